@@ -1,0 +1,5 @@
+import sys
+
+from r2d2.cli.main import main
+
+sys.exit(main())

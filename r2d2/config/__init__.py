@@ -1,0 +1,1 @@
+"""Typed settings, read from YAML and overrides. Nothing here loads TensorFlow."""

@@ -1,0 +1,89 @@
+"""The built-in agents' settings, kept apart from their code so that a config loads quickly."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from r2d2.config.fields import setting
+from r2d2.config.imports import import_object
+from r2d2.config.schedule import Scalar
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    """The `agent` section. Each agent extends it."""
+
+    # Other sections' defaults for this agent, by dotted key.
+    defaults: ClassVar[dict[str, Any]] = {}
+    # Whether the loss reads what only an actor records, which demonstrations lack.
+    needs_behaviour: ClassVar[bool] = False
+
+    name: str = setting("", "impala, r2d2, r2d3, bc, or your own as `file.py:Class`.", imports=True)
+
+
+@dataclass(frozen=True)
+class ImpalaSettings(AgentSettings):
+    # Replay is sampled evenly: V-trace already weighs each step by how stale it is.
+    defaults: ClassVar[dict[str, Any]] = {"replay.alpha": 0}
+    needs_behaviour: ClassVar[bool] = True
+
+    discount: Scalar = setting(0.99, "The discount γ.", least=0, most=1)
+    entropy_cost: Scalar = setting(0.01, "Weight of the entropy bonus.", least=0)
+    value_cost: Scalar = setting(0.5, "Weight of half the squared value error.", least=0)
+    rho_clip: Scalar = setting(1.0, "Limit on importance ratios in TD errors.", above=0)
+    c_clip: Scalar = setting(1.0, "Limit on importance ratios in traces.", above=0)
+    trace_decay: Scalar = setting(1.0, "The λ that shortens traces.", least=0, most=1)
+    normalize_advantages: bool = setting(
+        False, "Standardize advantages over a rank's batch. It steadies continuous control."
+    )
+    bounds_cost: Scalar = setting(0.1, "Weight of a mean action's squared overshoot.", least=0)
+
+
+@dataclass(frozen=True)
+class R2D2Settings(AgentSettings):
+    defaults: ClassVar[dict[str, Any]] = {
+        "mix.fresh": 0,
+        "sequence.burn_in": 10,
+        "network.head_size": 64,
+        "eval.every": 500,
+    }
+
+    discount: Scalar = setting(0.99, "The discount γ.", least=0, most=1)
+    n_steps: int = setting(5, "Rewards in a return before it bootstraps.", least=1)
+    target_every: int = setting(100, "Updates between copies to the target network.", least=1)
+    rescale_values: bool = setting(True, "Learn a square-root transform of the values.")
+    epsilon: Scalar = setting(0.4, "The largest ε of any environment.", least=0, most=1)
+    epsilon_spread: Scalar = setting(
+        7.0, "Environment i of N has ε = epsilon^(1 + spread × i / (N − 1)).", least=0
+    )
+    eval_epsilon: float = setting(1e-3, "ε in evaluation.", least=0, most=1)
+
+
+@dataclass(frozen=True)
+class R2D3Settings(R2D2Settings):
+    defaults: ClassVar[dict[str, Any]] = {**R2D2Settings.defaults, "demos.ratio": 1 / 256}
+
+
+@dataclass(frozen=True)
+class CloningSettings(AgentSettings):
+    defaults: ClassVar[dict[str, Any]] = {
+        "demos.ratio": 1,
+        "demos.validation": 0.1,
+        "replay.alpha": 0,
+        # The last action predicts the next one so well that a clone learns to copy it.
+        "network.previous_action": False,
+    }
+
+    entropy_cost: Scalar = setting(0.0, "Weight of the entropy bonus.", least=0)
+
+
+BUILT_IN: dict[str, tuple[type[AgentSettings], str]] = {
+    "impala": (ImpalaSettings, "r2d2.agents.impala:Impala"),
+    "r2d2": (R2D2Settings, "r2d2.agents.r2d2:R2D2"),
+    "r2d3": (R2D3Settings, "r2d2.agents.r2d2:R2D2"),
+    "bc": (CloningSettings, "r2d2.agents.cloning:Cloning"),
+}
+
+
+def agent_class(name: str) -> Any:
+    """Imports the agent, and TensorFlow with it."""
+    return import_object(BUILT_IN[name][1] if name in BUILT_IN else name)

@@ -1,0 +1,53 @@
+"""Settings that are valid alone and wrong together."""
+
+from collections.abc import Iterator
+
+from r2d2.config.settings import Config
+
+
+def contradictions(config: Config) -> Iterator[tuple[str, str]]:
+    """Yields the key to point at, and the problem."""
+    agent, demos, replay, sequence = config.agent, config.demos, config.replay, config.sequence
+    if (sequence.stride or 0) > sequence.length:
+        yield (
+            "sequence.stride",
+            f"sequence.stride ({sequence.stride}) is above sequence.length ({sequence.length}), "
+            "so some steps would never be trained on. Lower the stride.",
+        )
+    if config.uses_demos and not demos.path:
+        yield "demos.ratio", "demos.ratio is above 0 but demos.path is not set. Name a dataset."
+    if agent.needs_behaviour and (config.uses_demos or replay.prefill):
+        yield (
+            "demos.ratio" if config.uses_demos else "replay.prefill",
+            f"{agent.name} needs behaviour log-probabilities, which episode files lack. Train "
+            "r2d3 on them, or clone them with agent.name=bc and pass that run as init.from.",
+        )
+    if config.uses_replay and replay.min_fill > replay.capacity // 2:
+        yield (
+            "replay.capacity",
+            f"replay.capacity ({replay.capacity:,}) must be at least twice replay.min_fill "
+            f"({replay.min_fill:,}). Raise the one or lower the other.",
+        )
+    if replay.prefill and not config.uses_replay:
+        yield "replay.prefill", "replay.prefill is set but nothing is replayed. Lower mix.fresh."
+    if config.offline:
+        for key in ("env_steps", "episodes"):
+            if getattr(config.stop, key) and not (config.stop.updates or config.stop.seconds):
+                yield (
+                    f"stop.{key}",
+                    f"Offline training (demos.ratio=1) never reaches stop.{key}. Set stop.updates.",
+                )
+        if config.stop.score is not None and not config.eval.every:
+            yield "stop.score", "Offline, stop.score needs evaluation. Set eval.every."
+    if config.ray.address and config.actors.count == 0:
+        yield "ray.address", "actors.count=0 runs without Ray. Clear ray.address or add actors."
+    if config.env.native and config.env.processes:
+        yield "env.processes", "env.processes cannot split a native vector form. Clear env.native."
+    if config.env.native and (
+        config.env.wrappers or config.env.action_repeat > 1 or config.env.time_limit
+    ):
+        yield (
+            "env.native",
+            "A native vector environment takes no env.wrappers, env.action_repeat or "
+            "env.time_limit. Set env.native=false, or use its own env.kwargs.",
+        )

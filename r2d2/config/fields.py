@@ -1,0 +1,126 @@
+"""Declares a setting, and turns what a user wrote into a value of its type."""
+
+import copy
+import dataclasses
+import math
+import operator
+import types
+import typing
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from r2d2.config.errors import InputError, nearest
+from r2d2.config.schedule import SHAPES, Schedule, ends
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_BOUNDS = {
+    "least": ("at least", operator.ge),
+    "most": ("at most", operator.le),
+    "above": ("above", operator.gt),
+}
+
+
+def setting(default: Any, help: str, **rules: Any) -> Any:
+    """A dataclass field with one line of help.
+
+    Rules: `least`, `most` and `above` bound a number. `choices` lists valid names, and `imports`
+    also allows `module:name` or `file.py:name`. `path` marks a file or folder.
+    """
+    metadata = {"help": help, **rules}
+    if isinstance(default, dict | list):
+        return dataclasses.field(default_factory=lambda: copy.deepcopy(default), metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+class Setting(typing.NamedTuple):
+    attribute: str
+    kinds: tuple[Any, ...]
+    default: Any
+    rules: typing.Mapping[str, Any]
+
+    def parse(self, value: Any) -> Any:
+        if value is None:
+            if types.NoneType in self.kinds:
+                return None
+            if self.kinds == (dict,) or self.kinds[0] in (list, list[int], list[str]):
+                return (typing.get_origin(self.kinds[0]) or self.kinds[0])()
+            raise InputError("cannot be null; leave it out to get the default")
+        if isinstance(value, dict) and Schedule in self.kinds:
+            value = _schedule(value)
+        elif isinstance(value, dict) and "start" in value and self.kinds[0] in (int, float):
+            raise InputError("is fixed when the run is built, so it cannot follow a schedule")
+        else:
+            value = _convert(value, self.kinds[0])
+        if "choices" in self.rules and not (self.rules.get("imports") and ":" in value):
+            value = choice(value, self.rules["choices"])
+        numbers = value if isinstance(value, list) else ends(value)
+        for rule, (words, holds) in _BOUNDS.items():
+            if rule in self.rules and not all(holds(x, self.rules[rule]) for x in numbers):
+                raise InputError(f"must be {words} {self.rules[rule]}, not {value}")
+        return value
+
+
+def settings_of(section: type) -> dict[str, Setting]:
+    """The settings of a dataclass, by the key that users write."""
+    hints, defaults = typing.get_type_hints(section), section()
+    found = {}
+    for field in dataclasses.fields(section):
+        hint = hints[field.name]
+        union = typing.get_origin(hint) in (types.UnionType, typing.Union)
+        kinds = typing.get_args(hint) if union else (hint,)
+        default = getattr(defaults, field.name)
+        found[field.name.rstrip("_")] = Setting(field.name, kinds, default, field.metadata)
+    return found
+
+
+def choice(value: str, valid: typing.Collection[str]) -> str:
+    if value.lower() not in valid:
+        raise InputError(f"{value!r} is not one of {', '.join(valid)}. {nearest(value, valid)}")
+    return value.lower()
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    if typing.get_origin(kind) is list:
+        items = value if isinstance(value, list | tuple) else [value]
+        return [_convert(item, typing.get_args(kind)[0]) for item in items]
+    if kind is bool:
+        if str(value).strip().lower() not in _BOOLEANS:
+            raise InputError(f"must be true or false, not {value!r}")
+        return _BOOLEANS[str(value).strip().lower()]
+    if kind in (int, float):
+        return _number(value, kind)
+    if not isinstance(value, kind):
+        words = {str: "text", dict: "a mapping", list: "a list"}.get(kind, kind.__name__)
+        raise InputError(f"must be {words}, not {value!r}")
+    return value.strip() if isinstance(value, str) else value
+
+
+def _number(value: Any, kind: type) -> int | float:
+    try:
+        number = Decimal(str(value))
+    except InvalidOperation:
+        raise InputError(f"must be a number, such as 20, 0.5 or 2e6, not {value!r}") from None
+    if not number.is_finite() or not math.isfinite(number):
+        raise InputError(f"must be a finite number, not {value!r}")
+    if kind is int and (number != number.to_integral_value() or abs(number) >= 2**63):
+        raise InputError(f"must be a whole number that fits in 64 bits, not {value!r}")
+    return kind(number)
+
+
+def _schedule(value: dict[str, Any]) -> Schedule:
+    keys = [field.name for field in dataclasses.fields(Schedule)]
+    value = {choice(str(key), keys): item for key, item in value.items()}
+    if "start" not in value or "end" not in value:
+        raise InputError("a schedule needs start and end, as in {start: 1e-3, end: 0}")
+    steps = value.get("steps")
+    schedule = Schedule(
+        _number(value["start"], float),
+        _number(value["end"], float),
+        None if steps is None else int(_number(steps, int)),
+        choice(str(value.get("shape", "linear")), SHAPES),
+    )
+    if schedule.steps is not None and schedule.steps < 1:
+        raise InputError("a schedule's steps must be at least 1")
+    if schedule.shape == "exponential" and min(schedule.start, schedule.end) <= 0:
+        raise InputError("an exponential schedule needs start and end above 0")
+    return schedule

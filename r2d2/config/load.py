@@ -1,0 +1,154 @@
+"""Builds a checked Config, and reports all that is wrong with one at once."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from r2d2.config import layers
+from r2d2.config.agents import BUILT_IN, AgentSettings, agent_class
+from r2d2.config.checks import contradictions
+from r2d2.config.errors import InputError, nearest
+from r2d2.config.fields import Setting, choice, settings_of
+from r2d2.config.imports import anchor
+from r2d2.config.layers import Entry, Overrides, Source
+from r2d2.config.schedule import Schedule
+from r2d2.config.settings import Config
+from r2d2.config.yaml_reader import plain
+
+Check = Callable[[Config], Iterable[tuple[str, str]]]  # Gives keys and their problems.
+
+# The limit of a config that mentions none.
+DEFAULT_LIMITS = {"env_steps": 3_000_000, "updates": 5_000}
+
+
+def load_config(
+    source: Source, overrides: Overrides = (), check: Check = lambda config: ()
+) -> Config:
+    """Reads a preset's name, a YAML file or a mapping, with `key=value` overrides on top."""
+    problems: list[str] = []
+    entries = layers.from_source(source, problems) + layers.from_overrides(overrides, problems)
+    agent = _agent_settings(entries, problems)
+    defaults = [Entry(k, v, "the agent's default", Path()) for k, v in agent.defaults.items()]
+    known = schema(agent)
+    values: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for entry in defaults + entries:
+        if agent is AgentSettings and entry.key.startswith("agent.") and problems:
+            continue  # Without a valid agent, its keys cannot be judged.
+        try:
+            _apply(entry, known, values)
+            origins[entry.key] = entry.origin
+        except InputError as error:
+            problems.append(f"{entry.origin}: {entry.key}: {error}")
+    if not any(entry.key == "env.id" and entry.value for entry in entries):
+        problems.append("env.id is missing. Name an environment, as in env.id=CartPole-v1.")
+
+    config = _assemble(agent, known, values)
+    if not any(key.startswith("stop.") for key in values):
+        values[f"stop.{config.clock}"] = DEFAULT_LIMITS[config.clock]
+    limit = values.get(f"stop.{config.clock}")
+    for key, value in values.items():
+        if isinstance(value, Schedule) and value.steps is None:
+            values[key] = dataclasses.replace(value, steps=limit)
+            if limit is None:
+                fix = f"give the schedule its steps, or set stop.{config.clock}."
+                problems.append(f"{origins.get(key, 'override')}: {key}: {fix}")
+    config = _assemble(agent, known, values)
+    found = list(contradictions(config))
+    # `check` imports the environment, which a config that is wrong anyway should not wait for.
+    for key, problem in found if found or problems else check(config):
+        problems.append(f"{origins[key]}: {problem}" if key in origins else problem)
+    if problems:
+        raise InputError("\n".join(problems))
+    return config
+
+
+def schema(agent: type[AgentSettings]) -> dict[str, Setting]:
+    """Every setting by its dotted key."""
+    known: dict[str, Setting] = {}
+    for name, top in settings_of(Config).items():
+        section = agent if name == "agent" else top.kinds[0]
+        if dataclasses.is_dataclass(section):
+            known |= {f"{name}.{key}": item for key, item in settings_of(section).items()}
+        else:
+            known[name] = top
+    return known
+
+
+def _agent_settings(entries: list[Entry], problems: list[str]) -> type[AgentSettings]:
+    named = [entry for entry in entries if entry.key == "agent.name"]
+    if not named:
+        problems.append(f"agent.name is missing. Choose one of {', '.join(BUILT_IN)}.")
+        return AgentSettings
+    name = str(named[-1].value).strip()
+    try:
+        if ":" not in name:
+            return BUILT_IN[choice(name, BUILT_IN)][0]
+        settings = getattr(agent_class(anchor(name, named[-1].folder)), "Settings", None)
+        if not (isinstance(settings, type) and issubclass(settings, AgentSettings)):
+            raise InputError(f"{name} is not a subclass of r2d2.Agent.")
+        return settings
+    except InputError as error:
+        problems.append(f"{named[-1].origin}: agent.name: {error}")
+        return AgentSettings
+
+
+def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> None:
+    parts = entry.key.split(".")
+    key, value = ".".join(parts[:2]), plain(entry.value)
+    if key not in known:
+        section = [name for name in known if name.startswith(key + ".")]
+        if section and value is None:
+            return  # A heading with nothing under it.
+        same_ending = [name for name in known if name.endswith("." + parts[-1])]
+        hint = nearest(key, section or (same_ending if len(parts) == 1 else []) or known)
+        raise InputError(f"no such setting. {hint}")
+    setting = known[key]
+    current = values.get(key, setting.default)
+    for part in reversed(parts[2:]):
+        value = {part: value}
+    if isinstance(current, Schedule) and parts[2:]:
+        current = dataclasses.asdict(current)
+    if isinstance(current, dict) and isinstance(value, dict):
+        value = _merge(current, value)
+    value = setting.parse(value)
+    if key == "agent.name" and ":" not in value:
+        value = value.lower()
+    elif key == "env.wrappers":
+        value = [_wrapper(item, entry.folder) for item in value]
+    elif value and setting.rules.get("path"):
+        value = str((entry.folder / Path(value).expanduser()).resolve())
+    elif value and setting.rules.get("imports"):
+        value = anchor(value, entry.folder)
+    values[key] = value
+
+
+def _merge(weak: dict[str, Any], strong: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(weak)
+    for key, value in strong.items():
+        both = isinstance(value, dict) and isinstance(weak.get(key), dict)
+        merged[key] = _merge(weak[key], value) if both else value
+    return merged
+
+
+def _wrapper(item: Any, folder: Path) -> dict[str, dict[str, Any]]:
+    if isinstance(item, str):
+        item = {item: {}}
+    if isinstance(item, dict) and len(item) == 1:
+        ((name, arguments),) = item.items()
+        if isinstance(arguments or {}, dict):
+            return {anchor(str(name), folder): arguments or {}}
+    raise InputError(f"write module:Class or {{module:Class: {{arguments}}}}, not {item!r}")
+
+
+def _assemble(
+    agent: type[AgentSettings], known: dict[str, Setting], values: dict[str, Any]
+) -> Config:
+    parts = {key: value for key, value in values.items() if "." not in key}
+    for name, top in settings_of(Config).items():
+        section: Any = agent if name == "agent" else top.kinds[0]
+        if dataclasses.is_dataclass(top.default):
+            own = [key for key in values if key.startswith(name + ".")]
+            parts[name] = section(**{known[key].attribute: values[key] for key in own})
+    return Config(**parts)

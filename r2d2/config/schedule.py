@@ -1,0 +1,37 @@
+"""Settings that change as a run goes on."""
+
+import math
+from dataclasses import dataclass
+
+SHAPES = ("linear", "cosine", "exponential")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Moves from `start` to `end` over `steps` steps, then stays at `end`."""
+
+    start: float
+    end: float
+    steps: int | None = None  # Filled in from the run's limit when a config is loaded.
+    shape: str = "linear"
+
+    def at(self, step: int) -> float:
+        assert self.steps is not None
+        done = min(step / self.steps, 1.0)
+        if self.shape == "exponential":
+            return self.start * (self.end / self.start) ** done
+        if self.shape == "cosine":
+            done = (1 - math.cos(math.pi * done)) / 2
+        return self.start + (self.end - self.start) * done
+
+
+Scalar = float | Schedule
+
+
+def value_at(setting: Scalar, step: int) -> float:
+    return setting.at(step) if isinstance(setting, Schedule) else setting
+
+
+def ends(setting: Scalar) -> tuple[float, float]:
+    """The first and the last value. All others lie between them."""
+    return (setting.start, setting.end) if isinstance(setting, Schedule) else (setting, setting)

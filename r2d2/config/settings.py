@@ -1,0 +1,239 @@
+"""Every setting outside the `agent` section, with its type, default and help."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+from r2d2.config.agents import AgentSettings
+from r2d2.config.fields import setting
+from r2d2.config.schedule import Scalar, ends
+
+
+@dataclass(frozen=True)
+class Env:
+    id: str = setting(
+        "", "A Gymnasium id, `module:Name-v0`, or a factory as `file.py:function`.", imports=True
+    )
+    kwargs: dict = setting({}, "Keyword arguments for the environment.")
+    wrappers: list = setting(
+        [], "Wrappers, innermost first: `module:Class`, or `{module:Class: {arguments}}`."
+    )
+    native: bool = setting(False, "Use the environment's own vector form. Atari always does.")
+    processes: bool = setting(False, "Run each environment in its own process, at its own pace.")
+    start_timeout: float | None = setting(600.0, "Seconds to build an environment.", above=0)
+    reset_timeout: float | None = setting(300.0, "Seconds for a reset.", above=0)
+    step_timeout: float | None = setting(120.0, "Seconds for a step.", above=0)
+    max_failures: int = setting(
+        8, "Failures in a row, of one environment or actor, that end the run.", least=1
+    )
+    time_limit: int | None = setting(None, "Truncate episodes after this many steps.", least=1)
+    action_repeat: int = setting(1, "Simulator steps for each action; rewards add up.", least=1)
+    observation_keys: list[str] = setting([], "Parts of a Dict observation to keep; empty is all.")
+    mask_key: str | None = setting(
+        "action_mask", "Where the observation or `info` has an action mask; null ignores masks."
+    )
+    text_bytes: int = setting(128, "Room for a text whose space states no length.", least=1)
+    frame_stack: int | None = setting(
+        None, "Observations that the network sees at once; null is 4 on Atari, else 1.", least=1
+    )
+    normalize_observations: bool = setting(False, "Standardize vectors by running statistics.")
+    reward_scale: float = setting(1.0, "Multiplies rewards for learning.", above=0)
+    reward_clip: float | None = setting(None, "Limits scaled rewards to ± this.", above=0)
+    reward_smoothing: int = setting(1, "Spread each reward evenly over this many steps.", least=1)
+
+
+@dataclass(frozen=True)
+class Network:
+    torso: str = setting(
+        "auto",
+        "What encodes images; auto picks by size. Vectors always get the MLP.",
+        choices=("auto", "mlp", "conv", "dqn", "resnet"),
+        imports=True,
+    )
+    hidden: list[int] = setting([64], "Widths of the MLP's layers.", least=1)
+    core: str = setting("lstm", "The memory.", choices=("lstm", "gru", "none"), imports=True)
+    core_size: int = setting(64, "Units in the core.", least=1)
+    head_size: int = setting(0, "Units in each head's hidden layer; 0 has none.", least=0)
+    previous_action: bool = setting(True, "Show the core the previous action.")
+    previous_reward: bool = setting(True, "Show the core the previous reward.")
+
+
+@dataclass(frozen=True)
+class Actors:
+    count: int | None = setting(
+        None, "Actor processes in the run; 0 is serial, null follows the cores.", least=0
+    )
+    envs: int = setting(32, "Environments for each actor.", least=1)
+    credits: int = setting(2, "Rollouts that an actor may be ahead of the queue.", least=1)
+    runtime: str = setting(
+        "auto",
+        "What runs the policy; auto is ONNX Runtime where the graph converts.",
+        choices=("auto", "onnx", "tensorflow"),
+    )
+
+
+@dataclass(frozen=True)
+class Learner:
+    batch_size: int = setting(32, "Segments in a batch, over all ranks.", least=1)
+    device: str = setting(
+        "auto", "Where to train; auto is the GPU if there is one.", choices=("auto", "cpu", "gpu")
+    )
+    xla: bool | None = setting(None, "Compile the step; null does for small networks on a CPU.")
+    threads: int | None = setting(None, "Threads inside an op; null follows the cores.", least=1)
+    prefetch: int = setting(1, "Batches staged ahead of the one being trained.", least=1)
+    publish_every: int = setting(2, "Updates between weights sent to the actors.", least=1)
+    compression: str = setting("none", "How gradients cross the network.", choices=("none", "fp16"))
+    max_skips: int = setting(20, "Non-finite updates in a row that end the run.", least=1)
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    name: str = setting("adam", "The optimizer.", choices=("adam", "rmsprop", "sgd"))
+    learning_rate: Scalar = setting(1e-3, "The step size.", least=0)
+    epsilon: Scalar = setting(1e-7, "Adam's or RMSProp's ε.", above=0)
+    decay: Scalar | None = setting(
+        None, "Decay of squared gradients; null is 0.999 (Adam) or 0.99.", above=0, most=1
+    )
+    clip_norm: Scalar | None = setting(10.0, "Limit on the gradient's global norm.", above=0)
+
+
+@dataclass(frozen=True)
+class Queue:
+    kind: str = setting("fifo", "The order in which segments leave.", choices=("fifo", "shuffle"))
+    capacity: int | None = setting(
+        None, "Segments; null is one batch, or four for shuffle, which keeps half.", least=1
+    )
+
+
+@dataclass(frozen=True)
+class Sequence:
+    burn_in: int = setting(0, "Steps that only warm up the recurrent state.", least=0)
+    length: int = setting(20, "Trained steps in a segment.", least=1)
+    stride: int | None = setting(None, "Steps between segments; null is the length.", least=1)
+    stored_state: bool = setting(True, "Start a segment from the actor's state, not from zero.")
+
+
+@dataclass(frozen=True)
+class Mix:
+    fresh: Scalar = setting(
+        1.0, "Of the segments that are not demonstrations, the share not replayed.", least=0, most=1
+    )
+
+
+@dataclass(frozen=True)
+class Replay:
+    capacity: int = setting(200_000, "Steps kept, over all ranks.", least=1)
+    min_fill: int = setting(5_000, "Steps in replay before it is sampled.", least=0)
+    ratio: Scalar = setting(
+        4.0, "Steps replayed for each step taken, where mix.fresh is 0.", above=0
+    )
+    alpha: Scalar = setting(0.9, "Exponent of priorities; 0 samples evenly.", least=0, most=1)
+    beta: Scalar = setting(0.6, "Exponent of importance weights.", least=0, most=1)
+    eta: Scalar = setting(
+        0.9, "A priority is eta × max + (1 − eta) × mean of the errors.", least=0, most=1
+    )
+    save: bool = setting(True, "Keep a copy in the run's folder, and read it on a resume.")
+    prefill: str | None = setting(None, "Episodes to put in replay at the start.", path=True)
+
+
+@dataclass(frozen=True)
+class Demos:
+    path: str | None = setting(None, "A Minari dataset, or `.npz` episodes.", path=True)
+    ratio: Scalar = setting(
+        0.0, "A segment's chance of being a demonstration; 1 trains offline.", least=0, most=1
+    )
+    limit: int | None = setting(None, "Use only the first N episodes.", least=1)
+    validation: float = setting(0.0, "Share of episodes held out to validate.", least=0, most=0.9)
+    preprocessed: bool = setting(
+        False, "Vouch that the episodes had this run's wrappers and action repeat."
+    )
+
+
+@dataclass(frozen=True)
+class Init:
+    from_: str | None = setting(None, "A run or checkpoint whose weights to start from.", path=True)
+
+
+@dataclass(frozen=True)
+class Eval:
+    every: int | None = setting(None, "Updates between evaluations; null is off.", least=1)
+    episodes: int = setting(20, "Episodes in an evaluation: the window of eval_return.", least=1)
+    greedy: bool = setting(False, "Take the best action, with no sampling and no ε.")
+    env_kwargs: dict = setting({}, "Changes to env.kwargs for evaluation.")
+    seed: int | None = setting(None, "Play the same episodes each time; null varies.", least=0)
+
+
+@dataclass(frozen=True)
+class Stop:
+    env_steps: int | None = setting(None, "Stop after this many steps taken.", least=1)
+    updates: int | None = setting(None, "Stop after this many updates.", least=1)
+    episodes: int | None = setting(None, "Stop after this many episodes.", least=1)
+    seconds: float | None = setting(None, "Stop after training for this long.", above=0)
+    score: float | None = setting(
+        None, "Stop at this eval_return or, without evaluation, train_return."
+    )
+
+
+@dataclass(frozen=True)
+class Log:
+    every_seconds: float = setting(5.0, "Time between reports.", least=0)
+    window: int = setting(100, "Episodes in the mean of train_return.", least=1)
+    episodes: bool = setting(False, "Save each finished episode in the run's `episodes/`.")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    every_seconds: float = setting(300.0, "Time between checkpoints.", least=0)
+    keep: int = setting(3, "How many of the newest to keep.", least=1)
+    keep_every_hours: float | None = setting(
+        6.0, "Keep one for good after each such span of training.", above=0
+    )
+
+
+@dataclass(frozen=True)
+class Ray:
+    address: str | None = setting(None, "`host:port` of a Ray cluster to run the actors on.")
+
+
+@dataclass(frozen=True)
+class Config:
+    seed: int = setting(0, "Seeds the weights, environments and sampling.", least=0)
+    env: Env = field(default_factory=Env)
+    agent: AgentSettings = field(default_factory=AgentSettings)
+    network: Network = field(default_factory=Network)
+    actors: Actors = field(default_factory=Actors)
+    learner: Learner = field(default_factory=Learner)
+    optimizer: Optimizer = field(default_factory=Optimizer)
+    queue: Queue = field(default_factory=Queue)
+    sequence: Sequence = field(default_factory=Sequence)
+    mix: Mix = field(default_factory=Mix)
+    replay: Replay = field(default_factory=Replay)
+    demos: Demos = field(default_factory=Demos)
+    init: Init = field(default_factory=Init)
+    eval: Eval = field(default_factory=Eval)
+    stop: Stop = field(default_factory=Stop)
+    log: Log = field(default_factory=Log)
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    ray: Ray = field(default_factory=Ray)
+
+    @property
+    def offline(self) -> bool:
+        return min(ends(self.demos.ratio)) == 1
+
+    @property
+    def uses_demos(self) -> bool:
+        return max(ends(self.demos.ratio)) > 0
+
+    @property
+    def uses_replay(self) -> bool:
+        return min(ends(self.mix.fresh)) < 1 and not self.offline
+
+    @property
+    def clock(self) -> str:
+        """The counter that schedules follow and curves are drawn against."""
+        return "updates" if self.offline else "env_steps"
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(
+            self, dict_factory=lambda items: {key.rstrip("_"): value for key, value in items}
+        )

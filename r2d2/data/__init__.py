@@ -1,0 +1,1 @@
+"""The segment, its spec, and episode files."""

@@ -1,0 +1,40 @@
+"""What an agent sees of its data: time-major tensors on the training device."""
+
+from typing import Any, NamedTuple
+
+Tensor = Any  # A tf.Tensor. This module leaves TensorFlow unloaded.
+Tensors = dict[str, Tensor]
+
+
+class Steps(NamedTuple):
+    """Consecutive rows. Each tensor is `[time, batch, ...]`."""
+
+    observation: Tensors  # By field name. Frames are stacked on a new last axis, oldest first.
+    previous_action: Tensors  # Zeros on a first row.
+    reward: Tensor  # Scaled and clipped. It came with the observation.
+    first: Tensor
+    last: Tensor
+    terminal: Tensor
+    valid: Tensor
+    mask: Tensor  # bool[time, batch, choices, options], or None without discrete actions.
+    action: Tensors  # "discrete" and "continuous", as far as the space has them.
+    extras: Tensors  # What `Agent.act` recorded. Zeros in episode files.
+
+
+class Batch(NamedTuple):
+    burn_in: Steps | None
+    sequence: Steps  # T trained rows, and one more to bootstrap from.
+    state: Tensor  # float32[batch, state_size], from before the burn-in.
+    # The T transitions, from row t of `sequence` to row t + 1. Each is float32[T, batch].
+    trained: Tensor  # 1 on a real step; 0 on padding and on an episode's last row.
+    reward: Tensor
+    continues: Tensor  # 0 where the step terminated its episode. Truncation leaves it 1.
+
+
+class Noise(NamedTuple):
+    """All of a policy step's randomness, so that the step is a pure function. Zeros are greedy."""
+
+    gumbel: Tensor  # float32[batch, choices, options]
+    normal: Tensor  # float32[batch, continuous]
+    uniform: Tensor  # float32[batch], in [0, 1)
+    epsilon: Tensor  # float32[batch]

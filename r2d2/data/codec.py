@@ -1,0 +1,144 @@
+"""Converts between an environment's own nested values and flat arrays."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from r2d2.data.spec import Arrays, EnvSpec, Leaf, Path
+
+
+class BadValue(ValueError):
+    """A value does not fit its space. The message starts with the field's name."""
+
+
+def nest(
+    items: Sequence[tuple[Path, Any]],
+    as_dict: Callable[[Any], Any] = dict,
+    as_tuple: Callable[[Any], Any] = tuple,
+) -> Any:
+    """Builds the nested value that has each item at its path."""
+    if items[0][0] == ():
+        return items[0][1]
+    groups: dict[Any, list[tuple[Path, Any]]] = {}
+    for path, value in items:
+        groups.setdefault(path[0], []).append((path[1:], value))
+    parts = {key: nest(group, as_dict, as_tuple) for key, group in groups.items()}
+    return as_tuple(parts.values()) if isinstance(items[0][0][0], int) else as_dict(parts)
+
+
+def pick(value: Any, leaf: Leaf, root: str) -> Any:
+    try:
+        for key in leaf.path:
+            value = value[key]
+    except (KeyError, IndexError, TypeError):
+        raise BadValue(f"{leaf.name(root)} is missing") from None
+    return value
+
+
+def column(values: Any, leaf: Leaf, root: str) -> np.ndarray:
+    """Many values of one leaf as a new array, `[len(values), *leaf.shape]`."""
+    name = leaf.name(root)
+    if leaf.kind == "text":
+        encoded = [str(text).encode() for text in values]
+        if max(map(len, encoded)) > leaf.size:
+            raise BadValue(f"{name} is longer than {leaf.size} bytes (see env.text_bytes)")
+        return np.array(encoded, f"S{leaf.size}").view(np.uint8).reshape(-1, leaf.size)
+    try:
+        array = np.array(values, leaf.dtype)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise BadValue(f"{name} does not fit {leaf.dtype}{list(leaf.shape)} ({error})") from None
+    if array.shape[1:] != leaf.shape:
+        raise BadValue(f"{name} has shape {array.shape[1:]}, but its space has {leaf.shape}")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise BadValue(f"{name} holds NaN or infinity")
+    if leaf.kind == "discrete":
+        flat = array.reshape(len(array), -1)
+        if (flat < leaf.low).any() or (flat > leaf.high).any():
+            raise BadValue(f"{name} is outside its space")
+    return array
+
+
+def texts(array: np.ndarray) -> list[str]:
+    return [row.tobytes().rstrip(b"\0").decode() for row in array]
+
+
+def encode_observations(
+    spec: EnvSpec, observations: Sequence[Any], infos: Sequence[Any], mask_key: str | None
+) -> Arrays:
+    """Stacks single observations, with their masks."""
+    arrays = {}
+    for leaf in spec.observations:
+        values = [pick(x, leaf, "observation") for x in observations] if leaf.path else observations
+        arrays[leaf.name("observation")] = column(values, leaf, "observation")
+    if spec.mask:
+        holders = infos if spec.mask == "info" else observations
+        arrays["mask"] = encode_masks(spec, [holder.get(mask_key) for holder in holders])
+    return arrays
+
+
+def encode_masks(spec: EnvSpec, masks: Sequence[Any]) -> np.ndarray:
+    """`bool[len(masks), choices, options]` from masks with one flag for each option, in order."""
+    choices = spec.choices
+    flat = np.ones((len(masks), sum(choices)), bool)
+    for row, mask in zip(flat, masks, strict=True):
+        if mask is not None:  # Many environments leave it out of their last step.
+            flags = _flags(mask)
+            if len(flags) != len(row):
+                raise BadValue(f"the mask has {len(flags)} flags for {len(row)} options")
+            row[:] = flags
+    padded = np.zeros((len(masks), *spec.options), bool)
+    padded[:, real_options(spec)] = flat
+    return padded
+
+
+def real_options(spec: EnvSpec) -> np.ndarray:
+    """`bool[choices, options]`: false where a choice is only padded."""
+    return np.arange(spec.options[1]) < np.array(spec.choices, int)[:, None]
+
+
+def _flags(mask: Any) -> np.ndarray:
+    if isinstance(mask, dict):
+        mask = [mask[key] for key in sorted(mask)]
+    if isinstance(mask, list | tuple):
+        return np.concatenate([_flags(part) for part in mask if part is not None])
+    return np.asarray(mask).ravel() != 0
+
+
+def centre_and_radius(leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
+    """The map from a Box's own units to ours. An unbounded element keeps its units."""
+    low, high = leaf.bounds()
+    bounded = (np.abs(low) < 1e30) & (np.abs(high) < 1e30) & (high > low)
+    low, high = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
+    return (high + low) / 2, (high - low) / 2
+
+
+def encode_actions(spec: EnvSpec, columns: Sequence[np.ndarray]) -> Arrays:
+    """The pipeline's form of actions, from one column for each leaf."""
+    parts: dict[str, list[np.ndarray]] = {name: [] for name in spec.action_fields()}
+    for leaf, values in zip(spec.actions, columns, strict=True):
+        flat = values.reshape(len(values), -1)
+        if leaf.kind == "discrete":
+            parts["action.discrete"].append(flat - leaf.bounds()[0])
+        else:
+            centre, radius = centre_and_radius(leaf)
+            parts["action.continuous"].append((flat - centre) / radius)
+    fields = spec.action_fields()
+    return {name: np.hstack(parts[name]).astype(fields[name].dtype) for name in parts}
+
+
+def split_actions(spec: EnvSpec, columns: Sequence[np.ndarray]) -> Sequence[Any]:
+    """One action of the environment's own space for each row of the columns."""
+    rows = [
+        values.tolist() if leaf.kind == "discrete" and not leaf.shape else _arrays(values)
+        for leaf, values in zip(spec.actions, columns, strict=True)
+    ]
+    if spec.actions[0].path == ():
+        return rows[0]
+    paths = [leaf.path for leaf in spec.actions]
+    return [nest(list(zip(paths, row, strict=True))) for row in zip(*rows, strict=True)]
+
+
+def _arrays(values: np.ndarray) -> list[np.ndarray]:
+    values = values.copy()  # An environment may change its action in place.
+    return [values[index, ...] for index in range(len(values))]

@@ -1,0 +1,83 @@
+"""Reads the episodes at a path, in either format, as a run's environment would have given them."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from r2d2.config.errors import InputError
+from r2d2.config.settings import Env
+from r2d2.data import minari_files, npz_files
+from r2d2.data.codec import BadValue
+from r2d2.data.episodes import Episode, from_fields, preprocessing
+from r2d2.data.spec import EnvSpec
+
+
+def files_of(path: Path) -> list[Path]:
+    folder = minari_files.data_folder(path)
+    files = sorted(filter(Path.is_file, folder.rglob("*"))) if folder else npz_files.files_in(path)
+    if not files:
+        raise InputError(
+            f"{path} {'holds no episodes' if path.exists() else 'does not exist'}. Name a Minari "
+            "dataset's folder, a folder of .npz episodes, or one .npz file."
+        )
+    return files
+
+
+def fingerprint(path: Path) -> str:
+    """The SHA-256 of the files' own SHA-256 digests, in order."""
+    digest = hashlib.sha256()
+    for file in files_of(path):
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+def read_episodes(
+    path: Path, spec: EnvSpec, settings: Env, limit: int | None = None, vouched: bool = False
+) -> Iterator[Episode]:
+    """`vouched` skips the check that the episodes had the run's wrappers and action repeat."""
+
+    def episode(fields: dict[str, Any], stated: dict[str, Any]) -> Episode:
+        stated = preprocessing(Env()) | stated
+        for key, wanted in preprocessing(settings).items():
+            if stated[key] != wanted and not vouched:
+                raise BadValue(
+                    f"it was recorded with env.{key}={stated[key]} and the run has {wanted}, which "
+                    "cannot be applied to stored episodes. Record it again, or set "
+                    "demos.preprocessed=true if it already fits"
+                )
+        return from_fields(fields, spec).within(settings.time_limit)
+
+    files, folder = files_of(path), minari_files.data_folder(path)
+    if folder is None:
+        for index, file in enumerate(files[:limit]):
+            with _blame(f"{file}, episode {index}"):
+                result = episode(*npz_files.read(file))
+            yield result
+        return
+    with _blame(f"{folder}/metadata.json"):
+        reader = minari_files.MinariReader(folder, spec, settings)
+    if not reader.episodes:
+        raise InputError(f"{folder} holds no episodes. Record some first.")
+    where = next((file for file in files if file.suffix == ".hdf5"), folder)
+    for index in range(reader.episodes)[:limit]:
+        with _blame(f"{where}, episode {index}"):
+            result = episode(reader.read(index), reader.preprocessing)
+        yield result
+
+
+@contextlib.contextmanager
+def _blame(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except BadValue as error:
+        raise InputError(f"{where}: {error}.") from None
+    except Exception as error:  # zipfile, zlib, NumPy, h5py and Pillow each have their own.
+        raise InputError(
+            f"{where}: cannot be read ({type(error).__name__}: {error}). It may be cut off or "
+            "damaged; copy it again or remove it."
+        ) from error

@@ -1,0 +1,117 @@
+"""A whole episode as the environment gave it, and the checks that one from a file must pass."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from r2d2.config.settings import Env
+from r2d2.data import codec
+from r2d2.data.spec import Arrays, EnvSpec, Leaf
+
+
+class Episode(NamedTuple):
+    observations: Arrays  # T + 1 of each of the spec's observation fields.
+    actions: list[np.ndarray]  # T of each leaf, in the environment's units.
+    rewards: np.ndarray  # float64[T]
+    terminated: bool  # Otherwise it was truncated.
+
+    def rows(self, spec: EnvSpec) -> Arrays:
+        index = np.arange(len(self.rewards) + 1)
+        last = index == len(self.rewards)
+        actions = codec.encode_actions(spec, self.actions)
+        return {
+            **self.observations,
+            **{name: np.pad(values, [(0, 1), (0, 0)]) for name, values in actions.items()},
+            "reward": np.pad(self.rewards, (1, 0)).astype(np.float32),
+            "first": index == 0,
+            "last": last,
+            "terminal": last & self.terminated,
+            "valid": np.ones_like(last),
+        }
+
+    def within(self, limit: int | None) -> "Episode":
+        """The episode as a time limit would have cut it."""
+        if limit is None or len(self.rewards) <= limit:
+            return self
+        observations = {name: values[: limit + 1] for name, values in self.observations.items()}
+        return Episode(observations, [a[:limit] for a in self.actions], self.rewards[:limit], False)
+
+    def to_fields(self, spec: EnvSpec) -> dict[str, Any]:
+        """The fields that files store, named as in Minari, with dots for nesting."""
+        fields: dict[str, Any] = {}
+        for leaf in spec.observations:
+            values = self.observations[leaf.name("observation")]
+            fields[leaf.name("observations")] = (
+                codec.texts(values) if leaf.kind == "text" else values
+            )
+        for leaf, values in zip(spec.actions, self.actions, strict=True):
+            fields[leaf.name("actions")] = values
+        if spec.mask:
+            fields["action_mask"] = self.observations["mask"][:, codec.real_options(spec)]
+        last = np.arange(len(self.rewards)) == len(self.rewards) - 1
+        ends = {"terminations": last & self.terminated, "truncations": last & (not self.terminated)}
+        return fields | {"rewards": self.rewards} | ends
+
+
+def preprocessing(settings: Env) -> dict[str, Any]:
+    """The settings that act inside the environment, and so cannot apply to stored episodes."""
+    wrappers = [
+        {name.rpartition(":")[2]: arguments for name, arguments in wrapper.items()}
+        for wrapper in settings.wrappers
+    ]
+    return {"wrappers": wrappers, "action_repeat": settings.action_repeat}
+
+
+def from_fields(fields: dict[str, Any], spec: EnvSpec) -> Episode:
+    """Raises BadValue, naming the field, unless the fields are one episode of this spec."""
+    rewards = _checked(fields, _scalar("float64"), "rewards", None)
+    steps = len(rewards)
+    ends = {"terminations": _checked(fields, _scalar("bool"), "terminations", steps)}
+    if "truncations" in fields:
+        ends["truncations"] = _checked(fields, _scalar("bool"), "truncations", steps)
+    for name, flags in ends.items():
+        if flags[:-1].any():
+            raise codec.BadValue(f"{name} is true at step {flags.argmax()}, before the last step")
+    observations = {
+        leaf.name("observation"): _checked(fields, leaf, "observations", steps + 1)
+        for leaf in spec.observations
+    }
+    actions = [_checked(fields, leaf, "actions", steps) for leaf in spec.actions]
+    if spec.mask:
+        flags_leaf = Leaf((), "box", (sum(spec.choices),), "bool", (0,), (1,))
+        masks = _checked(fields, flags_leaf, "action_mask", steps + 1)
+        observations["mask"] = mask = codec.encode_masks(spec, list(masks))
+        taken = codec.encode_actions(spec, actions)["action.discrete"][..., None]
+        forbidden = ~np.take_along_axis(mask[:-1], taken, -1)[..., 0] & mask[:-1].any(-1)
+        if forbidden.any():
+            step = forbidden.any(-1).argmax()
+            raise codec.BadValue(f"actions breaks the mask at step {step} (see env.mask_key)")
+    return Episode(observations, actions, rewards, bool(ends["terminations"][-1]))
+
+
+def _scalar(dtype: str) -> Leaf:
+    return Leaf((), "box", (), dtype, (-np.inf,), (np.inf,))
+
+
+def _checked(fields: dict[str, Any], leaf: Leaf, root: str, rows: int | None) -> np.ndarray:
+    name = leaf.name(root)
+    if name not in fields:
+        raise codec.BadValue(f"{name} is missing (it has {', '.join(fields) or 'nothing'})")
+    given = np.asarray(fields[name])
+    if given.ndim == 0 or len(given) == 0:
+        raise codec.BadValue(f"{name} must have an entry for each step")
+    if rows is not None and len(given) != rows:
+        raise codec.BadValue(
+            f"{name} has {len(given)} entries where {rows} are needed: an episode has as many "
+            "actions and flags as rewards, and one more observation"
+        )
+    if given.dtype.kind not in ("U" if leaf.kind == "text" else "biuf"):
+        raise codec.BadValue(f"{name} has the type {given.dtype}, which its space cannot hold")
+    if given.dtype.kind == "f" and not np.isfinite(given).all():
+        step = np.argwhere(~np.isfinite(given))[0, 0]
+        raise codec.BadValue(f"{name} holds NaN or infinity at step {step}")
+    with np.errstate(all="ignore"):
+        values = codec.column(given, leaf, root)
+    if leaf.kind != "text" and values.dtype.kind != "f" and not np.array_equal(values, given):
+        raise codec.BadValue(f"{name} holds values that {leaf.dtype} cannot")
+    return values

@@ -1,0 +1,123 @@
+"""Episodes as a Minari dataset."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from r2d2.config.errors import InputError, missing_extra
+from r2d2.config.settings import Env
+from r2d2.data import codec
+from r2d2.data.episodes import Episode
+from r2d2.data.spaces import describe, to_space
+from r2d2.data.spec import EnvSpec, Leaf
+
+_OURS = "r2d2_preprocessing"
+
+
+def data_folder(path: Path) -> Path | None:
+    """Takes a dataset's folder or the `data` inside it."""
+    return next((p for p in (path / "data", path) if (p / "metadata.json").is_file()), None)
+
+
+def _minari() -> Any:
+    try:
+        import h5py  # noqa: F401
+        import minari.dataset.minari_storage
+    except ImportError as error:
+        raise missing_extra("A Minari dataset", "demos") from error
+    return minari
+
+
+class MinariReader:
+    def __init__(self, folder: Path, spec: EnvSpec, settings: Env) -> None:
+        metadata = json.loads((folder / "metadata.json").read_text())
+        if "observation_space" not in metadata or "action_space" not in metadata:
+            raise InputError(
+                f"{folder}/metadata.json states no spaces. Minari would run the code that it names "
+                "to find them, so it is not loaded. Save the dataset again with its spaces."
+            )
+        self._storage = _minari().dataset.minari_storage.MinariStorage.read(folder)
+        self._mask_key = settings.mask_key
+        self.preprocessing: dict[str, Any] = json.loads(metadata.get(_OURS, "{}"))
+        self.episodes = int(metadata["total_episodes"])
+        stored = describe(self._storage.observation_space, self._storage.action_space, settings)
+        for root, ours, theirs in (
+            ("observations", spec.observations, stored.observations),
+            ("actions", spec.actions, stored.actions),
+        ):
+            wanted, found = (", ".join(_summary(x, root) for x in side) for side in (ours, theirs))
+            if wanted != found:
+                raise InputError(
+                    f"{folder}: the dataset has {found}, but {settings.id} has {wanted}. "
+                    "Use a dataset of this environment."
+                )
+
+    def read(self, index: int) -> dict[str, Any]:
+        (stored,) = self._storage.get_episodes([index])
+        fields: dict[str, Any] = {}
+        for name in ("observations", "actions", "rewards", "terminations", "truncations"):
+            fields |= dict(_dotted(name, stored[name]))
+        for holder in (stored["observations"], stored["infos"]):
+            if isinstance(holder, dict) and self._mask_key in holder:
+                parts = [np.asarray(part) for _, part in _dotted("", holder[self._mask_key])]
+                fields["action_mask"] = np.hstack([part.reshape(len(part), -1) for part in parts])
+        return fields
+
+
+def _summary(leaf: Leaf, root: str) -> str:
+    if leaf.kind == "text":
+        return f"{leaf.name(root)} text"
+    about = f"{leaf.name(root)} {leaf.kind}{list(leaf.shape)}"
+    if leaf.kind == "discrete" or root == "actions":
+        bounds = (" ".join(f"{x:g}" for x in side) for side in (leaf.low, leaf.high))
+        return "{} from {} to {}".format(about, *bounds)
+    return about
+
+
+def _dotted(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict | tuple):
+        for key in sorted(value) if isinstance(value, dict) else range(len(value)):
+            yield from _dotted(f"{name}.{key}", value[key])
+    else:
+        yield name, value
+
+
+class MinariWriter:
+    """Images are stored as they are, not as Minari's default JPEG."""
+
+    def __init__(
+        self, folder: Path, name: str, spec: EnvSpec, settings: Env, about: dict[str, Any]
+    ) -> None:
+        self._minari, self._spec, self._mask_key = _minari(), spec, settings.mask_key
+        folder = folder.resolve()  # Minari mistakes a relative path for one inside the dataset.
+        self._storage = self._minari.dataset.minari_storage.MinariStorage.new(
+            folder / "data",
+            to_space(spec.observations),
+            to_space(spec.actions),
+            jpeg_encoding=False,
+        )
+        name = re.sub(r"[^-\w]", "_", name, flags=re.ASCII)
+        self._storage.update_metadata(
+            {
+                "dataset_id": name if re.search(r"-v\d+$", name) else f"{name}-v0",
+                "minari_version": self._minari.__version__,
+                "algorithm_name": about["policy"],
+                _OURS: json.dumps(about["preprocessing"]),
+            }
+        )
+
+    def write(self, episode: Episode) -> None:
+        fields = episode.to_fields(self._spec)
+        for root, leaves in (
+            ("observations", self._spec.observations),
+            ("actions", self._spec.actions),
+        ):
+            fields[root] = codec.nest([(leaf.path, fields.pop(leaf.name(root))) for leaf in leaves])
+        mask = fields.pop("action_mask", None)
+        infos = {} if mask is None else {self._mask_key: mask}
+        buffer = self._minari.data_collector.EpisodeBuffer(**fields, infos=infos)
+        self._storage.update_episodes([buffer])

@@ -1,0 +1,101 @@
+"""From Gymnasium's spaces to a spec, and back."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from r2d2.config.errors import InputError, nearest
+from r2d2.config.settings import Env
+from r2d2.data.codec import nest
+from r2d2.data.spec import EnvSpec, Leaf, Path
+
+MAX_OPTIONS = 65_536
+_SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, and Dict or Tuple of them"
+
+
+def describe(
+    observation_space: spaces.Space,
+    action_space: spaces.Space,
+    settings: Env,
+    mask_in_info: bool = False,
+    frame_stack: int = 1,
+) -> EnvSpec:
+    mask = "info" if mask_in_info else None
+    if isinstance(observation_space, spaces.Dict):
+        parts = dict(observation_space.spaces)
+        if settings.mask_key in parts:
+            mask = "observation"
+            del parts[settings.mask_key]
+        for key in settings.observation_keys:
+            if key not in parts:
+                raise InputError(f"env.observation_keys: no part {key!r}. {nearest(key, parts)}")
+        observation_space = spaces.Dict({k: parts[k] for k in settings.observation_keys or parts})
+    elif settings.observation_keys:
+        raise InputError(f"env.observation_keys needs a Dict, not {observation_space}. Clear it.")
+    observations = tuple(_leaves(observation_space, "observation", (), settings.text_bytes))
+    actions = tuple(_leaves(action_space, "action", (), settings.text_bytes))
+    if not observations or not actions:
+        raise InputError("The environment's observation or action space is empty.")
+    discrete = any(leaf.kind == "discrete" for leaf in actions)
+    return EnvSpec(observations, actions, mask if discrete else None, frame_stack)
+
+
+def _leaves(space: Any, root: str, path: Path, text_bytes: int) -> Iterator[Leaf]:
+    where = ".".join([root, *map(str, path)])
+
+    def leaf(kind: str, low: Any, high: Any, dtype: Any = None) -> Leaf:
+        low, high = (np.asarray(x, np.float64).ravel() for x in np.broadcast_arrays(low, high))
+        if kind == "discrete" and (high - low).max(initial=0) >= MAX_OPTIONS:
+            raise InputError(f"{where} has over {MAX_OPTIONS:,} options. Split it, or use floats.")
+        if (low == low[:1]).all() and (high == high[:1]).all():
+            low, high = low[:1], high[:1]
+        shape, name = tuple(map(int, space.shape)), np.dtype(dtype or space.dtype).name
+        return Leaf(path, kind, shape, name, tuple(low.tolist()), tuple(high.tolist()))
+
+    if isinstance(space, spaces.Dict):
+        if not all(isinstance(key, str) for key in space):
+            raise InputError(f"{where} is a Dict with keys that are not text. Rename them.")
+        for key in sorted(space.spaces):
+            yield from _leaves(space[key], root, (*path, key), text_bytes)
+    elif isinstance(space, spaces.Tuple):
+        for index, part in enumerate(space.spaces):
+            yield from _leaves(part, root, (*path, index), text_bytes)
+    elif isinstance(space, spaces.Discrete):
+        yield leaf("discrete", space.start, space.start + space.n - 1)
+    elif isinstance(space, spaces.MultiDiscrete):
+        yield leaf("discrete", space.start, space.start + space.nvec - 1)
+    elif isinstance(space, spaces.MultiBinary):
+        yield leaf("discrete" if root == "action" else "box", 0, 1)
+    elif isinstance(space, spaces.Box):
+        whole = root == "action" and space.dtype.kind != "f"
+        yield leaf("discrete" if whole else "box", space.low, space.high)
+    elif root == "observation" and isinstance(space, spaces.Text):
+        width = max(len(character.encode()) for character in space.character_set)
+        yield Leaf(path, "text", (space.max_length * width,), "uint8", (0,), (255,))
+    elif root == "observation" and type(space).__name__ == "MissionSpace":  # MiniGrid's text.
+        yield Leaf(path, "text", (text_bytes,), "uint8", (0,), (255,))
+    else:
+        raise InputError(
+            f"Cannot train on {where}, a {type(space).__name__} space. "
+            f"Use env.wrappers to turn it into one of {_SUPPORTED}."
+        )
+
+
+def to_space(leaves: Sequence[Leaf]) -> spaces.Space:
+    """A space that holds the same values as the one that the leaves came from."""
+
+    def one(leaf: Leaf) -> spaces.Space:
+        if leaf.kind == "text":
+            return spaces.Text(leaf.size, min_length=0, charset="".join(map(chr, range(32, 127))))
+        low, high = (x.reshape(leaf.shape).astype(leaf.dtype) for x in leaf.bounds())
+        dtype: Any = np.dtype(leaf.dtype).type
+        if leaf.kind == "box":
+            return spaces.Box(low, high, dtype=dtype)
+        count = high.astype(np.int64) - low + 1
+        if not leaf.shape:
+            return spaces.Discrete(int(count), start=int(low))
+        return spaces.MultiDiscrete(count, start=low.astype(np.int64))
+
+    return nest([(leaf.path, one(leaf)) for leaf in leaves], spaces.Dict, spaces.Tuple)

@@ -1,0 +1,146 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from r2d2.config import layers, reference, yaml_reader
+from r2d2.config.agents import R2D2Settings
+from r2d2.config.errors import InputError
+from r2d2.config.load import load_config, schema
+from r2d2.config.schedule import Schedule
+from tests.helpers import ROOT
+
+CLEAN = """\
+env: {id: CartPole-v1}
+agent:
+  name: impala
+optimizer:
+  learning_rate: 0.0001
+stop:
+  env_steps: 2000000
+"""
+
+
+def load(text, *overrides, encoding="utf-8"):
+    Path("run.yaml").write_bytes(text.encode(encoding))
+    return load_config("run.yaml", overrides)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("env:", "\ufeffenv:"),
+        ("\n", "\r\n"),
+        ("0.0001", "1e-4"),
+        ("0.0001", "'1E-4'"),
+        ("2000000", "2_000_000"),
+        ("2000000", "2e6"),
+        ("2000000", '"02000000"'),
+        ("impala", "IMPALA"),
+        ("stop:\n  env_steps", "Stop.Env_Steps"),
+        ("stop:", "queue:\nstop:"),
+    ],
+)
+def test_files_as_people_save_them(old, new):
+    assert load(CLEAN.replace(old, new)) == load(CLEAN) == load(CLEAN, encoding="utf-16")
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        ("actors: {cuont: 1}", r"run.yaml:8: actors.cuont: no such setting.*'actors.count'"),
+        ("batch_size: 1", "'learner.batch_size'"),
+        ("queue: {kind: shufle}", "Did you mean 'shuffle'"),
+        ("seed: 1.5", "whole number"),
+        ("seed: true", "must be a number"),
+        ("actors.envs: 1,000", "must be a number"),
+        ("actors.envs: 0", "at least 1"),
+        ("seed: 1\nseed: 2", "run.yaml:9: seed is already set at run.yaml:8"),
+        ("agent.name: r2d2", "already set at run.yaml:3"),
+        ("base: run.yaml", "cycle"),
+        ("base: cartpole-impla", "run.yaml:8.*'cartpole-impala'"),
+        ("queue:\n\tkind: fifo", "run.yaml:9.*tabs"),
+        ("sequence: {length: 4, stride: 5}", "Lower the stride"),
+        ("demos: {path: ., ratio: 0.5}", "needs behaviour log-probabilities"),
+        ("agent.discount: {start: 0.9, end: 2}", "at most 1"),
+        ("seed: !!python/object/apply:os.getpid []", "cannot use the tag"),
+        ("env.kwargs: &a {b: *a}", "alias"),
+        ("seed: " + "[" * 500, "nested"),
+        ("#" * 300_000, "limit"),
+        (
+            "a: &a [1, 1]\n"
+            + "".join(
+                f"{'a' * n}: &{'a' * n} [*{'a' * (n - 1)}, *{'a' * (n - 1)}]\n"
+                for n in range(2, 40)
+            ),
+            "20,000",
+        ),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_bad_input_names_its_place_and_cause(extra, message):
+    with pytest.raises(InputError, match=message):
+        load(CLEAN + extra)
+
+
+def test_all_problems_come_at_once():
+    with pytest.raises(InputError) as error:
+        load(CLEAN + "sead: 1\nsequence.stride: 99", "actors.envs=x", "oops")
+    assert len(str(error.value).splitlines()) == 4
+
+
+def test_bases_overrides_and_relative_paths(tmp_path):
+    Path("deep").mkdir()
+    Path("deep/a.yaml").write_text("base: pong-r2d2\ndemos.path: data\nenv.kwargs: {noop_max: 1}")
+    changes = ["env.kwargs.Deep.er=1e3", "stop.env_steps=null", "agent.n_steps=2"]
+    config = load("base: deep/a.yaml", *changes)
+    expected = {"repeat_action_probability": 0, "noop_max": 1, "Deep": {"er": 1000}}
+    assert config.env.kwargs == expected and config.demos.path == str(tmp_path / "deep/data")
+    assert (config.stop.env_steps, config.agent.n_steps, config.mix.fresh) == (None, 2, 0)
+
+
+def test_schedules():
+    config = load(CLEAN, "agent.entropy_cost={start: 1, end: 0}", "agent.entropy_cost.end=0.5")
+    assert [config.agent.entropy_cost.at(n) for n in (0, 10**6, 10**10)] == [1, 0.75, 0.5]
+    assert Schedule(1, 0.01, 10, "exponential").at(5) == pytest.approx(0.1)
+    assert Schedule(1, 0, 3, "cosine").at(1) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("name", layers.presets())
+def test_a_resolved_preset_reads_back_the_same(name):
+    config = load_config(name, ["demos.path=.", "env.kwargs.label='1e3'"])
+    assert load(yaml_reader.dump(config.to_dict())) == config
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=5), inner, max_size=3)
+    ),
+    max_leaves=5,
+)
+
+
+@given(st.dictionaries(st.sampled_from(sorted(schema(R2D2Settings))), VALUES, max_size=3))
+def test_any_value_gives_a_config_or_an_input_error(changes):
+    try:
+        config = load_config("cartpole-r2d2", changes)
+    except InputError as error:
+        assert str(error)
+    else:
+        assert load_config(config.to_dict()) == config
+
+
+@given(st.text("ab:-[]{}&*!<'\"|#?, \n1e.", max_size=30))
+def test_any_text_gives_a_value_or_an_input_error(text):
+    try:
+        value = yaml_reader.plain(yaml_reader.parse(text, "text", []))
+    except InputError as error:
+        assert str(error).startswith("text")
+    else:
+        assert yaml_reader.parse(yaml_reader.dump(value), "text", []) == value
+
+
+def test_the_settings_page_is_current():
+    assert (ROOT / "docs/settings.md").read_text() == reference.page()

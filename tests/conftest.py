@@ -1,0 +1,29 @@
+import gc
+import os
+import sys
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from r2d2.policy.tensorflow_start import import_tensorflow
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, max_examples=60, deadline=None, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+gc.set_threshold(100_000)  # Tracing makes objects by the million.
+tf = import_tensorflow()
+# Two logical devices stand in for GPUs in the tests of placement and staging.
+tf.config.set_visible_devices([], "GPU")
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+
+
+@pytest.fixture(autouse=True)
+def empty_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")

@@ -1,0 +1,193 @@
+"""Builds real parts of the pipeline for tests, and runs the real command."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from r2d2.config.load import load_config
+from r2d2.data.cutter import Cutter
+from r2d2.data.segment import SegmentSpec
+from r2d2.data.spec import EnvSpec, Leaf
+
+ROOT = Path(__file__).parent.parent
+TOYS = ROOT / "tests" / "toys.py"
+R2D2 = [sys.executable, "-m", "r2d2"]
+
+# Small, serial, and without the seconds that XLA and the ONNX conversion take.
+TINY = {
+    "agent.name": "impala",
+    "actors.count": 0,
+    "actors.envs": 4,
+    "actors.runtime": "tensorflow",
+    "learner.batch_size": 4,
+    "learner.xla": False,
+    "network.hidden": [8],
+    "network.core_size": 8,
+    "sequence.length": 6,
+    "replay.min_fill": 48,
+    "eval.every": None,
+}
+
+
+def toy(name, **settings):
+    """A config's mapping. Two underscores in a keyword stand for a dot."""
+    changes = {key.replace("__", "."): value for key, value in settings.items()}
+    return TINY | {"env.id": name if "-v" in name else f"{TOYS}:{name}"} | changes
+
+
+@contextlib.contextmanager
+def pipeline(settings, restore=lambda state: None, group=None):
+    from r2d2.learner.group import Group
+    from r2d2.learner.progress import Progress
+    from r2d2.run.assemble import assemble
+    from r2d2.run.placement import place
+    from r2d2.run.resume import Origin
+
+    config, group = load_config(settings), group or Group()
+    with contextlib.ExitStack() as stack:
+        placement = place(config, group, config.seed, stack)
+        progress = Progress(config)
+        yield assemble(
+            config, group, placement, progress, restore, config.seed, Origin(), stack, print
+        )
+
+
+def shake(state):
+    """Moves the weights far from their small first values, so that outputs depend on inputs."""
+    random = np.random.default_rng(0)
+    for weight in state.agent.model.trainable:
+        weight.assign(weight.numpy() + 0.3 * random.standard_normal(weight.shape))
+
+
+def tensors_of(parts, segments):
+    import tensorflow as tf
+
+    from r2d2.pipeline.mixer import Mixed
+
+    return {k: tf.constant(x) for k, x in parts.stager.arrays(Mixed.of(segments)).items()}
+
+
+def segment_spec(burn_in=2, length=6, stride=3, image=False, frame_stack=1):
+    shape, dtype = ((6, 6), "uint8") if image else ((3,), "float32")
+    observation = Leaf((), "box", shape, dtype, (0,), (255,))
+    action = Leaf((), "discrete", (), "int64", (0,), (3,))
+    env = EnvSpec((observation,), (action,), None, frame_stack)
+    return SegmentSpec(env, burn_in, length, stride, 2, {})
+
+
+def random_segments(spec, streams, seed=0):
+    """Yields a segment of each stream, again and again, from the real cutter."""
+    random, cutter = np.random.default_rng(seed), Cutter(spec, np.arange(streams))
+    while True:
+        row = {
+            name: random.uniform(0, 255, (streams, *field.shape)).astype(field.dtype)
+            for name, field in spec.row_fields().items()
+        }
+        row["first"] = row["last"] = np.zeros(streams, bool)
+        if segments := cutter.add(row, random.random((streams, 2), np.float32), 0):
+            yield segments
+
+
+def overrides(settings):
+    return [f"{key}={json.dumps(value)}" for key, value in settings.items()]
+
+
+def r2d2(*arguments, code=0, prefix=(), **options):
+    command = [*prefix, *R2D2, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=380, **options)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def loopback_only():
+    """A command prefix: a new network namespace, and none of the dependencies' switches."""
+    unshare = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    prefix = [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    need(shutil.which("unshare"), "unshare")
+    need(subprocess.run([*prefix, "true"]).returncode == 0, "network namespaces and iproute2")
+    unset = [f"--unset={name}" for name in os.environ if name.startswith(("RAY_", "ORT_"))]
+    return [*prefix, "env", *unset]
+
+
+def need(present, what):
+    """CI installs everything, so there a missing tool is a failure."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def records(run):
+    from r2d2.monitor.jsonl import read
+
+    return read(Path(run) / "metrics.jsonl")
+
+
+def summary(run):
+    return json.loads((Path(run) / "summary.json").read_text())
+
+
+def wait_until(condition, seconds=120, process=None):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            if process and process.stdout:
+                os.set_blocking(process.stdout.fileno(), False)
+                print((process.stdout.buffer.read() or b"").decode())
+            pytest.fail("waited in vain")
+        assert process is None or process.poll() is None or condition(), process.communicate()
+        time.sleep(0.1)
+
+
+def alive(processes):
+    def running(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return [process for process in processes if running(process)]
+
+
+@contextlib.contextmanager
+def started(command, **options):
+    """A process in a session of its own. What is left of it at the end is killed."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    # Tests that run in the background pass on an ignored SIGINT, which no script can trap.
+    command = ["env", "--default-signal=INT", *command]
+    process = subprocess.Popen(list(map(str, command)), start_new_session=True, **pipes | options)
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            for member in [*psutil.Process(process.pid).children(True), process]:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    member.kill()
+        process.wait()
+
+
+def saved_replay(run):
+    """Each weight in the newest checkpoint's replay, by all of its segment's content."""
+    from r2d2.policy.graph import PolicyGraph
+    from r2d2.replay.store import unpack
+    from r2d2.storage import checkpoints, trees
+
+    checkpoint = checkpoints.open_any(Path(run), pytest.fail)
+    graph, found = PolicyGraph.from_files(checkpoint.files), {}
+    config = load_config(checkpoints.stored_settings(checkpoint))
+    spec = SegmentSpec.of(graph.env, config, graph.state_size, graph.extras)
+    for shard in [rank["replay"] for rank in trees.from_files("ranks", checkpoint.files)]:
+        for name, first, _ in shard["chunks"]:
+            arrays = dict(np.load(next(Path().rglob(name))))
+            rows = np.arange(max(shard["oldest"] - first, 0), len(arrays["stream"]))
+            for part, segments in unpack(spec, arrays, rows):
+                for place, row in enumerate(part):
+                    content = b"".join(segments[k][place].tobytes() for k in sorted(segments))
+                    assert content not in found
+                    found[content] = shard["weights"][first + row - shard["oldest"]]
+    return found
