@@ -1,0 +1,134 @@
+"""Steps a batch of environments, and gives rows in the segment's layout."""
+
+import numbers
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from r2d2.config.errors import RunError
+from r2d2.config.settings import Env
+from r2d2.data import codec
+from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.envs.failures import Failure
+from r2d2.envs.watchdog import pulse
+
+Stepped = tuple[Arrays, np.ndarray, np.ndarray, np.ndarray]  # And reward, terminal, truncated.
+
+
+class Outcome(NamedTuple):
+    """How one episode ended."""
+
+    env: int
+    total: float  # The sum of its raw rewards.
+    steps: int
+    info: dict[str, float]  # The numbers in its last `info`.
+
+
+class EnvBatch:
+    """The step after an episode's last row ignores its action, and gives the next first row.
+
+    After a failure, an environment gives a first row at once. The cut episode has no outcome.
+    """
+
+    spec: EnvSpec
+    # The environments that the latest row is of, and that the next actions are for. None is all.
+    which: np.ndarray | None = None
+
+    def __init__(self, settings: Env, count: int) -> None:
+        self.settings, self.count = settings, count
+        self.rewards = np.zeros(count)  # Of the latest row, in full precision.
+        self._outcomes: list[Outcome] = []
+
+    def reset(self, seeds: Sequence[int]) -> Arrays:
+        raise NotImplementedError
+
+    def step(self, actions: Sequence[np.ndarray]) -> Arrays:
+        """`actions` has a column for each leaf of the action space."""
+        raise NotImplementedError
+
+    def outcomes(self) -> list[Outcome]:
+        """The episodes that ended since the last call."""
+        outcomes, self._outcomes = self._outcomes, []
+        return outcomes
+
+    def failures(self) -> list[Failure]:
+        """The restarts since the last call."""
+        return []
+
+    def render(self) -> np.ndarray:
+        """A picture of the first environment."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+
+class LockstepBatch(EnvBatch):
+    """Every row is of all environments. Subclasses implement `_reset`, `_step` and `_last_info`."""
+
+    def __init__(self, settings: Env, count: int) -> None:
+        super().__init__(settings, count)
+        self._totals, self._steps = np.zeros(count), np.zeros(count, np.int64)
+        self._ended = np.zeros(count, bool)
+        self._valid = np.ones(count, bool)
+
+    def reset(self, seeds: Sequence[int]) -> Arrays:
+        self._ended = np.ones(self.count, bool)
+        self._totals[:], self._steps[:], self._outcomes = 0, 0, []
+        try:
+            with pulse.during("reset"):
+                observation = self._reset(seeds)
+        except codec.BadValue as error:
+            raise RunError(f"{self.settings.id}, on reset: {error}.") from None
+        return self._row(observation, np.zeros(self.count), ~self._valid, ~self._valid)
+
+    def step(self, actions: Sequence[np.ndarray]) -> Arrays:
+        self._steps += ~self._ended
+        try:
+            with pulse.during("step"):
+                return self._row(*self._step(actions))
+        except codec.BadValue as error:
+            raise RunError(f"{self.settings.id}, {self._blame(error)}.") from None
+
+    def _row(
+        self, observation: Arrays, reward: np.ndarray, terminal: np.ndarray, truncated: np.ndarray
+    ) -> Arrays:
+        if not np.isfinite(reward).all():
+            raise codec.BadValue("reward is NaN or infinite")
+        first, self._ended, self.rewards = self._ended, terminal | truncated, reward
+        self._totals += reward
+        for env in self._ended.nonzero()[0].tolist():
+            info = dict(_numbers(self._last_info(env)))
+            self._outcomes.append(
+                Outcome(env, self._totals[env].item(), int(self._steps[env]), info)
+            )
+            self._totals[env], self._steps[env] = 0, 0
+        flags = {"first": first, "last": self._ended, "terminal": terminal, "valid": self._valid}
+        return observation | flags | {"reward": reward.astype(np.float32)}
+
+    def _cut_short(self, env: int) -> int:
+        """Makes the row under way a first one, and gives the steps of the episode that is lost."""
+        steps, self._ended = int(self._steps[env]), self._ended.copy()
+        self._ended[env], self._totals[env], self._steps[env] = True, 0, 0
+        return steps
+
+    def _blame(self, error: codec.BadValue) -> str:
+        return f"by step {self._steps.max()} of an episode: {error}"
+
+    def _reset(self, seeds: Sequence[int]) -> Arrays:
+        raise NotImplementedError
+
+    def _step(self, actions: Sequence[np.ndarray]) -> Stepped:
+        raise NotImplementedError
+
+    def _last_info(self, env: int) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+def _numbers(info: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+    for key, value in info.items():
+        if isinstance(value, dict):
+            yield from _numbers(value, f"{prefix}{key}.")
+        elif isinstance(value, numbers.Real | np.bool_) and np.isfinite(float(value)):
+            yield f"{prefix}{key}", float(value)

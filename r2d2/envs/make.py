@@ -1,0 +1,97 @@
+"""Finds an environment by its id and builds one."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+
+from r2d2.config.errors import InputError, missing_extra, nearest
+from r2d2.config.imports import import_module, import_object
+from r2d2.config.settings import Env
+from r2d2.envs.wrappers import ActionRepeat
+
+# Families that register themselves on import: a pattern of their ids, the module, our extra.
+_FAMILIES = (
+    (r"ale/|.*noframeskip", "ale_py", "atari"),
+    (r"minigrid|babyai", "minigrid", "tasks"),
+    (r"popgym", "popgym", "tasks"),
+    (r"minatar", "minatar.gym", "tasks"),
+)
+
+
+def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
+    """The registry's entry or the user's factory. Starts no simulator."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    where, _, name = env_id.rpartition(":")
+    if where:
+        module = import_module(where)
+        if name not in gym.registry and (hasattr(module, name) or not re.search(r"-v\d+$", name)):
+            return import_object(env_id)
+    for pattern, family, extra in _FAMILIES:
+        if name not in gym.registry and re.match(pattern, name.lower()):
+            try:
+                module = import_module(family)
+            except InputError as error:
+                raise missing_extra(name, extra) from error
+            if family == "minatar.gym" and "MinAtar/Breakout-v1" not in gym.registry:
+                module.register_envs()
+    if name not in gym.registry:
+        raise InputError(f"env.id: no environment {name!r}. {nearest(name, gym.registry)}")
+    return gym.registry[name]
+
+
+def problems_of(settings: Env) -> Iterator[tuple[str, str]]:
+    """Yields the key and the problem for a mistyped id or wrapper."""
+    atari = False
+    try:
+        atari = bool(settings.id) and is_atari(settings)
+    except InputError as error:
+        yield "env.id", str(error)
+    for wrapper in settings.wrappers:
+        try:
+            import_object(next(iter(wrapper)))
+        except InputError as error:
+            yield "env.wrappers", f"env.wrappers: {error}"
+    if atari and (settings.wrappers or settings.action_repeat > 1 or settings.processes):
+        yield (
+            "env.id",
+            "Atari runs in ALE's native vector environment, which takes no env.wrappers, "
+            "env.action_repeat or env.processes. Use env.kwargs, such as frameskip.",
+        )
+
+
+def is_atari(settings: Env) -> bool:
+    return getattr(find(settings.id), "entry_point", None) == "ale_py.env:AtariEnv"
+
+
+def make_env(settings: Env, index: int = 0, **extra: Any) -> gym.Env:
+    """One environment with its wrappers. It gets `env_index` if its constructor has that name."""
+    found = find(settings.id)
+    creator: Any = getattr(found, "entry_point", found)
+    if isinstance(creator, str):
+        creator = gym.envs.registration.load_env_creator(creator)
+    kwargs = settings.kwargs | extra
+    if "env_index" in inspect.signature(creator).parameters:
+        kwargs["env_index"] = index
+    # Our own checks name the field and the step, and hold for every step.
+    build: Any = found if callable(found) else partial(gym.make, found, disable_env_checker=True)
+    try:
+        env = build(**kwargs)
+        for wrapper in settings.wrappers:
+            ((name, arguments),) = wrapper.items()
+            env = import_object(name)(env, **arguments)
+    except TypeError as error:
+        if "argument" not in str(error):
+            raise
+        raise InputError(f"Check env.kwargs and env.wrappers of {settings.id}: {error}") from error
+    except gym.error.DependencyNotInstalled as error:
+        raise InputError(f"{settings.id}: {error}") from error
+    if not isinstance(env, gym.Env):
+        raise InputError(f"{settings.id} gave {env!r}. It must return a gymnasium.Env.")
+    if settings.action_repeat > 1:
+        env = ActionRepeat(env, settings.action_repeat)
+    return gym.wrappers.TimeLimit(env, settings.time_limit) if settings.time_limit else env

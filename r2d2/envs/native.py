@@ -1,0 +1,104 @@
+"""Environments that come with a vector form of their own, Atari among them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from r2d2.config.errors import InputError
+from r2d2.config.settings import Env
+from r2d2.data import codec
+from r2d2.data.spaces import describe
+from r2d2.data.spec import Arrays
+from r2d2.envs.batch import LockstepBatch, Stepped
+from r2d2.envs.make import find
+
+
+def native_batch(settings: Env, count: int) -> "NativeBatch":
+    entry: Any = find(settings.id)
+    if not getattr(entry, "vector_entry_point", None):
+        raise InputError(f"{settings.id} has no native vector form. Set env.native=false.")
+    envs = gym.make_vec(entry.id, count, "vector_entry_point", **settings.kwargs)
+    return NativeBatch(settings, envs, envs.single_observation_space, settings.frame_stack or 1)
+
+
+class NativeBatch(LockstepBatch):
+    def __init__(self, settings: Env, envs: Any, shown: gym.Space, frame_stack: int) -> None:
+        super().__init__(settings, envs.num_envs)
+        next_step = gym.vector.AutoresetMode.NEXT_STEP
+        if gym.vector.AutoresetMode(envs.metadata.get("autoreset_mode", next_step)) != next_step:
+            raise InputError(f"{settings.id} must use next-step autoreset. Set env.native=false.")
+        self._envs = envs
+        self._info: dict[str, Any] = {}
+        masked = settings.mask_key in envs.reset(seed=0)[1]
+        self.spec = describe(shown, envs.single_action_space, settings, masked, frame_stack)
+
+    def _reset(self, seeds: Sequence[int]) -> Arrays:
+        return self._encode(*self._envs.reset(seed=seeds[0]))
+
+    def _step(self, actions: Sequence[np.ndarray]) -> Stepped:
+        nested = codec.nest([(x.path, a) for x, a in zip(self.spec.actions, actions, strict=True)])
+        observation, reward, terminal, truncated, info = self._envs.step(nested)
+        stepped = ~self._ended
+        arrays = self._encode(observation, info)
+        return arrays, np.where(stepped, reward, 0.0), terminal & stepped, truncated & stepped
+
+    def _encode(self, observation: Any, info: dict[str, Any]) -> Arrays:
+        self._info, root = info, "observation"
+        arrays = {
+            leaf.name(root): codec.column(codec.pick(observation, leaf, root), leaf, root)
+            for leaf in self.spec.observations
+        }
+        if self.spec.mask and self.settings.mask_key:
+            holder = info if self.spec.mask == "info" else observation
+            arrays["mask"] = codec.encode_masks(self.spec, holder[self.settings.mask_key])
+        return arrays
+
+    def _last_info(self, env: int) -> dict[str, Any]:
+        info = self._info
+        return {
+            key: values[env]
+            for key, values in info.items()
+            if isinstance(values, np.ndarray)
+            and not key.startswith(("_", "env_id"))
+            and (f"_{key}" not in info or info[f"_{key}"][env])
+        }
+
+    def close(self) -> None:
+        self._envs.close()
+
+
+class AtariBatch(NativeBatch):
+    """ALE's preprocessing: 4 frames a step, max-pooled, grey, 84 × 84, up to 30 no-ops.
+
+    Rewards stay raw and frames single: clipping and stacking happen on the device.
+    """
+
+    def __init__(self, settings: Env, count: int) -> None:
+        from ale_py.vector_env import AtariVectorEnv
+
+        ours = {"stack_num": "env.frame_stack", "reward_clipping": "env.reward_clip"}
+        for key in ours.keys() & settings.kwargs.keys():
+            raise InputError(f"env.kwargs.{key} would change what is stored. Use {ours[key]}.")
+        entry: Any = find(settings.id)
+        kwargs = {**entry.kwargs, "frameskip": 4, "num_threads": 1, **settings.kwargs}
+        if settings.time_limit:
+            kwargs["max_num_frames_per_episode"] = settings.time_limit * kwargs["frameskip"]
+        try:
+            envs = AtariVectorEnv(num_envs=count, stack_num=1, reward_clipping=False, **kwargs)
+        except TypeError as error:
+            raise InputError(f"Check env.kwargs of {settings.id}: {error}") from error
+        shape: Any = envs.single_observation_space.shape
+        frame = gym.spaces.Box(0, 255, shape[1:], np.uint8)
+        super().__init__(settings, envs, frame, settings.frame_stack or 4)
+
+    def _reset(self, seeds: Sequence[int]) -> Arrays:
+        return self._encode(*self._envs.reset(seed=np.array(seeds)))
+
+    def _encode(self, observation: Any, info: dict[str, Any]) -> Arrays:
+        self._info, self._frames = info, observation[:, 0].copy()
+        return {"observation": self._frames}
+
+    def render(self) -> np.ndarray:
+        return self._frames[0]

@@ -1,0 +1,66 @@
+"""Ends an actor's process when a simulator inside it hangs, so that the actor can be replaced."""
+
+import contextlib
+import faulthandler
+import os
+import threading
+import time
+from collections.abc import Iterator
+
+from r2d2.config.settings import Env
+
+_TICK_SECONDS = 0.5
+_STDERR = 2
+
+
+class Pulse:
+    """What the simulators of this process are doing. `beats` rises with each call to one."""
+
+    def __init__(self) -> None:
+        self.beats = 0
+        self.doing: str | None = None  # "start", "reset" or "step".
+
+    @contextlib.contextmanager
+    def during(self, doing: str | None) -> Iterator[None]:
+        before, self.doing, self.beats = self.doing, doing, self.beats + 1
+        try:
+            yield
+        finally:
+            self.doing, self.beats = before, self.beats + 1
+
+
+pulse = Pulse()
+
+
+def timeouts(settings: Env) -> dict[str | None, float | None]:
+    return {
+        "start": settings.start_timeout,
+        "reset": settings.reset_timeout,
+        "step": settings.step_timeout,
+        None: None,
+    }
+
+
+def overdue(doing: str | None, seconds: float | None) -> str:
+    return f"The simulator's {doing} took over {seconds:g} s (env.{doing}_timeout)."
+
+
+def watch(settings: Env) -> None:
+    threading.Thread(target=_watch, args=[settings], name="watchdog", daemon=True).start()
+
+
+def _watch(settings: Env) -> None:
+    limits = timeouts(settings)
+    given = list(filter(None, limits.values()))
+    beats, since = -1, 0.0
+    while True:
+        if len(given) == 3:  # Native code that hangs with the GIL stops this thread too.
+            faulthandler.dump_traceback_later(max(given) + 30, exit=True, file=_STDERR)
+        doing = pulse.doing
+        if pulse.beats != beats:
+            beats, since = pulse.beats, time.monotonic()
+        elif (limit := limits[doing]) and time.monotonic() - since > limit:
+            faulthandler.dump_traceback(_STDERR)
+            os.write(_STDERR, f"{overdue(doing, limit)}\n".encode())
+            os._exit(1)
+        time.sleep(_TICK_SECONDS)

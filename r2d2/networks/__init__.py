@@ -1,0 +1,1 @@
+"""Torsos, cores, heads, distributions and normalizers."""

@@ -1,0 +1,105 @@
+"""What a head's outputs mean: a distribution over actions, or their values."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from r2d2.data.batch import Noise, Tensor, Tensors
+from r2d2.data.codec import real_options
+from r2d2.data.spec import EnvSpec
+from r2d2.networks.inputs import continuous_bounds
+
+_FORBIDDEN = -1e9  # Finite, so that zero times it is zero.
+_HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+
+def _by_choice(flat: Tensor, env: EnvSpec) -> Tensor:
+    """`[..., choices, options]`. The batch is the one axis whose size may be unknown."""
+    return tf.reshape(flat, [*(-1 if n is None else n for n in flat.shape[:-1]), *env.options])
+
+
+def _of(values: Tensor, index: Tensor) -> Tensor:
+    """The sum, over choices, of the chosen option's value."""
+    return tf.reduce_sum(values * tf.one_hot(index, values.shape[-1]), [-2, -1])
+
+
+def _best(values: Tensor, mask: Tensor) -> Tensor:
+    return tf.argmax(tf.where(mask, values, _FORBIDDEN), -1, tf.int32)
+
+
+class Distribution:
+    """Independent categoricals and Gaussians. A Gaussian's sample is clipped when it is sent."""
+
+    @staticmethod
+    def size(env: EnvSpec) -> int:
+        return math.prod(env.options) + 2 * env.continuous
+
+    def __init__(self, env: EnvSpec, outputs: Tensor, mask: Tensor) -> None:
+        self._env, self._mask, split = env, mask, math.prod(env.options)
+        if env.choices:
+            logits = _by_choice(outputs[..., :split], env)
+            self.log_probs = tf.nn.log_softmax(tf.where(mask, logits, _FORBIDDEN))
+        if env.continuous:
+            self.mean, spread = tf.split(outputs[..., split:], 2, -1)
+            self.log_std = -2.5 * tf.sigmoid(-1 - spread)  # From 0.08 to 1; about 0.5 at first.
+
+    def sample(self, noise: Noise) -> Tensors:
+        action = {}
+        if self._env.choices:
+            action["discrete"] = _best(self.log_probs + noise.gumbel, self._mask)
+        if self._env.continuous:
+            action["continuous"] = self.mean + tf.exp(self.log_std) * noise.normal
+        return action
+
+    def log_prob(self, action: Tensors) -> Tensor:
+        terms = []
+        if self._env.choices:
+            terms.append(_of(self.log_probs, action["discrete"]))
+        if self._env.continuous:
+            z = (action["continuous"] - self.mean) * tf.exp(-self.log_std)
+            terms.append(tf.reduce_sum(-0.5 * z * z - self.log_std - _HALF_LOG_2PI, -1))
+        return tf.add_n(terms)
+
+    def entropy(self) -> Tensor:
+        terms = []
+        if self._env.choices:
+            terms.append(-tf.reduce_sum(tf.exp(self.log_probs) * self.log_probs, [-2, -1]))
+        if self._env.continuous:
+            terms.append(tf.reduce_sum(self.log_std + 0.5 + _HALF_LOG_2PI, -1))
+        return tf.add_n(terms)
+
+    def overshoot(self) -> Tensor:
+        """The square of how far means lie past their bounds, for a loss to hold them back.
+
+        Out there all samples are clipped alike, so no reward would lead a mean back.
+        """
+        if not self._env.continuous:
+            return 0.0
+        low, high = continuous_bounds(self._env)
+        past = tf.nn.relu(self.mean - high) + tf.nn.relu(low - self.mean)
+        return tf.reduce_sum(tf.square(past), -1)
+
+
+class DuelingValues:
+    """Q is a value plus a centred advantage for each choice (Wang et al. 2016).
+
+    Advantages add up, so the best action is the best option of each choice.
+    """
+
+    def __init__(self, env: EnvSpec, value: Tensor, advantage: Tensor, mask: Tensor) -> None:
+        real = real_options(env)
+        share = (real / real.sum(-1, keepdims=True)).astype(np.float32)
+        advantage = _by_choice(advantage, env)
+        self._advantage = advantage - tf.reduce_sum(advantage * share, -1, keepdims=True)
+        self._value, self._mask = value[..., 0], mask
+
+    def of(self, action: Tensor) -> Tensor:
+        return self._value + _of(self._advantage, action)
+
+    def best(self) -> Tensor:
+        return _best(self._advantage, self._mask)
+
+    def epsilon_greedy(self, noise: Noise) -> Tensor:
+        explore = (noise.uniform < noise.epsilon)[:, None]
+        return tf.where(explore, _best(noise.gumbel, self._mask), self.best())

@@ -1,0 +1,91 @@
+"""Turns raw rows into what a network reads. Acting and learning share every function here."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from r2d2.config.settings import Env
+from r2d2.data.batch import Tensor
+from r2d2.data.codec import centre_and_radius, real_options
+from r2d2.data.spec import EnvSpec, Leaf
+
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
+
+
+def shaped_reward(reward: Tensor, settings: Env) -> Tensor:
+    reward, limit = reward * settings.reward_scale, settings.reward_clip
+    return tf.clip_by_value(reward, -limit, limit) if limit else reward
+
+
+def allowed_options(env: EnvSpec, mask: Tensor) -> Tensor:
+    """A mask to apply. One that allows nothing, as final rows' often do, allows everything."""
+    if not env.choices:
+        return None
+    real = tf.constant(real_options(env))
+    if mask is None:
+        return real
+    return mask | (real & ~tf.reduce_any(mask, -1, keepdims=True))
+
+
+def flatten(x: Tensor) -> Tensor:
+    return tf.reshape(x, [-1, math.prod(x.shape[1:])])
+
+
+def as_vector(leaf: Leaf, x: Tensor) -> Tensor:
+    """`float32[rows, features]` from `[rows, *leaf.shape, frames]`."""
+    if leaf.kind == "discrete":
+        low, high = leaf.bounds()
+        index = tf.reshape(tf.cast(x, tf.int32), [-1, leaf.size, x.shape[-1]])
+        return flatten(tf.one_hot(index - low.astype(np.int32)[:, None], int(max(high - low)) + 1))
+    return flatten(_numbers(leaf, x))
+
+
+def as_image(leaf: Leaf, x: Tensor) -> Tensor:
+    """`float32[rows, height, width, channels]` from `[rows, *leaf.shape, frames]`."""
+    if _channels_first(leaf):
+        x = tf.transpose(x, [0, 2, 3, 1, 4])
+    x = _numbers(leaf, x)
+    return tf.reshape(x, [-1, *x.shape[1:3], math.prod(x.shape[3:])])
+
+
+def side(leaf: Leaf) -> int:
+    """An image's shorter side."""
+    return min(leaf.shape[1:] if _channels_first(leaf) else leaf.shape[:2])
+
+
+def _channels_first(leaf: Leaf) -> bool:
+    shape = leaf.shape
+    return len(shape) == 3 and shape[0] < min(shape[1:]) and (shape[0] < 5 or shape[1] == shape[2])
+
+
+def _numbers(leaf: Leaf, x: Tensor) -> Tensor:
+    # The bytes of a small grid are usually codes for objects, not brightness. Bits serve both.
+    if leaf.kind == "text" or (leaf.is_image and leaf.dtype == "uint8" and side(leaf) <= 20):
+        return tf.gather(_BITS, tf.cast(x, tf.int32))
+    largest = max(map(abs, leaf.low + leaf.high))
+    whole = np.dtype(leaf.dtype).kind in "iu"
+    x = tf.cast(x, tf.float32)
+    return x * (1 / largest) if whole and 1 < largest <= 65_535 else x
+
+
+def action_features(env: EnvSpec, action: dict[str, Tensor], first: Tensor) -> Tensor:
+    """`float32[rows, features]` of the previous action: all zeros on an episode's first row."""
+    features = []
+    if "discrete" in action:
+        features.append(flatten(tf.one_hot(action["discrete"], env.options[1])))
+    if "continuous" in action:
+        low, high = continuous_bounds(env)
+        features.append(tf.minimum(tf.maximum(action["continuous"], low), high))
+    return tf.concat(features, -1) * (1 - tf.cast(first, tf.float32))[:, None]
+
+
+def continuous_bounds(env: EnvSpec) -> np.ndarray:
+    """`float32[2, continuous]`: the low and high of `action.continuous`."""
+    boxes = [leaf for leaf in env.actions if leaf.kind == "box"]
+    return np.hstack([_unit_bounds(leaf) for leaf in boxes]).astype(np.float32)
+
+
+def _unit_bounds(leaf: Leaf) -> np.ndarray:
+    centre, radius = centre_and_radius(leaf)
+    return np.clip((np.stack(leaf.bounds()) - centre) / radius, -1e30, 1e30)

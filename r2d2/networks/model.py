@@ -1,0 +1,149 @@
+"""The network: a torso for each image and one for all vectors, a core, and an agent's heads."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from r2d2.config.errors import InputError
+from r2d2.config.imports import import_object
+from r2d2.config.settings import Config
+from r2d2.data.batch import Batch, Steps, Tensor, Tensors
+from r2d2.data.spec import EnvSpec, Leaf
+from r2d2.networks import inputs, torsos
+from r2d2.networks.cores import CORES
+from r2d2.networks.normalizer import Normalizer
+
+
+def _rows(x: Tensor) -> Tensor:
+    """Folds time into the batch, so that all but the core run once for a whole segment."""
+    return tf.reshape(x, [-1, *x.shape[2:]])
+
+
+class Model:
+    """`heads` gives the number of outputs of each named head."""
+
+    def __init__(self, config: Config, env: EnvSpec, heads: dict[str, int]) -> None:
+        self._settings, self._env, self._heads = config.network, env, heads
+        self._stored_state = config.sequence.stored_state
+        convolve = self._settings.torso != "mlp"
+        self.images = [leaf for leaf in env.observations if leaf.is_image and convolve]
+        self._vectors = [leaf for leaf in env.observations if leaf not in self.images]
+        normalize = config.env.normalize_observations
+        self._normalized = [x for x in self._vectors if normalize and x.kind == "box"]
+        if self._settings.torso in torsos.IMAGE_TORSOS and not self.images:
+            raise InputError(f"network.torso={self._settings.torso} needs an image. Use auto.")
+        self._parts: dict[str, Any] = {}  # Named, so that runs can share parts of their weights.
+        name, self._core = self._settings.core, None
+        if name != "none":
+            core = CORES.get(name) or import_object(name)
+            self._core = self._parts["core"] = core(self._settings.core_size)
+        self.state_size = self._core.state_size if self._core else 0
+        self.unroll(self._example(), tf.zeros([1, self.state_size]))  # Makes the weights.
+
+    @property
+    def weights(self) -> dict[str, keras.Variable]:
+        parts = self._parts.items()
+        return {f"{name}/{i}": w for name, part in parts for i, w in enumerate(part.weights)}
+
+    @property
+    def trainable(self) -> list[keras.Variable]:
+        return [weight for weight in self.weights.values() if weight.trainable]
+
+    def unroll(self, steps: Steps, state: Tensor) -> tuple[Tensors, Tensor]:
+        """Each head's `float32[time, batch, outputs]`, and the state after the last row."""
+        features, state = self._remember(steps, state)
+        outputs, time = {}, steps.first.shape[0]
+        for name, size in self._heads.items():
+            head = self._part(f"head.{name}", self._head, size)
+            outputs[name] = tf.reshape(head(features), [time, -1, size])
+        return outputs, state
+
+    def burn_in(self, batch: Batch) -> Tensor:
+        """The state before the batch's first trained row. No gradient passes through it."""
+        state = batch.state if self._stored_state else tf.zeros_like(batch.state)
+        if batch.burn_in is None or self._core is None:
+            return state
+        return tf.stop_gradient(self._remember(batch.burn_in, state)[1])
+
+    def moments(self, steps: Steps) -> Tensor:
+        """What `absorb` needs to update the normalizers. It can be summed over ranks."""
+        weight = tf.cast(_rows(steps.valid), tf.float32)
+        moments = [
+            self._normalizer(leaf).moments(inputs.as_vector(leaf, self._leaf(steps, leaf)), weight)
+            for leaf in self._normalized
+        ]
+        return tf.concat([tf.zeros([0]), *moments], 0)
+
+    def absorb(self, moments: Tensor) -> None:
+        for normalizer in map(self._normalizer, self._normalized):
+            size = 1 + 2 * normalizer.mean.shape[0]
+            normalizer.update(moments[:size])
+            moments = moments[size:]
+
+    def _remember(self, steps: Steps, state: Tensor) -> tuple[Tensor, Tensor]:
+        features = []
+        for leaf in self.images:
+            image = inputs.as_image(leaf, self._leaf(steps, leaf))
+            shape = tuple(image.shape[1:])
+            features.append(self._part(leaf.name("torso"), self._image_torso, leaf, shape)(image))
+        if self._vectors:
+            vector = tf.concat([self._vector(steps, leaf) for leaf in self._vectors], -1)
+            shape = tuple(vector.shape[1:])
+            features.append(self._part("vectors", self._vector_torso, shape)(vector))
+        if self._settings.previous_action:
+            previous = tf.nest.map_structure(_rows, steps.previous_action)
+            features.append(inputs.action_features(self._env, previous, _rows(steps.first)))
+        if self._settings.previous_reward:
+            reward = _rows(steps.reward)[:, None]  # Raw rewards can be of any size.
+            features.append(tf.sign(reward) * tf.math.log(1 + tf.abs(reward)))
+        joined = tf.concat(features, -1)
+        return self._core(joined, steps.first, state) if self._core else (joined, state)
+
+    def _leaf(self, steps: Steps, leaf: Leaf) -> Tensor:
+        return _rows(steps.observation[leaf.name("observation")])
+
+    def _vector(self, steps: Steps, leaf: Leaf) -> Tensor:
+        vector = inputs.as_vector(leaf, self._leaf(steps, leaf))
+        if leaf not in self._normalized:
+            return vector
+        return self._part(leaf.name("normalizer"), Normalizer, vector.shape[-1])(vector)
+
+    def _normalizer(self, leaf: Leaf) -> Normalizer:
+        return self._parts[leaf.name("normalizer")]
+
+    def _part(self, name: str, build: Callable[..., Any], *arguments: Any) -> Any:
+        if name not in self._parts:
+            self._parts[name] = build(*arguments)
+        return self._parts[name]
+
+    def _image_torso(self, leaf: Leaf, shape: torsos.Shape) -> Any:
+        name, large = self._settings.torso, inputs.side(leaf) >= torsos.DQN_LEAST_SIDE
+        if name == "dqn" and not large:
+            raise InputError(f"network.torso=dqn needs larger images than {leaf.shape}. Use conv.")
+        if name == "auto":
+            name = "dqn" if large else "conv"
+        return (torsos.IMAGE_TORSOS.get(name) or import_object(name))(shape)
+
+    def _vector_torso(self, shape: torsos.Shape) -> Any:
+        if ":" in self._settings.torso and not self.images:
+            return import_object(self._settings.torso)(shape)
+        return torsos.mlp(shape, self._settings.hidden)
+
+    def _head(self, size: int) -> keras.Model:
+        width = self._settings.head_size
+        hidden = [keras.layers.Dense(width, activation="relu")] if width else []
+        # Small outputs at first: a policy close to uniform, and values close to zero.
+        start = keras.initializers.VarianceScaling(1e-2)
+        return keras.Sequential([*hidden, keras.layers.Dense(size, kernel_initializer=start)])
+
+    def _example(self) -> Steps:
+        env, no = self._env, tf.zeros([1, 1], tf.bool)
+        observation = {
+            leaf.name("observation"): tf.zeros([1, 1, *leaf.shape, env.frame_stack], leaf.dtype)
+            for leaf in env.observations
+        }
+        fields = env.action_fields().items()
+        action = {name.removeprefix("action."): tf.constant(f.zeros(1, 1)) for name, f in fields}
+        return Steps(observation, action, tf.zeros([1, 1]), no, no, no, no, None, action, {})

@@ -1,0 +1,48 @@
+"""Torsos: each takes the shape of one input and gives a Keras model from it to a vector."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import layers
+
+Shape = tuple[int, ...]
+
+
+def _relu(layer: Any, *args: Any, **kwargs: Any) -> Any:
+    return layer(*args, activation="relu", kernel_initializer="he_uniform", **kwargs)
+
+
+def mlp(shape: Shape, hidden: Sequence[int]) -> keras.Model:
+    dense = [_relu(layers.Dense, width) for width in hidden]
+    return keras.Sequential([keras.Input(shape), layers.Flatten(), *dense])
+
+
+def conv(shape: Shape) -> keras.Model:
+    """For small grids, as in MinAtar (Young and Tian 2019)."""
+    stack = [_relu(layers.Conv2D, 16, 3), layers.Flatten(), _relu(layers.Dense, 128)]
+    return keras.Sequential([keras.Input(shape), *stack])
+
+
+def dqn(shape: Shape) -> keras.Model:
+    """Mnih et al. 2015."""
+    stack = [_relu(layers.Conv2D, *sizes) for sizes in ((32, 8, 4), (64, 4, 2), (64, 3, 1))]
+    return keras.Sequential(
+        [keras.Input(shape), *stack, layers.Flatten(), _relu(layers.Dense, 512)]
+    )
+
+
+def resnet(shape: Shape) -> keras.Model:
+    """The deep network of Espeholt et al. 2018."""
+    x = image = keras.Input(shape)
+    for channels in (16, 32, 32):
+        x = layers.Conv2D(channels, 3, padding="same")(x)
+        x = layers.MaxPooling2D(3, 2, padding="same")(x)
+        for _ in range(2):
+            branch = layers.Conv2D(channels, 3, padding="same", activation="relu")(layers.ReLU()(x))
+            x = x + layers.Conv2D(channels, 3, padding="same")(branch)
+    return keras.Model(image, _relu(layers.Dense, 256)(layers.Flatten()(layers.ReLU()(x))))
+
+
+IMAGE_TORSOS = {"conv": conv, "dqn": dqn, "resnet": resnet}
+DQN_LEAST_SIDE = 36

@@ -1,0 +1,1 @@
+"""Runs and exports the traced policy graph."""

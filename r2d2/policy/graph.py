@@ -1,0 +1,64 @@
+"""The traced policy step: all that acting needs, apart from the weights."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from r2d2.data.spec import Arrays, EnvSpec, Field
+
+
+@dataclass(frozen=True)
+class PolicyGraph:
+    """A pure function between named arrays, each with a leading batch axis but the weights.
+
+    In: `observation*`, `mask`, `reward`, `first`, `state.*`, `noise.*` and `weights.*`.
+    Out: `env_action*` in the environment's units, `action.*`, `extras.*` and `next_state.*`.
+    """
+
+    env: EnvSpec
+    inputs: dict[str, Field]
+    outputs: dict[str, Field]
+    weights: dict[str, Field]  # In the order of the flat vector.
+    tensors: dict[str, str]  # The name in `graph_def` of each input and output.
+    eval_epsilon: float
+    graph_def: bytes
+    onnx: bytes | None = None
+
+    @property
+    def state_size(self) -> int:
+        return self.inputs["state.core"].shape[0] if "state.core" in self.inputs else 0
+
+    @property
+    def extras(self) -> dict[str, Field]:
+        return {name: field for name, field in self.outputs.items() if name.startswith("extras.")}
+
+    @property
+    def size(self) -> int:
+        return sum(math.prod(field.shape) for field in self.weights.values())
+
+    def unflatten(self, flat: np.ndarray) -> Arrays:
+        arrays, start = {}, 0
+        for name, field in self.weights.items():
+            end = start + math.prod(field.shape)
+            arrays[name], start = flat[start:end].reshape(field.shape), end
+        return arrays
+
+    def flatten(self, arrays: Arrays) -> np.ndarray:
+        return np.concatenate([arrays[name].ravel() for name in self.weights])
+
+    def to_files(self) -> dict[str, bytes]:
+        about = {key: getattr(self, key) for key in ("inputs", "outputs", "weights", "tensors")}
+        about |= {"env": self.env.to_dict(), "eval_epsilon": self.eval_epsilon}
+        files = {"policy.json": json.dumps(about).encode(), "policy.pb": self.graph_def}
+        return files | ({"policy.onnx": self.onnx} if self.onnx else {})
+
+    @classmethod
+    def from_files(cls, files: dict[str, bytes]) -> "PolicyGraph":
+        about: dict[str, Any] = json.loads(files["policy.json"])
+        for key in ("inputs", "outputs", "weights"):
+            about[key] = {k: Field(tuple(shape), dtype) for k, (shape, dtype) in about[key].items()}
+        about["env"] = EnvSpec.from_dict(about["env"])
+        return cls(**about, graph_def=files["policy.pb"], onnx=files.get("policy.onnx"))

@@ -1,0 +1,44 @@
+"""A trained policy for one environment, in the environment's own terms."""
+
+from typing import Any
+
+import numpy as np
+
+from r2d2.config.errors import InputError
+from r2d2.data import codec
+from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.runtime import make_runtime
+from r2d2.policy.stepper import Stepper
+
+
+class Policy:
+    def __init__(
+        self,
+        graph: PolicyGraph,
+        weights: np.ndarray,
+        mask_key: str | None,
+        greedy: bool,
+        seed: int | None,
+    ) -> None:
+        runtime = make_runtime(graph)
+        runtime.set_weights(weights)
+        self._stepper = Stepper(graph, runtime, np.array([graph.eval_epsilon]), seed, greedy)
+        self._env, self._mask_key = graph.env, mask_key
+        self._first = True
+
+    def reset(self) -> None:
+        """Forgets the episode so far. Call it with each reset of the environment."""
+        self._first = True
+
+    def act(self, observation: Any, reward: float = 0.0, info: dict[str, Any] | None = None) -> Any:
+        """`reward` came with the observation. Pass `info` if it holds an action mask."""
+        if self._env.mask == "info" and info is None:
+            raise InputError("This policy was trained with the action mask in `info`. Pass info=.")
+        try:
+            row = codec.encode_observations(self._env, [observation], [info], self._mask_key)
+        except codec.BadValue as error:
+            raise InputError(f"{error}.") from None
+        row["first"] = np.array([self._first])
+        row["reward"] = np.array([0.0 if self._first else reward], np.float32)
+        self._first = False
+        return codec.split_actions(self._env, self._stepper.step(row)[0])[0]

@@ -1,0 +1,106 @@
+"""Runs a policy graph, in ONNX Runtime or else in TensorFlow."""
+
+import os
+from collections.abc import Collection
+from typing import Any, Protocol
+
+import numpy as np
+
+from r2d2.data.spec import Arrays
+from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.tensorflow_start import import_tensorflow
+
+# Above this many weights, they become constants and the session is rebuilt at each change: it
+# can then lay them out for its kernels once, not at every step.
+BAKE_ABOVE = 500_000
+
+
+class Runtime(Protocol):
+    def set_weights(self, flat: np.ndarray) -> None: ...
+
+    def run(self, inputs: Arrays) -> Arrays: ...
+
+
+def make_runtime(graph: PolicyGraph) -> Runtime:
+    return OnnxRuntime(graph) if graph.onnx else TensorFlowRuntime(graph)
+
+
+def bake(onnx_bytes: bytes, constants: Arrays, outputs: Collection[str] | None = None) -> bytes:
+    """The ONNX model with some inputs fixed and, optionally, with fewer outputs."""
+    import onnx
+
+    model = onnx.load_from_string(onnx_bytes)
+    graph = model.graph
+    for value in [value for value in graph.input if value.name in constants]:
+        graph.input.remove(value)
+        graph.initializer.append(onnx.numpy_helper.from_array(constants[value.name], value.name))
+    for value in [value for value in graph.output if outputs and value.name not in outputs]:
+        graph.output.remove(value)
+    return model.SerializeToString()
+
+
+class OnnxRuntime:
+    def __init__(self, graph: PolicyGraph) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        self._open = lambda model: onnxruntime.InferenceSession(
+            model, options, providers=["CPUExecutionProvider"]
+        )
+        self._graph, self._names = graph, list(graph.outputs)
+        self._weights: Arrays = {}
+        self._session: Any = None if graph.size > BAKE_ABOVE else self._open(graph.onnx)
+
+    def set_weights(self, flat: np.ndarray) -> None:
+        graph = self._graph
+        assert graph.onnx
+        if graph.size > BAKE_ABOVE:
+            self._session = None  # Frees the old one first.
+            self._session = self._open(bake(graph.onnx, graph.unflatten(flat)))
+        else:
+            self._weights = graph.unflatten(flat.copy())
+
+    def run(self, inputs: Arrays) -> Arrays:
+        values = self._session.run(self._names, inputs | self._weights)
+        return dict(zip(self._names, values, strict=True))
+
+
+def tensorflow_function(graph: PolicyGraph) -> Any:
+    """The graph as a function from one mapping of tensors, weights included, to another."""
+    tf = import_tensorflow()
+    definition = tf.compat.v1.GraphDef.FromString(graph.graph_def)
+    wrapped = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(definition, name=""), [])
+    names = [*graph.inputs, *graph.weights]
+    pruned = wrapped.prune(
+        [graph.tensors[name] for name in names],
+        {name: wrapped.graph.get_tensor_by_name(graph.tensors[name]) for name in graph.outputs},
+    )
+    return lambda inputs: pruned(*[tf.convert_to_tensor(inputs[name]) for name in names])
+
+
+class TensorFlowRuntime:
+    def __init__(self, graph: PolicyGraph) -> None:
+        self._tf, self._graph = import_tensorflow(), graph
+        tf, function = self._tf, tensorflow_function(graph)
+        shapes = {name: ((None, *f.shape), f.dtype) for name, f in graph.inputs.items()}
+        self._names = [*shapes, *graph.weights]
+        # Called eagerly, the pruned function formats all of its inputs for an error that it drops.
+        self._function = tf.function(
+            lambda *values: function(dict(zip(self._names, values, strict=True))), autograph=False
+        ).get_concrete_function(*(tf.TensorSpec(*x) for x in (shapes | graph.weights).values()))
+        self._weights: dict[str, Any] = {}
+
+    def set_weights(self, flat: np.ndarray) -> None:
+        with self._tf.device("CPU:0"):
+            arrays = self._graph.unflatten(flat.copy())
+            self._weights = {name: self._tf.constant(array) for name, array in arrays.items()}
+
+    def run(self, inputs: Arrays) -> Arrays:
+        with self._tf.device("CPU:0"):
+            given = {name: self._tf.constant(x) for name, x in inputs.items()} | self._weights
+            outputs = self._function(*(given[name] for name in self._names))
+            return {name: value.numpy() for name, value in outputs.items()}

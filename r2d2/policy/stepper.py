@@ -1,0 +1,72 @@
+"""Carries a policy's state and randomness from step to step. All acting goes through it."""
+
+import numpy as np
+
+from r2d2.data.spec import Arrays
+from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.runtime import Runtime
+
+
+class Stepper:
+    """Acts for one environment for each of `epsilons`. Greedy draws no noise at all."""
+
+    def __init__(
+        self,
+        graph: PolicyGraph,
+        runtime: Runtime,
+        epsilons: np.ndarray,
+        seed: int | None,
+        greedy: bool = False,
+    ) -> None:
+        self._runtime, self._greedy = runtime, greedy
+        self._random = np.random.default_rng(seed)
+        self._own_random = self._random.spawn(len(epsilons))
+        self._inputs = {name: field.zeros(len(epsilons)) for name, field in graph.inputs.items()}
+        self.set_epsilons(epsilons)
+        self._seen = [name for name in graph.inputs if not name.startswith(("state.", "noise."))]
+        self._carried = [
+            (name, "next_" + name) for name in graph.inputs if name.startswith("state.")
+        ]
+        self._actions = [leaf.name("env_action") for leaf in graph.env.actions]
+        self._no_state = np.zeros((len(epsilons), 0), np.float32)
+
+    def core_state(self, which: np.ndarray | None = None) -> np.ndarray:
+        """The recurrent state before the next step."""
+        state = self._inputs.get("state.core", self._no_state)
+        return state if which is None else state[which]
+
+    def set_epsilons(self, epsilons: np.ndarray) -> None:
+        if not self._greedy:
+            self._inputs["noise.epsilon"] = epsilons.astype(np.float32)
+
+    def step(self, row: Arrays, which: np.ndarray | None = None) -> tuple[list[np.ndarray], Arrays]:
+        """The actions to send, a column for each leaf, and all of the graph's outputs.
+
+        With `which`, the row is of those environments alone, and the others keep their state.
+        """
+        inputs = self._inputs
+        if which is None:
+            self._draw(self._random, slice(None))
+        else:
+            for env in which:  # Its own draws, which do not depend on who else is ready.
+                self._draw(self._own_random[env], slice(env, env + 1))
+            inputs = {name: values[which] for name, values in inputs.items()}
+        for name in self._seen:
+            inputs[name] = row[name]
+        outputs = self._runtime.run(inputs)
+        for name, next_name in self._carried:
+            if which is None:
+                inputs[name] = outputs[next_name]
+            else:
+                self._inputs[name][which] = outputs[next_name]
+        return [outputs[name] for name in self._actions], outputs
+
+    def _draw(self, random: np.random.Generator, envs: slice) -> None:
+        inputs = self._inputs
+        if self._greedy:
+            return
+        random.random(dtype=np.float32, out=inputs["noise.uniform"][envs])
+        if "noise.gumbel" in inputs:
+            inputs["noise.gumbel"][envs] = random.gumbel(size=inputs["noise.gumbel"][envs].shape)
+        if "noise.normal" in inputs:
+            random.standard_normal(dtype=np.float32, out=inputs["noise.normal"][envs])

@@ -1,0 +1,1 @@
+"""The prioritized store of segments."""

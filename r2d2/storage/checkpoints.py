@@ -1,0 +1,136 @@
+"""Checkpoints: folders that hold all that resuming, scoring and exporting need, and no pickle."""
+
+import contextlib
+import io
+import json
+import re
+import shutil
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from r2d2.config import yaml_reader
+from r2d2.config.errors import InputError
+from r2d2.data.spec import Arrays
+from r2d2.storage.atomic import move_synced, write_synced
+
+FORMAT = 1
+_MANIFEST, _ARRAYS = "checkpoint.json", "variables.npz"
+
+
+class Checkpoint(NamedTuple):
+    progress: dict[str, Any]
+    arrays: Arrays
+    files: dict[str, bytes]  # The config, the policy graph and the ranks' states.
+
+
+def stored_settings(checkpoint: Checkpoint) -> dict[str, Any]:
+    return yaml_reader.plain(yaml_reader.parse(checkpoint.files["config.yaml"].decode(), "", []))
+
+
+def listed(folder: Path) -> list[Path]:
+    """Oldest first."""
+    found = [path for path in folder.glob("*") if re.fullmatch(r"\d+-updates-\d+", path.name)]
+    return sorted(found, key=_number)
+
+
+def _number(path: Path) -> int:
+    return int(path.name.partition("-")[0])
+
+
+def save(folder: Path, checkpoint: Checkpoint, keep: int, every_hours: float | None = None) -> Path:
+    """Keeps the newest `keep`, the best, and for good the first of each span of hours."""
+    partial, older = folder / ".partial", listed(folder)
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    arrays = io.BytesIO()
+    np.savez(arrays, allow_pickle=False, **checkpoint.arrays)
+    files = checkpoint.files | {_ARRAYS: arrays.getvalue()}
+    sums = {name: zlib.crc32(data) for name, data in files.items()}
+    manifest = {"format": FORMAT, "progress": checkpoint.progress, "crc32": sums}
+    for_good = {path: x["progress"]["seconds"] for path, x in _manifests(folder) if x["for_good"]}
+    spans = [max(for_good.values(), default=0), checkpoint.progress.get("seconds", 0)]
+    before, now = (seconds // (3600 * every_hours) if every_hours else 0 for seconds in spans)
+    manifest["for_good"] = now > before
+    number = _number(older[-1]) + 1 if older else 0
+    path = folder / f"{number:06}-updates-{checkpoint.progress['updates']}"
+    try:
+        for name, data in (files | {_MANIFEST: json.dumps(manifest).encode()}).items():
+            write_synced(partial / name, data)
+        move_synced(partial, path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    kept = {*listed(folder)[-keep:], best(folder), *for_good}
+    for old in older:
+        if old not in kept:
+            old.rename(partial)  # Out of the list at once, so that it never shows half removed.
+            shutil.rmtree(partial)
+    return path
+
+
+def _manifests(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    for path in listed(folder):
+        with contextlib.suppress(OSError, ValueError, TypeError):  # Damaged.
+            manifest = json.loads((path / _MANIFEST).read_text())
+            if {"progress", "for_good"} <= set(manifest):
+                yield path, manifest
+
+
+def best(folder: Path) -> Path | None:
+    scores = {path: manifest["progress"].get("score") for path, manifest in _manifests(folder)}
+    scored = [path for path in reversed(scores) if scores[path] is not None]
+    return max(scored, key=scores.__getitem__, default=None)
+
+
+def is_checkpoint(path: Path) -> bool:
+    return (path / _MANIFEST).is_file()
+
+
+class Damaged(InputError):
+    pass
+
+
+def load(path: Path) -> Checkpoint:
+    try:
+        manifest = json.loads((path / _MANIFEST).read_text())
+        if manifest["format"] > FORMAT:
+            raise InputError(f"{path} has format {manifest['format']}. Upgrade r2d2 to open it.")
+        files = {name: (path / Path(name).name).read_bytes() for name in manifest["crc32"]}
+        for name, data in files.items():
+            if zlib.crc32(data) != manifest["crc32"][name]:
+                raise ValueError(f"{name} fails its checksum")
+        with np.load(io.BytesIO(files.pop(_ARRAYS)), allow_pickle=False) as archive:
+            return Checkpoint(manifest["progress"], dict(archive), files)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise Damaged(f"The checkpoint {path} is damaged: {error}.") from error
+
+
+def newest(folder: Path, say: Callable[[str], None]) -> Checkpoint | None:
+    """The newest that is whole, or None if none was ever saved."""
+    paths = listed(folder)
+    for path in reversed(paths):
+        try:
+            return load(path)
+        except Damaged as error:
+            say(f"{error} Trying the one before it.")
+    if paths:
+        raise InputError(f"Every checkpoint in {folder} is damaged. Restore one from a backup.")
+    return None
+
+
+def open_any(path: Path, say: Callable[[str], None], choose_best: bool = False) -> Checkpoint:
+    """Takes a run's folder or a checkpoint's."""
+    if is_checkpoint(path):
+        return load(path)
+    folder = path / "checkpoints"
+    top = best(folder) if choose_best else None
+    checkpoint = load(top) if top else newest(folder, say)
+    if checkpoint is None:
+        state = "has no checkpoint" if path.is_dir() else "is not a folder"
+        raise InputError(f"{path} {state}. Name a run's folder, or one in its checkpoints/.")
+    return checkpoint
