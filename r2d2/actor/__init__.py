@@ -1,0 +1,1 @@
+"""The rollout loop and evaluation. Nothing here loads TensorFlow."""

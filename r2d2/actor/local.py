@@ -1,0 +1,56 @@
+"""An actor and an evaluator in the learner's own process, for serial and offline runs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from r2d2.actor.actor import Actor, Post, Probe
+from r2d2.actor.evaluation import Evaluator
+from r2d2.data.segment import SegmentSpec
+from r2d2.envs.batch import Outcome
+from r2d2.envs.failures import Failure
+from r2d2.pipeline.rollout import Release, Rollout
+from r2d2.policy.graph import PolicyGraph
+
+
+class LocalActors:
+    def __init__(self, post: Post, make_evaluator: Callable[[], Evaluator] | None) -> None:
+        self._actor = Actor(post)
+        self._evaluator = make_evaluator() if make_evaluator else None
+        self._outcomes: list[Outcome] = []
+        self._failures: list[Failure] = []
+
+    def probe(self, rows: int) -> Probe:
+        return self._actor.probe(rows)
+
+    def start(self, graph: PolicyGraph, spec: SegmentSpec) -> None:
+        self._actor.start(graph, spec)
+        if self._evaluator:
+            self._evaluator.start(graph)
+
+    def publish(self, release: Callable[[], Release], wait: bool = False) -> None:
+        self._newest = release()
+
+    def next_rollout(self, timeout: float) -> Rollout:
+        if self._newest.version != self._actor.version:
+            self._actor.adopt(self._newest)
+        rollout = self._actor.rollout()
+        self._failures += rollout.failures
+        return rollout
+
+    def begin_evaluation(self, weights: np.ndarray, seed: int) -> None:
+        assert self._evaluator
+        self._outcomes, failures = self._evaluator.run(weights, seed)
+        self._failures += failures
+
+    def evaluation(self, timeout: float) -> list[Outcome] | None:
+        return self._outcomes
+
+    def failures(self) -> list[Failure]:
+        found, self._failures = self._failures, []
+        return found
+
+    def close(self) -> None:
+        self._actor.close()
+        if self._evaluator:
+            self._evaluator.close()

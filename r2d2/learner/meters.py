@@ -1,0 +1,74 @@
+"""Gathers what happens between two reports, and turns it into one record."""
+
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from r2d2.envs.batch import Outcome
+from r2d2.learner.group import Group
+from r2d2.learner.progress import Progress
+from r2d2.monitor.resources import resources
+from r2d2.pipeline.feed import Feed
+
+
+class Meters:
+    def __init__(self, progress: Progress, feed: Feed, group: Group) -> None:
+        self._progress, self._feed, self._group = progress, feed, group
+        self._begin()
+
+    def _begin(self) -> None:
+        self._means: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._before, self._made = self._progress.record(), self._feed.mixer.made.copy()
+        self.sums: Any = np.zeros(1)  # Of the train step's metrics.
+
+    @contextlib.contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self._seconds[name] += time.perf_counter() - began
+
+    def mean(self, name: str, total: float, count: int = 1) -> None:
+        entry = self._means[name]
+        entry[0] += total
+        entry[1] += count
+
+    def episodes(self, outcomes: Iterable[Outcome], section: str) -> None:
+        for outcome in outcomes:
+            self.mean(f"{section}/length", outcome.steps)
+            for key, value in outcome.info.items():
+                self.mean(f"{section}/info/{key}", value)
+
+    def record(self) -> dict[str, Any]:
+        """Every rank must call this together."""
+        now, feed = self._progress.record(), self._feed
+        elapsed = now["seconds"] - self._before["seconds"]
+        for _ in range(len(feed.timings)):
+            for name, seconds in feed.timings.popleft().items():
+                self._seconds[name] += seconds
+        if elapsed > 0:
+            for name, seconds in self._seconds.items():
+                self.mean(f"time/{name}", seconds / elapsed)
+            for name in ("env_steps", "trained_steps", "updates"):
+                self.mean(f"speed/{name}_per_second", (now[name] - self._before[name]) / elapsed)
+        self.mean("queue/fill", len(feed.queue) / feed.queue.capacity)
+        made, stores = feed.mixer.made - self._made, feed.mixer.stores
+        if stores.replay is not None:
+            self.mean("replay/steps", stores.replay.steps * self._group.size)
+            self.mean("replay/fresh_share", made["fresh"], made["segments"])
+        if stores.demos is not None:
+            self.mean("demos/share", made["demos"], made["segments"])
+        for name, value in resources().items():
+            self.mean(name, value)
+
+        ranks = self._group.gather(dict(self._means))
+        for name in sorted({name for means in ranks for name in means}):
+            total, count = np.sum([means[name] for means in ranks if name in means], 0)
+            if count:
+                now[name] = float(total / count)
+        self._begin()
+        return now

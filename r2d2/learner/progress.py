@@ -1,0 +1,86 @@
+"""How far the run has come, over all ranks, and whether that is far enough."""
+
+from collections import deque
+from typing import Any, NamedTuple
+
+from r2d2.config.settings import Config
+
+RESTARTS = ("env_restarts", "actor_restarts", "store_restarts")
+COUNTERS = ("env_steps", "trained_steps", "updates", "episodes", "skipped_updates", *RESTARTS)
+
+
+class Vote(NamedTuple):
+    """What a rank brings to each round. All ranks act on the sum, so they act alike."""
+
+    ready: float  # It has a batch staged.
+    env_steps: float
+    episodes: float
+    returns: float  # Their sum.
+    sigint: float
+    sigterm: float
+    asked: float  # By a callback or by `r2d2 stop`.
+    env_restarts: float = 0
+    actor_restarts: float = 0
+    store_restarts: float = 0
+    # Rank 0 alone fills in the rest.
+    seconds: float = 0
+    report: float = 0
+    checkpoint: float = 0
+    evaluated: float = 0
+    eval_return: float = 0
+
+
+class Progress:
+    """Counters are Python's integers, which cannot overflow."""
+
+    def __init__(self, config: Config, stored: dict[str, Any] | None = None) -> None:
+        self._config, stored = config, stored or {}
+        self.counts: dict[str, int] = {name: stored.get(name, 0) for name in COUNTERS}
+        self.seconds: float = stored.get("seconds", 0.0)
+        self.eval_return: float | None = stored.get("eval_return") if config.eval.every else None
+        # Episodes and their total return, for each round in which some ended.
+        self._window: deque[tuple[int, float]] = deque(map(tuple, stored.get("window", [])))
+        self._in_window = sum(count for count, _ in self._window)
+
+    @property
+    def clock(self) -> int:
+        return self.counts[self._config.clock]
+
+    @property
+    def train_return(self) -> float | None:
+        return sum(total for _, total in self._window) / self._in_window if self._window else None
+
+    @property
+    def score(self) -> float | None:
+        """What `stop.score` is compared with."""
+        if self._config.eval.every:
+            return self.eval_return
+        return self.train_return if self._in_window >= self._config.log.window else None
+
+    def add(self, vote: Vote) -> None:
+        self.seconds = vote.seconds
+        for name in "env_steps", *RESTARTS:
+            self.counts[name] += int(getattr(vote, name))
+        if vote.evaluated:
+            self.eval_return = vote.eval_return
+        if vote.episodes:
+            self.counts["episodes"] += int(vote.episodes)
+            self._window.append((int(vote.episodes), vote.returns))
+            self._in_window += int(vote.episodes)
+            while self._in_window - self._window[0][0] >= self._config.log.window:
+                self._in_window -= self._window.popleft()[0]
+
+    def limit_reached(self) -> str | None:
+        for name, limit in vars(self._config.stop).items():
+            if limit is not None:
+                value = self.counts[name] if name in self.counts else getattr(self, name)
+                if value is not None and value >= limit:
+                    return f"stop.{name}"
+        return None
+
+    def record(self) -> dict[str, Any]:
+        returns = {"train_return": self.train_return, "eval_return": self.eval_return}
+        return {**self.counts, "seconds": self.seconds, **returns}
+
+    def save(self) -> dict[str, Any]:
+        return self.record() | {"score": self.score, "window": list(self._window)}

@@ -1,0 +1,97 @@
+"""Learning curves. Runs that differ only by their seed make one curve."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from r2d2.config import yaml_reader
+from r2d2.config.errors import InputError, missing_extra, nearest
+from r2d2.monitor import jsonl
+from r2d2.storage.run_folder import RunFolder
+
+_NO_EFFECT = ("seed", "stop.", "log.", "checkpoint.")
+
+
+class Curve(NamedTuple):
+    label: str
+    x: np.ndarray
+    y: np.ndarray  # [runs, points]. NaN where a run has not begun or has ended.
+
+
+def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
+    """Each path is a run, or a folder with runs anywhere in it."""
+    runs: dict[Path, RunFolder] = {}
+    for path in paths:
+        found = [RunFolder(file.parent) for file in sorted(path.rglob("metrics.jsonl"))]
+        if not any(run.holds_run for run in found):
+            raise InputError(f"{path} holds no run. Name a run's folder, or a folder of runs.")
+        runs |= {run.path.resolve(): run for run in found if run.holds_run}
+    return list(runs.values())
+
+
+def curves(runs: Sequence[RunFolder], x: str, y: str) -> list[Curve]:
+    groups: list[tuple[dict[str, Any], list[np.ndarray]]] = []
+    for run in runs:
+        settings, points = _settings(run), _points(run, x, y)
+        same = next((group for other, group in groups if other == settings), None)
+        if same is None:
+            groups.append((settings, [points]))
+        else:
+            same.append(points)
+    result = []
+    for settings, group in groups:
+        kin = [other for other, _ in groups if _title(other) == _title(settings)]
+        differing = [f"{k}={v}" for k, v in settings.items() if any(o.get(k) != v for o in kin)]
+        count = f"({len(group)} run{'s' * (len(group) > 1)})"
+        grid = np.unique(np.concatenate([points[0] for points in group]))
+        values = [np.interp(grid, xs, ys, left=np.nan, right=np.nan) for xs, ys in group]
+        label = " ".join([_title(settings), *differing, count])
+        result.append(Curve(label, grid, np.array(values)))
+    return result
+
+
+def draw(lines: Sequence[Curve], x: str, y: str, out: Path) -> None:
+    """The mean over seeds, in a band from the lowest to the highest."""
+    try:
+        import matplotlib
+        from matplotlib.figure import Figure
+    except ImportError as error:
+        raise missing_extra("r2d2 plot", "plot") from error
+    with matplotlib.rc_context({"text.parse_math": False}):
+        figure = Figure((8, 4.5), layout="constrained")
+        if out.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
+            raise InputError(f"Cannot draw to {out.name}. End its name in .png, .svg or .pdf.")
+        axes, handles = figure.subplots(), []
+        for _, xs, ys in lines:
+            handles += axes.plot(xs, np.nanmean(ys, 0), marker="." if len(xs) < 20 else None)
+            band = np.nanmin(ys, 0), np.nanmax(ys, 0)
+            axes.fill_between(xs, *band, color=handles[-1].get_color(), alpha=0.2, linewidth=0)
+        axes.set(xlabel=x, ylabel=y)
+        axes.grid(alpha=0.3)
+        axes.legend(handles, [line.label for line in lines], fontsize="small")
+        out.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(out, dpi=120)
+
+
+def _title(settings: dict[str, Any]) -> str:
+    return " ".join(Path(settings[key]).name for key in ("env.id", "agent.name"))
+
+
+def _settings(run: RunFolder) -> dict[str, Any]:
+    flat = {
+        f"{name}.{key}": yaml_reader.plain(value)
+        for name, section in yaml_reader.read(run.config, []).items()
+        for key, value in (section.items() if isinstance(section, dict) else [])
+    }
+    return {key: value for key, value in flat.items() if not key.startswith(_NO_EFFECT)}
+
+
+def _points(run: RunFolder, x: str, y: str) -> np.ndarray:
+    records = jsonl.read(run.metrics)
+    known = {key for record in records for key, value in record.items() if value is not None}
+    for name in {x, y} - known:
+        raise InputError(f"{run.path} has not logged {name}. {nearest(name, known)}")
+    pairs = np.array([(record.get(x), record.get(y)) for record in records], float)
+    return pairs[np.isfinite(pairs).all(1)].T

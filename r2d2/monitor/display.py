@@ -1,0 +1,63 @@
+"""Progress for a person: one live line on a terminal, plain lines elsewhere."""
+
+import contextlib
+import datetime
+import sys
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from r2d2.config.settings import Config
+
+
+def say(text: str) -> None:
+    """Messages go to stderr, which leaves stdout to results."""
+    with contextlib.suppress(OSError):  # A log on a full disk, or a terminal that has gone.
+        print(text, file=sys.stderr, flush=True)
+
+
+class Display:
+    def __init__(self, config: Config, start: dict[str, Any]) -> None:
+        self._config, self._start, self._bar = config, start, None
+        if sys.stdout.isatty():
+            columns = BarColumn(12), TextColumn("{task.description}", markup=False)
+            self._bar = Progress(*columns, console=Console(), refresh_per_second=2)
+            self._task = self._bar.add_task("starting", total=None)
+            self._bar.start()
+
+    def write(self, record: dict[str, Any]) -> None:
+        clock = self._config.clock
+        unit = "updates" if clock == "updates" else "steps"
+        speed = record.get(f"speed/{clock}_per_second", 0)
+        parts = [f"{record[clock]:,} {unit}", f"{speed:,.0f} {unit}/s"]
+        for name, key in ("return", "train_return"), ("eval", "eval_return"):
+            if record[key] is not None:
+                parts.append(f"{name} {record[key]:.4g}")
+        if "validation/loss" in record:
+            parts.append(f"validation loss {record['validation/loss']:.3g}")
+        if "replay/steps" in record and record["updates"] == self._start["updates"]:
+            parts.append("filling replay")
+        left = self._seconds_left(record)
+        if left is not None:
+            parts.append(f"{datetime.timedelta(seconds=round(min(left, 1e9)))} left")
+        if self._bar is None:
+            print("  ".join(parts), flush=True)
+        else:
+            total = None if left is None else record["seconds"] + left
+            self._bar.update(
+                self._task, description="  ".join(parts), completed=record["seconds"], total=total
+            )
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def _seconds_left(self, record: dict[str, Any]) -> float | None:
+        """Until the nearest limit, at the mean speed since this process began."""
+        elapsed, estimates = record["seconds"] - self._start["seconds"], []
+        for name, limit in vars(self._config.stop).items():
+            if limit is not None and name in record and record[name] > self._start[name]:
+                done = record[name] - self._start[name]
+                estimates.append(max(limit - record[name], 0) * elapsed / done)
+        return min(estimates, default=None)

@@ -1,0 +1,1 @@
+"""From segments to a batch on the device: queue, mix, split, stage."""

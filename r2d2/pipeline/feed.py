@@ -1,0 +1,142 @@
+"""Moves data from the actors to the staging area: in two threads or, when serial, on demand."""
+
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from r2d2.data.episodes import Episode
+from r2d2.data.spec import Arrays
+from r2d2.envs.batch import Outcome
+from r2d2.pipeline.mixer import DEMO, Mixer
+from r2d2.pipeline.queue import Closed, SegmentQueue
+from r2d2.pipeline.rollout import Source
+from r2d2.pipeline.stage import Stager
+
+_POLL_SECONDS = 0.2
+
+
+class Ticket(NamedTuple):
+    """Stands for one round of the mix."""
+
+    staged: bool  # False while replay fills.
+    env_steps: int
+    versions: np.ndarray  # Of the weights behind each segment that an actor made.
+
+
+class Feed:
+    """The serial form: `next` does the reader's and the mixer's work itself."""
+
+    def __init__(
+        self,
+        source: Source,
+        segments: SegmentQueue,
+        mixer: Mixer,
+        stager: Stager,
+        clock: Callable[[], int],
+        save_episode: Callable[[Episode], None],
+    ) -> None:
+        self.queue, self.mixer = segments, mixer
+        self._source, self._stager, self._clock = source, stager, clock
+        self._save_episode = save_episode
+        self._outcomes: deque[Outcome] = deque()
+        self.timings: deque[dict[str, float]] = deque()
+
+    def next(self, timeout: float) -> Ticket | None:
+        return self._stage_one()
+
+    def outcomes(self) -> list[Outcome]:
+        """The episodes that have ended since the last call."""
+        return [self._outcomes.popleft() for _ in range(len(self._outcomes))]
+
+    def close(self) -> None:
+        self.queue.close()
+        self._stager.clear()
+
+    def _read_one(self) -> None:
+        rollout = self._source.next_rollout(_POLL_SECONDS)
+        if rollout is not None:
+            self._outcomes.extend(rollout.outcomes)
+            self.timings.append(rollout.seconds)
+            for episode in rollout.episodes:
+                self._save_episode(episode)
+            self.queue.put(rollout.segments)
+
+    def _take(self, count: int) -> Arrays:
+        while len(self.queue) < count + self.queue.reserve:
+            self._read_one()
+        return self.queue.take(count)
+
+    def _stage_one(self) -> Ticket:
+        waited = 0.0
+
+        def take(count: int) -> Arrays:
+            nonlocal waited
+            began = time.perf_counter()
+            segments = self._take(count)
+            waited += time.perf_counter() - began
+            return segments
+
+        began = time.perf_counter()
+        mixed, steps = self.mixer.next(take, self._clock())
+        if mixed is None:
+            return Ticket(False, steps, np.zeros(0))
+        mixed_at = time.perf_counter()
+        self._stager.stage(mixed)
+        staging = time.perf_counter() - mixed_at
+        self.timings.append({"mix": mixed_at - began - waited, "stage": staging})
+        return Ticket(True, steps, mixed.segments["version"][mixed.sources != DEMO])
+
+
+class ThreadedFeed(Feed):
+    """The first error in either thread is raised by `next`."""
+
+    def start(self, prefetch: int) -> None:
+        self._tickets: queue.SimpleQueue[Ticket | BaseException] = queue.SimpleQueue()
+        self._room = threading.Semaphore(prefetch)
+        self._closing = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=[work], name=name, daemon=True)
+            for name, work in (("reader", self._read_one), ("stager", self._stage_ahead))
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def next(self, timeout: float) -> Ticket | None:
+        try:
+            ticket = self._tickets.get(timeout=timeout)
+        except queue.Empty:
+            return None
+        if isinstance(ticket, BaseException):
+            raise ticket
+        self._room.release()
+        return ticket
+
+    def close(self) -> None:
+        self._closing.set()
+        self._room.release()
+        self.queue.close()
+        for thread in self._threads:
+            thread.join(10)
+        self._stager.clear()
+
+    def _take(self, count: int) -> Arrays:
+        return self.queue.take(count)
+
+    def _stage_ahead(self) -> None:
+        self._room.acquire()
+        if not self._closing.is_set():
+            self._tickets.put(self._stage_one())
+
+    def _repeat(self, work: Callable[[], None]) -> None:
+        try:
+            while not self._closing.is_set():
+                work()
+        except Closed:
+            pass
+        except BaseException as error:
+            self._tickets.put(error)

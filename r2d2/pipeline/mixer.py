@@ -1,0 +1,148 @@
+"""Makes each batch from its shares of fresh, replayed and demonstrated segments."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from r2d2.config.schedule import value_at
+from r2d2.config.settings import Config
+from r2d2.data.segment import SegmentSpec, concatenate, count
+from r2d2.data.spec import Arrays
+from r2d2.pipeline.archive import Archive
+from r2d2.replay.store import Replay, Sample
+
+FRESH, REPLAY, DEMO = range(3)
+
+
+class Mixed(NamedTuple):
+    segments: Arrays
+    keys: np.ndarray  # A key in its store, times 3, plus its source; negative for none.
+    weights: np.ndarray
+    sources: np.ndarray
+
+    @classmethod
+    def of(cls, segments: Arrays, source: int = FRESH) -> "Mixed":
+        size = count(segments)
+        return cls.sampled(Sample(segments, np.full(size, -1), np.ones(size, np.float32)), source)
+
+    @classmethod
+    def sampled(cls, sample: Sample, source: int) -> "Mixed":
+        keys = sample.keys.astype(np.int64)
+        return cls(sample.segments, 3 * keys + source, sample.weights, np.full_like(keys, source))
+
+
+@dataclass
+class Stores:
+    replay: Replay | None = None
+    min_fill: int = 0  # This rank's share.
+    demos: Replay | None = None
+    demos_digest: int = 0  # Tells whether saved priorities are for these demonstrations.
+    archive: Archive | None = None
+    first_priorities: Callable[[Arrays], np.ndarray | None] = lambda segments: None
+
+
+class Mixer:
+    """It pulls what each batch needs from the queue and no more.
+
+    Actors wait on a full queue and the learner on an empty one, so shares and the replay ratio
+    come out the same at any speed.
+    """
+
+    def __init__(
+        self, config: Config, spec: SegmentSpec, batch_size: int, stores: Stores, seed: int
+    ) -> None:
+        self._config, self._spec, self._size, self.stores = config, spec, batch_size, stores
+        self._random = np.random.default_rng(seed)
+        self._fresh_owed = self._inserts_owed = 0.0
+        self._priorities: deque[tuple[np.ndarray, np.ndarray]] = deque()
+        self.made: Counter[str] = Counter()
+        self._lock = threading.Lock()  # Over the stores. It is never held while waiting for data.
+
+    def update(self, keys: np.ndarray, priorities: np.ndarray) -> None:
+        """Safe from any thread. It takes effect before the next batch is drawn."""
+        if self.stores.replay is not None or self.stores.demos is not None:
+            self._priorities.append((keys, priorities))
+
+    def next(self, take: Callable[[int], Arrays], clock: int) -> tuple[Mixed | None, int]:
+        """A batch, or None while replay fills, and the environment steps that came in for it."""
+        config, replay, demos = self._config, self.stores.replay, self.stores.demos
+        with self._lock:
+            self._apply_priorities(clock)
+        if replay is not None and replay.steps < max(self.stores.min_fill, 1) and not replay.full:
+            return None, self._insert(take(self._size))[1]
+
+        shown = self._random.binomial(self._size, value_at(config.demos.ratio, clock))
+        fresh_share = value_at(config.mix.fresh, clock)
+        self._fresh_owed += fresh_share * (self._size - shown)
+        fresh = int(self._fresh_owed)
+        self._fresh_owed -= fresh
+        parts, steps = [], 0
+        if fresh:
+            segments = take(fresh)
+            keys, steps = self._insert(segments)
+            parts.append(Mixed.sampled(Sample(segments, keys, np.ones(fresh, np.float32)), FRESH))
+        elif replay is not None and fresh_share == 0:
+            ratio = value_at(config.replay.ratio, clock)
+            self._inserts_owed += self._size * self._spec.length / (ratio * self._spec.stride)
+            while self._inserts_owed >= self._size:
+                self._inserts_owed -= self._size
+                steps += self._insert(take(self._size))[1]
+        beta = value_at(config.replay.beta, clock)
+        for store, size, source in (
+            (replay, self._size - shown - fresh, REPLAY),
+            (demos, shown, DEMO),
+        ):
+            if size and store is not None:
+                with self._lock:
+                    parts.append(Mixed.sampled(store.sample(size, beta), source))
+        self.made.update(segments=self._size, fresh=fresh, demos=shown)
+        segments, *others = zip(*parts, strict=True)
+        return Mixed(concatenate(segments), *map(np.concatenate, others)), steps
+
+    def save(self, clock: int) -> dict[str, Any]:
+        """Safe from any thread. It waits until the archive holds all of replay."""
+        stores, replay, demos = self.stores, None, None
+        with self._lock:
+            self._apply_priorities(clock)
+            if stores.replay is not None and stores.archive:
+                replay = stores.replay.save() | {"chunks": stores.archive.complete()}
+            if stores.demos is not None:
+                demos = stores.demos.save() | {"digest": stores.demos_digest}
+            owed, random = [self._fresh_owed, self._inserts_owed], self._random.bit_generator.state
+            return {"random": random, "owed": owed, "replay": replay, "demos": demos}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """The mixer's own part. The stores come restored."""
+        self._random.bit_generator.state = saved["random"]
+        self._fresh_owed, self._inserts_owed = saved["owed"]
+
+    def prune(self, needed: Collection[str]) -> None:
+        if self.stores.archive:
+            with self._lock:
+                self.stores.archive.prune(needed)
+
+    def _insert(self, segments: Arrays) -> tuple[np.ndarray, int]:
+        replay, steps = self.stores.replay, self._spec.steps_taken(segments)
+        if replay is None:
+            return np.full(count(segments), -1), steps
+        priorities = self.stores.first_priorities(segments)
+        with self._lock:
+            keys = replay.add(segments, priorities)
+            if self.stores.archive:
+                self.stores.archive.follow()
+        return keys, steps
+
+    def _apply_priorities(self, clock: int) -> None:
+        for store in self.stores.replay, self.stores.demos:
+            if store is not None:
+                store.alpha = value_at(self._config.replay.alpha, clock)
+        while self._priorities:
+            keys, priorities = self._priorities.popleft()
+            shown = keys % 3 == DEMO
+            for store, own in (self.stores.replay, ~shown), (self.stores.demos, shown):
+                if store is not None and own.any():
+                    store.update(keys[own] // 3, priorities[own])

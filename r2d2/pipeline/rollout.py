@@ -1,0 +1,32 @@
+"""What passes between the learner and its actors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from r2d2.data.episodes import Episode
+from r2d2.data.spec import Arrays
+from r2d2.envs.batch import Outcome
+from r2d2.envs.failures import Failure
+
+
+class Release(NamedTuple):
+    """What the learner publishes."""
+
+    version: int  # The number of updates so far.
+    weights: np.ndarray
+    epsilons: np.ndarray  # One for each environment of the run.
+
+
+class Rollout(NamedTuple):
+    segments: Arrays  # Fewer than two for each of the actor's environments.
+    outcomes: list[Outcome]
+    episodes: list[Episode]  # Whole ones, if log.episodes is on.
+    seconds: dict[str, float]  # By phase.
+    failures: Sequence[Failure] = ()
+
+
+class Source(Protocol):
+    def next_rollout(self, timeout: float) -> Rollout | None:
+        """Asking for the next rollout returns the credit of the one before."""

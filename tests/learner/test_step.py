@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from r2d2.data.cutter import cut_episode
+from r2d2.data.segment import concatenate
+from r2d2.pipeline.mixer import Mixed
+from r2d2.pipeline.split import assemble
+from tests.helpers import pipeline, shake, tensors_of, toy
+
+
+def train(learner, updates):
+    for _ in range(updates):
+        while not learner.feed.next(0).staged:
+            pass
+        learner.step()
+
+
+@pytest.mark.parametrize("agent", ["impala", "r2d2"])
+def test_padding_and_burn_in_do_not_leak(agent):
+    settings = toy("Counting", agent__name=agent, sequence__burn_in=3, log__episodes=True)
+    with pipeline(settings, shake) as parts:
+        learner, spec = parts.learner, parts.stager.spec
+        episodes = [e for _ in range(3) for e in learner.actors.next_rollout(0).episodes]
+        cuts = concatenate([cut_episode(spec, e.rows(spec.env), 0) for e in episodes])
+        chosen = np.argsort(-cuts["offset"], kind="stable")[:4]
+        segments = {name: values[chosen] for name, values in cuts.items()}
+        assert segments["valid"][0, : spec.lead].all() and not segments["valid"][:, -1].all()
+        before = learner.step.reduced_gradient(tensors_of(parts, segments))
+
+        junk = {name: values.copy() for name, values in segments.items()}
+        for name in ("observation", "reward", "action.discrete", *spec.extras):
+            junk[name][~segments["valid"]] = 2
+        after = learner.step.reduced_gradient(tensors_of(parts, junk))
+        for ours, theirs in zip(before, after, strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+        assert before[1][0] == (segments["valid"] & ~segments["last"])[:, spec.lead : -1].sum()
+
+        tensors, model = tensors_of(parts, segments), learner.state.agent
+        watched = [tensors["burn_in/observation"], tensors["sequence/observation"]]
+        with tf.GradientTape() as tape:
+            tape.watch(watched)
+            batch = assemble(tensors, spec, learner.state.config.env)
+            loss = model.loss(batch, model.prepare(batch))
+        burn_in, sequence = tape.gradient(loss.per_step, watched, unconnected_gradients="zero")
+        assert loss.per_step.shape == (spec.length, 4)
+        assert not np.any(burn_in) and np.any(sequence)
+
+
+def test_the_step_is_traced_once_and_skips_what_is_not_finite():
+    with pipeline(toy("Counting", env__normalize_observations=True)) as parts:
+        learner = parts.learner
+        train(learner, 3)
+        before, segments = learner.state.save(), learner.actors.next_rollout(0).segments
+        parts.stager.stage(Mixed.of(segments | {"reward": segments["reward"] * np.nan}))
+        assert not learner.step().applied
+        for name, array in learner.state.save().items():
+            np.testing.assert_array_equal(array, before[name], name)
+        train(learner, 1)
+        assert learner.state.updates == 4
+        assert learner.step.traced.experimental_get_tracing_count() == 1
+
+
+def test_importance_weights_scale_the_gradient_and_the_clip_bounds_it():
+    settings = toy("Counting", optimizer__name="sgd", optimizer__clip_norm=0.01)
+    with pipeline(settings | {"optimizer.learning_rate": {"start": 3, "end": 1, "steps": 10}}) as p:
+        learner, segments = p.learner, p.learner.actors.next_rollout(0).segments
+        tensors = tensors_of(p, segments)
+        whole = learner.step.reduced_gradient(tensors)[0]
+        half = learner.step.reduced_gradient(tensors | {"weight": tf.fill([4], 0.5)})[0]
+        np.testing.assert_allclose(half, whole / 2, rtol=1e-5)
+        before = learner.state.flat_weights()
+        learner.state.follow_schedules(5)
+        p.stager.stage(Mixed.of(segments))
+        learner.step()
+        moved = np.linalg.norm(learner.state.flat_weights() - before)
+        assert moved == pytest.approx(2 * 0.01, rel=1e-3)
