@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# One learner for each task, with no ssh between nodes. Before the time limit it saves, requeues
+# itself and goes on.
+#   sbatch --nodes 2 --ntasks-per-node 4 --gpus-per-node 4 --cpus-per-task 8 --time 12:00:00 \
+#       launch/slurm.sh RUN_DIR CONFIG [key=value ...]
+#SBATCH --job-name=r2d2
+#SBATCH --signal=B:USR1@180
+#SBATCH --requeue
+#SBATCH --open-mode=append
+set -euo pipefail
+[ $# -ge 2 ] || { echo "usage: sbatch $0 RUN_DIR CONFIG [key=value ...]" >&2; exit 2; }
+run_dir=$1
+shift
+
+srun --kill-on-bad-exit=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+    r2d2 train "$@" --run-dir "$run_dir" --resume-or-start &
+step=$!
+signalled='' status=0
+trap 'signalled=limit' USR1
+trap 'signalled=cancel' TERM INT
+wait "$step" || status=$?
+if [ -n "$signalled" ]; then
+    r2d2 stop "$run_dir" || kill "$step" 2>/dev/null || true
+    status=0
+    wait "$step" || status=$?
+    [ "$signalled" = cancel ] || scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"

@@ -1,0 +1,1 @@
+"""The `r2d2` command: one module for each subcommand."""

@@ -1,0 +1,41 @@
+"""Arguments that several commands share."""
+
+import argparse
+from collections.abc import Callable
+
+CONFIG_HELP = "a YAML file or a preset; `r2d2 configs` lists the presets"
+RUN_HELP = "a run's folder, or one of its checkpoints"
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}, not {text}")
+        return int(text)
+
+    return whole_number
+
+
+def add_overrides(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "overrides",
+        nargs="*",
+        default=[],
+        metavar="key=value",
+        help="a setting, with its value in YAML; `r2d2 configs --settings` lists them",
+    )
+
+
+def add_policy_choice(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--best", action="store_true", help="the best checkpoint, not the newest")
+    group = parser.add_mutually_exclusive_group()
+    for flag, value, text in (
+        ("--greedy", True, "take the best action"),
+        ("--sample", False, "sample"),
+    ):
+        group.add_argument(flag, dest="greedy", action="store_const", const=value, help=text)
+
+
+def policy_overrides(options: argparse.Namespace) -> list[str]:
+    greedy = [] if options.greedy is None else [f"eval.greedy={options.greedy}"]
+    return [*getattr(options, "overrides", []), *greedy]

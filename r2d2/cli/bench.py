@@ -1,0 +1,46 @@
+"""Measure a config's speed, beside that of each of its parts alone."""
+
+import argparse
+import json
+
+from r2d2.cli.arguments import CONFIG_HELP, add_overrides, at_least
+
+_ROWS = {
+    "pipeline": "whole pipeline",
+    "environments_alone": "environments alone, one actor's",
+    "actor_alone": "one actor alone, with inference",
+    "learner_alone": "learner alone",
+}
+_ADVICE = {
+    "actors": "Raise actors.count if cores are idle, or actors.envs if inference dominates.",
+    "learner": "Use a GPU or more learners, or lower network.core_size or replay.ratio.",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG", help=CONFIG_HELP)
+    add_overrides(parser)
+    parser.add_argument("--seconds", type=at_least(1), default=10, help="for the whole pipeline")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def run(options: argparse.Namespace) -> None:
+    from r2d2.run.bench import bench
+
+    result = bench(options.config, options.overrides, options.seconds)
+    if result is None:
+        return
+    if options.json:
+        print(json.dumps(result))
+        return
+    print(f"{'':32}{'steps/s':>10}{'frames/s':>10}")
+    for key, label in _ROWS.items():
+        if result.get(key):
+            print(f"{label:32}{result[key]:10,.0f}{result[key] * result['frames_per_step']:10,.0f}")
+    updates, alone = result["updates_per_second"], result["learner_updates_per_second"]
+    print(f"Updates per second: {updates:.3g}, and {alone:.3g} for the learner alone.")
+    if "allreduce_share" in result:
+        print(f"Allreduce takes {result['allreduce_share']:.0%} of a step.")
+    limit = result["bottleneck"]
+    print(f"The learner waits for data {result['waiting_for_data']:.0%} of the time.")
+    print(f"The limit is the {limit}. {_ADVICE[limit]}")

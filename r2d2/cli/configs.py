@@ -1,0 +1,27 @@
+"""List the presets, print one, or list every setting."""
+
+import argparse
+from pathlib import Path
+
+from r2d2.config import layers
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="the preset to print")
+    parser.add_argument("--resolved", action="store_true", help="with every setting filled in")
+    parser.add_argument("--settings", action="store_true", help="print the reference of settings")
+
+
+def run(options: argparse.Namespace) -> None:
+    from r2d2.config import reference, yaml_reader
+    from r2d2.config.load import load_config
+
+    if options.settings:
+        print(reference.page(), end="")
+    elif options.name and options.resolved:
+        print(yaml_reader.dump(load_config(options.name).to_dict()), end="")
+    elif options.name:
+        print(layers.locate(options.name, Path()).read_text(), end="")
+    else:
+        for name, path in layers.presets().items():
+            print(f"{name:26} {path.read_text().splitlines()[0].removeprefix('# ')}")

@@ -1,0 +1,27 @@
+"""Write a trained policy as an ONNX file or a SavedModel."""
+
+import argparse
+from pathlib import Path
+
+from r2d2.cli import arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dir", metavar="DIR", help=arguments.RUN_HELP)
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="PATH", help="FILE.onnx, or else a SavedModel"
+    )
+    arguments.add_policy_choice(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    from r2d2.policy.export import export
+    from r2d2.run.trained import open_trained
+
+    trained = open_trained(options.dir, best=options.best)
+    sides = export(trained.graph, trained.weights, options.out, options.greedy is not False)
+    print(f"Wrote {trained.label} to {options.out}")
+    for side, fields in zip(("in ", "out"), sides, strict=True):
+        for name, field in fields.items():
+            print(f"  {side} {name:32} {field.describe('batch')}")
+    print("Start each state.* at zero, then feed next_state.* back. Set `first` on each reset.")

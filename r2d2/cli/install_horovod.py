@@ -1,0 +1,20 @@
+"""Build and install Horovod for this TensorFlow. HOROVOD_* build switches are passed on."""
+
+import argparse
+from pathlib import Path
+
+from r2d2.cli.arguments import at_least
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=at_least(1), help="compilers at once; default: the cores")
+    parser.add_argument("--archive", type=Path, help="a downloaded horovod-0.28.1.tar.gz")
+    parser.add_argument("--rebuild", action="store_true", help="ignore the cached wheel")
+
+
+def run(options: argparse.Namespace) -> None:
+    from r2d2.cluster.horovod_build import install
+    from r2d2.monitor.display import say
+    from r2d2.run.machine import cores
+
+    install(say, options.jobs or min(cores(), 8), options.archive, options.rebuild)

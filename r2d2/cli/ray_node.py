@@ -1,0 +1,20 @@
+"""Run one node of a Ray cluster for actors, until Ctrl-C."""
+
+import argparse
+
+from r2d2.cli.arguments import at_least
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ip", required=True, help="this host's address, as the others reach it")
+    parser.add_argument("--join", metavar="HOST:PORT", help="the head; without it, be the head")
+    parser.add_argument("--port", type=at_least(1), default=6379, help="the head's port")
+    parser.add_argument("--cpus", type=at_least(0), help="actors to host; default: the cores")
+
+
+def run(options: argparse.Namespace) -> None:
+    from r2d2.cluster.ray_node import run_node
+    from r2d2.run.machine import cores
+
+    cpus = cores() if options.cpus is None else options.cpus
+    run_node(options.ip, cpus, options.port, options.join)

@@ -1,0 +1,40 @@
+"""Record episodes of a trained or a random policy as a dataset."""
+
+import argparse
+from pathlib import Path
+
+from r2d2.cli import arguments
+from r2d2.config.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dir", nargs="?", metavar="DIR", help=arguments.RUN_HELP)
+    arguments.add_overrides(parser)
+    parser.add_argument("--random", metavar="ENV_ID", help="act at random, in place of DIR")
+    parser.add_argument("--episodes", type=arguments.at_least(1), required=True, metavar="N")
+    parser.add_argument("--out", type=Path, required=True, metavar="DATASET", help="a new folder")
+    parser.add_argument("--format", choices=("minari", "npz"), default="minari")
+    parser.add_argument("--seed", type=arguments.at_least(0), default=0, metavar="S")
+    arguments.add_policy_choice(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    if options.random and "=" in (options.dir or ""):
+        options.dir, options.overrides = None, [options.dir, *options.overrides]
+    if bool(options.dir) == bool(options.random):
+        raise InputError("Name either a run's folder or --random ENV_ID.")
+
+    from r2d2.run.plan import checked_config
+    from r2d2.run.record import record
+    from r2d2.run.trained import open_trained
+
+    overrides = [*arguments.policy_overrides(options), f"eval.episodes={options.episodes}"]
+    source = (
+        checked_config({"env.id": options.random, "agent.name": "impala"}, overrides)
+        if options.random
+        else open_trained(options.dir, overrides, options.best)
+    )
+    returns = record(source, options.episodes, options.seed, options.out, options.format)
+    print(
+        f"{len(returns)} episodes in {options.out}, mean return {sum(returns) / len(returns):.4g}"
+    )

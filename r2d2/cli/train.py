@@ -1,0 +1,34 @@
+"""Train an agent, or continue a run."""
+
+import argparse
+from pathlib import Path
+
+from r2d2.cli.arguments import CONFIG_HELP, add_overrides
+from r2d2.config.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", nargs="?", metavar="CONFIG", help=CONFIG_HELP)
+    add_overrides(parser)
+    parser.add_argument("--run-dir", metavar="DIR", help="default: a new folder in runs/")
+    parser.add_argument("--resume", metavar="DIR", help="continue this run; takes no CONFIG")
+    parser.add_argument(
+        "--resume-or-start", action="store_true", help="continue if --run-dir holds a run"
+    )
+
+
+def run(options: argparse.Namespace) -> None:
+    config, overrides = options.config, options.overrides
+    if config and "=" in config and not Path(config).is_file():
+        config, overrides = None, [config, *overrides]
+    if options.resume and (config or options.run_dir):
+        raise InputError("--resume DIR takes no CONFIG or --run-dir. Use --resume-or-start.")
+    if not (config or overrides or options.resume):
+        raise InputError("Name a config, as in: r2d2 train cartpole-impala")
+
+    from r2d2.run.train import train
+
+    if options.resume:
+        train(None, overrides, options.resume, resume=True)
+    else:
+        train(config or {}, overrides, options.run_dir, resume=options.resume_or_start)

@@ -1,0 +1,93 @@
+"""The group of learners, on Horovod."""
+
+import contextlib
+import os
+import pickle
+import socket
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from r2d2.config.errors import InputError, RunError
+from r2d2.data.batch import Tensor
+from r2d2.learner.group import Group, T
+from r2d2.policy.tensorflow_start import import_tensorflow
+
+_CHUNK_BYTES = 256 * 2**20
+
+
+def _import_horovod() -> Any:
+    import_tensorflow()
+    try:
+        import horovod.tensorflow as hvd
+    except Exception as error:
+        raise InputError(
+            f"Horovod does not load with this TensorFlow ({error}). Run `r2d2 install-horovod`."
+        ) from error
+    return hvd
+
+
+def built_backends() -> list[str]:
+    hvd = _import_horovod()
+    return [name for name in ("Gloo", "MPI", "NCCL") if getattr(hvd, f"{name.lower()}_built")()]
+
+
+class HorovodGroup(Group):
+    """Ranks exchange pickles, and trust each other as they trust each other's gradients."""
+
+    def __init__(self, expected_size: int) -> None:
+        # Horovod's own thread answers for a busy rank, so the timeout only covers the start-up
+        # and hosts that vanish.
+        os.environ.setdefault("HOROVOD_GLOO_TIMEOUT_SECONDS", "120")
+        os.environ.setdefault("HOROVOD_STALL_CHECK_TIME_SECONDS", "600")
+        if (os.cpu_count() or 1) <= 4:  # Its default, a round each millisecond, takes half a core.
+            os.environ.setdefault("HOROVOD_CYCLE_TIME", "5")
+        self._tf = import_tensorflow()
+        hvd = _import_horovod()
+        hvd.init()
+        self._hvd = hvd
+        self.rank, self.size = hvd.rank(), hvd.size()
+        self.local_rank, self.local_size = hvd.local_rank(), hvd.local_size()
+        self.host = os.environ.get("HOROVOD_HOSTNAME") or socket.gethostname()
+        if self.size != expected_size:
+            raise InputError(
+                f"{expected_size} learners were launched, but Horovod sees {self.size}. Use "
+                "horovodrun --gloo, or build with MPI: HOROVOD_WITH_MPI=1 r2d2 install-horovod."
+            )
+        self.backend = "MPI" if hvd.mpi_enabled() else "Gloo"
+        if hvd.nccl_built():
+            self.backend = f"NCCL for GPUs, {self.backend} for CPUs"
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        try:
+            yield
+        except self._tf.errors.OpError as error:
+            if "Horovod" not in str(error):
+                raise
+            cause = str(error).strip().splitlines()[-1][:200]
+            raise RunError(
+                f"Rank {self.rank} stops because another learner ended: {cause}"
+            ) from None
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        with self._tf.device("CPU:0"):
+            return self._hvd.allreduce(self._tf.constant(values), op=self._hvd.Sum).numpy()
+
+    def sum_tensor(self, tensor: Tensor) -> Tensor:
+        return self._hvd.allreduce(tensor, op=self._hvd.Sum)
+
+    def broadcast(self, value: T) -> T:
+        data = pickle.dumps(value) if self.rank == 0 else b""
+        size, parts = int(self.sum(np.array([len(data)], np.int64))[0]), []
+        with self._tf.device("CPU:0"):
+            for start in range(0, size, _CHUNK_BYTES):
+                length = min(_CHUNK_BYTES, size - start)
+                chunk = np.frombuffer(data[start : start + length].ljust(length), np.uint8)
+                parts.append(self._hvd.broadcast(self._tf.constant(chunk), 0).numpy().tobytes())
+        return value if self.rank == 0 else pickle.loads(b"".join(parts))
+
+    def gather(self, value: T) -> list[T]:
+        with self._tf.device("CPU:0"):
+            return self._hvd.allgather_object(value)

@@ -1,0 +1,145 @@
+"""One rank's actors and its evaluator, on Ray. One that fails is replaced."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from r2d2.actor.actor import Actor, Post, Probe
+from r2d2.actor.evaluation import Evaluator
+from r2d2.cluster.crew import Lost, Member
+from r2d2.cluster.ray_store import Store
+from r2d2.cluster.workers import Worker, ray
+from r2d2.config import seeds
+from r2d2.config.errors import InputError
+from r2d2.config.local_code import LocalCode
+from r2d2.config.settings import Config
+from r2d2.data.segment import SegmentSpec
+from r2d2.envs.batch import Outcome
+from r2d2.envs.failures import Failure
+from r2d2.envs.portable import Parcel
+from r2d2.learner.group import Group
+from r2d2.pipeline.rollout import Release, Rollout
+from r2d2.policy.graph import PolicyGraph
+
+_CLOSE_SECONDS = 10
+
+
+class RayActors:
+    """The reader's thread calls `next_rollout`, and the learner's thread all the rest."""
+
+    def __init__(
+        self,
+        config: Config,
+        posts: Sequence[Post],
+        make_evaluator: Callable[[], Evaluator] | None,
+        group: Group,
+    ) -> None:
+        self._credits, shared = config.actors.credits, bool(config.ray.address)
+        if shared:
+            _check_room(len(posts) + bool(make_evaluator), group)
+        remote = ray.remote(num_cpus=int(shared), scheduling_strategy="SPREAD")(Worker)
+        self._failures: deque[Failure] = deque()
+        code = LocalCode.collect()  # Once, as the user may edit the files during the run.
+
+        def member(name: str, maker: Callable[[int], Callable[[], Any]]) -> Member:
+            def hire(restarts: int) -> Any:
+                worker = remote.remote()
+                worker.build.remote(Parcel.of((maker(restarts), config.env), config.env.id, code))
+                return worker
+
+            return Member(name, hire, config.env.max_failures, self._failures)
+
+        self._actors = [
+            member(f"Actor {post.indices[0]}", partial(_actor_maker, post)) for post in posts
+        ]
+        self._evaluators = []
+        if make_evaluator:
+            self._evaluators.append(member("The evaluator", lambda _: make_evaluator))
+        self._store = Store((group.rank if shared else group.local_rank) == 0, group)
+        self._pending: dict[Any, Member] = {}
+        self._evaluation: Any = None
+
+    def probe(self, rows: int) -> Probe:
+        return self._actors[0].insist(lambda worker: worker.call.remote("probe", rows))
+
+    def start(self, graph: PolicyGraph, spec: SegmentSpec) -> None:
+        shared = ray.put(graph)
+        for actor in self._actors:
+            actor.prepare(lambda worker: worker.call.remote("start", shared, spec))
+        for evaluator in self._evaluators:
+            evaluator.prepare(lambda worker: worker.call.remote("start", shared))
+
+    def publish(self, release: Callable[[], Release], wait: bool = False) -> None:
+        self._store.publish(release, wait)
+        for member in self._actors + self._evaluators if wait else []:
+            member.insist(lambda worker: worker.ready.remote())
+
+    def next_rollout(self, timeout: float) -> Rollout | None:
+        owing = list(self._pending.values())
+        for actor in self._actors:
+            for _ in range(self._credits - owing.count(actor) if actor.present() else 0):
+                self._pending[actor.handle.rollout.remote(self._store.handle)] = actor
+        if not self._pending:
+            time.sleep(timeout)
+            return None
+        ready, _ = ray.wait(list(self._pending), timeout=timeout)  # The oldest that is done.
+        if not ready:
+            return None
+        actor = self._pending.pop(ready[0])
+        try:
+            rollout = actor.result(ready[0])
+        except Lost:
+            self._pending = {ref: own for ref, own in self._pending.items() if own is not actor}
+            return None
+        actor.back_off.worked(rollout.segments["valid"].size, bool(rollout.outcomes))
+        self._failures.extend(rollout.failures)
+        return rollout
+
+    def begin_evaluation(self, weights: np.ndarray, seed: int) -> None:
+        self._to_evaluate = weights, seed
+
+    def evaluation(self, timeout: float) -> list[Outcome] | None:
+        (evaluator,) = self._evaluators
+        if self._evaluation is None and evaluator.present():
+            self._evaluation = evaluator.handle.call.remote("run", *self._to_evaluate)
+        if self._evaluation is None or not ray.wait([self._evaluation], timeout=timeout)[0]:
+            return None
+        done, self._evaluation = self._evaluation, None
+        try:
+            outcomes, failures = evaluator.result(done)
+        except Lost:
+            weights, seed = self._to_evaluate  # The same episodes might fail in the same way.
+            self._to_evaluate = weights, seeds.derive(seed, "restart")
+            return None
+        evaluator.back_off.worked(0, True)
+        self._failures.extend(failures)
+        return outcomes
+
+    def failures(self) -> list[Failure]:
+        return [self._failures.popleft() for _ in range(len(self._failures))] + self._store.tend()
+
+    def close(self) -> None:
+        """Gives simulators time to close properly. They are ended in any case."""
+        for reference in list(self._pending):
+            ray.cancel(reference)  # Only those that have not begun.
+        handles = [member.handle for member in self._actors + self._evaluators if member.handle]
+        if closing := [handle.close.remote() for handle in handles]:
+            ray.wait(closing, num_returns=len(closing), timeout=_CLOSE_SECONDS)
+
+
+def _actor_maker(post: Post, restarts: int) -> Callable[[], Actor]:
+    return partial(Actor, post.after(restarts))
+
+
+def _check_room(wanted: int, group: Group) -> None:
+    needed = sum(group.gather(wanted))
+    free = group.broadcast(int(ray.available_resources().get("CPU", 0)))
+    if needed > free:
+        raise InputError(
+            f"The actors and evaluator need {needed} CPUs, and the Ray cluster has {free} free. "
+            "Add nodes or lower actors.count."
+        )

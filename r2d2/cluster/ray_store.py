@@ -1,0 +1,53 @@
+"""A rank's side of the parameter store."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from r2d2.cluster.workers import ParameterStore, ray
+from r2d2.envs.failures import Failure
+from r2d2.learner.group import Group
+from r2d2.pipeline.rollout import Release
+
+_CHECK_SECONDS = 1.0
+
+
+class Store:
+    """Ranks hold the same weights, so one of them writes for all that share its Ray."""
+
+    def __init__(self, writes: bool, group: Group) -> None:
+        self._writes = writes
+        if writes:
+            here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
+                ray.get_runtime_context().get_node_id(), soft=True
+            )
+            remote = ray.remote(
+                num_cpus=0, scheduling_strategy=here, max_restarts=-1, max_task_retries=-1
+            )
+            self.handle = remote(ParameterStore).options(name="weights").remote()
+        group.gather(None)
+        if not writes:
+            self.handle = ray.get_actor("weights")
+        self._asked: Any = None
+        self._life, self._checked = "", 0.0
+
+    def publish(self, release: Callable[[], Release], wait: bool) -> None:
+        if self._writes:
+            newest = release()
+            self._newest = newest.version, [ray.put(newest)]
+            done = self.handle.put.remote(*self._newest)
+            if wait:
+                self._life = ray.get(done)
+
+    def tend(self) -> list[Failure]:
+        """Writes the newest weights again now and then, as a restarted store has none."""
+        if not self._life or time.monotonic() - self._checked < _CHECK_SECONDS:
+            return []
+        self._checked, before = time.monotonic(), self._life
+        if self._asked is not None:
+            if not ray.wait([self._asked], timeout=0)[0]:
+                return []
+            self._life = ray.get(self._asked)
+        self._asked = self.handle.put.remote(*self._newest)
+        failure = Failure("store_restarts", "The parameter store", "Its process died.")
+        return [failure] * (self._life != before)

@@ -1,0 +1,73 @@
+"""All that a run writes and shows. Only rank 0 has outputs."""
+
+import contextlib
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from r2d2.config import yaml_reader
+from r2d2.monitor.display import Display
+from r2d2.monitor.jsonl import JsonlSink, finite
+from r2d2.monitor.tensorboard import TensorBoardSink
+from r2d2.monitor.warnings import Writes
+from r2d2.run.assemble import Assembly
+from r2d2.run.plan import Plan
+from r2d2.run.rank_states import RankState
+from r2d2.storage import checkpoints, trees
+from r2d2.storage.atomic import replace_text
+
+Callback = Callable[[dict[str, Any]], bool | None]
+
+
+class Outputs:
+    def __init__(
+        self,
+        plan: Plan,
+        assembly: Assembly,
+        callbacks: Sequence[Callback],
+        stack: contextlib.ExitStack,
+    ) -> None:
+        config, folder, learner = plan.config, plan.folder, assembly.learner
+        self._config, self._folder, self._learner = config, folder, learner
+        self._callbacks, self._called_off = callbacks, False
+        text, progress = yaml_reader.dump(config.to_dict()), learner.progress
+        self._files = assembly.graph.to_files() | {"config.yaml": text.encode()}
+        folder.record_start(text, plan.start | {"updates": progress.counts["updates"]})
+        graph = learner.step.function.graph.as_graph_def().SerializeToString()
+        display = Display(config, progress.record())
+        stack.callback(display.close)
+        self._writes, self._began_at = Writes(), progress.record() if plan.resumed else None
+        self._sinks: dict[str, Any] = {
+            str(folder.metrics): JsonlSink(folder.metrics, progress.seconds),
+            str(folder.tensorboard): TensorBoardSink(
+                folder.tensorboard, config.clock, progress.clock, text, graph
+            ),
+            "to the display": display,
+        }
+
+    def asked_to_stop(self) -> bool:
+        return self._called_off or self._folder.asked_to_stop()
+
+    def report(self, record: dict[str, Any]) -> None:
+        clock = self._config.clock
+        # The process before this one has logged the step that this one began at.
+        if self._began_at is None or record[clock] > self._began_at[clock]:
+            for name, sink in self._sinks.items():
+                with self._writes.to(name):
+                    sink.write(record)
+        for callback in self._callbacks:
+            self._called_off |= bool(callback(dict(record)))
+
+    def checkpoint(self, ranks: list[RankState]) -> bool:
+        """Whether it was saved."""
+        learner, settings, folder = self._learner, self._config.checkpoint, self._folder.checkpoints
+        files = self._files | trees.to_files("ranks", ranks)
+        content = checkpoints.Checkpoint(learner.progress.save(), learner.state.save(), files)
+        with self._writes.to(str(folder)):
+            checkpoints.save(folder, content, settings.keep, settings.keep_every_hours)
+            return True
+        return False
+
+    def summarize(self, summary: dict[str, Any]) -> None:
+        with self._writes.to(str(self._folder.summary)):
+            replace_text(self._folder.summary, json.dumps(finite(summary), indent=2) + "\n")

@@ -1,0 +1,95 @@
+"""What a resumed run takes from its checkpoint, and which changes that state cannot take."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from r2d2.config.errors import InputError
+from r2d2.config.settings import Config
+from r2d2.data.spec import EnvSpec
+from r2d2.storage import checkpoints, trees
+
+# What the stored weights and optimizer were built for.
+_FIXED = (
+    "agent.name",
+    "env.frame_stack",
+    "env.observation_keys",
+    "env.normalize_observations",
+    "network.",
+    "optimizer.name",
+)
+# What the segments in replay were cut for.
+_FIXED_BY_REPLAY = (
+    "sequence.burn_in",
+    "sequence.length",
+    "sequence.stride",
+    "env.reward_smoothing",
+)
+_SHAPE_SPACES = ("env.id", "env.kwargs", "env.wrappers", "env.mask_key", "env.text_bytes")
+
+
+class Origin(NamedTuple):
+    """Where a process takes up its run. Every rank has the same."""
+
+    folder: Path = Path()
+    start: int = 0  # How often the run has started before.
+    progress: dict[str, Any] | None = None
+    ranks: tuple[dict[str, Any] | None, ...] = ()
+    replay_shrinks: bool = False
+
+    @classmethod
+    def of(
+        cls, folder: Path, start: int, checkpoint: checkpoints.Checkpoint | None, config: Config
+    ) -> "Origin":
+        if checkpoint is None:
+            return cls(folder, start)
+        shrinks = config.replay.capacity < _flat(checkpoint)["replay.capacity"]
+        return cls(folder, start, checkpoint.progress, tuple(_ranks(checkpoint)), shrinks)
+
+
+def check_settings(checkpoint: checkpoints.Checkpoint, config: Config) -> None:
+    replayed = config.uses_replay and config.replay.save
+    replayed &= any(state and state["replay"] for state in _ranks(checkpoint))
+    problems = []
+    for key, (old, new) in _changes(checkpoint, config).items():
+        problem = f"{key} cannot change on a resume: the checkpoint has {old}, not {new}. Leave it,"
+        if key.startswith(_FIXED):
+            problems.append(f"{problem} or start a new run.")
+        elif replayed and key in _FIXED_BY_REPLAY:
+            problems.append(f"{problem} or refill replay with replay.save=false.")
+    if problems:
+        raise InputError("\n".join(problems))
+
+
+def check_spaces(checkpoint: checkpoints.Checkpoint, config: Config, env: EnvSpec) -> None:
+    def shapes(spec: EnvSpec) -> str:
+        fields = spec.observation_fields() | spec.action_fields()
+        about = [f"{name} {field.describe()}" for name, field in fields.items()]
+        return ", ".join(about + [f"options {spec.choices}"] * bool(spec.choices))
+
+    stored = EnvSpec.from_dict(json.loads(checkpoint.files["policy.json"])["env"])
+    if shapes(stored) != shapes(env):
+        changed = [key for key in _changes(checkpoint, config) if key in _SHAPE_SPACES]
+        raise InputError(
+            f"{' and '.join(changed) or 'The environment'} cannot change like this on a resume: "
+            f"the checkpoint has {shapes(stored)}, not {shapes(env)}. Undo it, or start a new run."
+        )
+
+
+def _ranks(checkpoint: checkpoints.Checkpoint) -> list[dict[str, Any] | None]:
+    return trees.from_files("ranks", checkpoint.files)
+
+
+def _flat(source: checkpoints.Checkpoint | Config) -> dict[str, Any]:
+    tree = source.to_dict() if isinstance(source, Config) else checkpoints.stored_settings(source)
+    sections = {name: values for name, values in tree.items() if isinstance(values, dict)}
+    return {f"{name}.{key}": x for name, values in sections.items() for key, x in values.items()}
+
+
+def _changes(checkpoint: checkpoints.Checkpoint, config: Config) -> dict[str, tuple[Any, Any]]:
+    def comparable(value: Any) -> Any:  # The user's files may have moved.
+        return Path(value).name if isinstance(value, str) else value
+
+    stored = _flat(checkpoint)
+    pairs = {key: (stored.get(key, value), value) for key, value in _flat(config).items()}
+    return {key: pair for key, pair in pairs.items() if comparable(pair[0]) != comparable(pair[1])}

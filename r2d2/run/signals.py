@@ -1,0 +1,35 @@
+"""Ctrl-C and SIGTERM."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+
+def exception_for(number: int) -> BaseException:
+    return KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number)
+
+
+class Signals:
+    """Once `deferred`, a signal is only noted, so that the run can save. A second Ctrl-C is not."""
+
+    def __init__(self) -> None:
+        self.received: int | None = None
+        self.deferred = False
+
+    def _handle(self, number: int, frame: Any) -> None:
+        if not self.deferred or self.received == number == signal.SIGINT:
+            raise exception_for(number)
+        self.received = self.received or number
+
+    @contextlib.contextmanager
+    def installed(self) -> Iterator["Signals"]:
+        main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+        before = {number: signal.signal(number, self._handle) for number in numbers}
+        try:
+            yield self
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)

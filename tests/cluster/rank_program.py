@@ -1,0 +1,53 @@
+"""Runs on each of two ranks, and saves what the test compares."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+
+import r2d2
+from r2d2.policy.tensorflow_start import import_tensorflow
+from r2d2.run.bench import bench
+from r2d2.run.start import join
+from tests.helpers import pipeline, shake, tensors_of, toy
+
+AGENTS = {
+    "impala": {"env.normalize_observations": True},
+    "r2d2": {"agent.target_every": 3, "sequence.burn_in": 2, "learner.xla": True},
+    "half": {"agent.name": "impala", "learner.compression": "fp16", "network.core": "none"},
+}
+REPLAYING = toy("CartPole-v1", agent__name="r2d2", stop__env_steps=2000, replay__min_fill=240)
+REPLAYING |= {"log.every_seconds": 0, "network.core": "none"}
+
+
+def settings_of(agent):
+    return toy("Counting", agent__name=agent, learner__batch_size=5) | AGENTS[agent]
+
+
+if __name__ == "__main__":
+    group = join(contextlib.ExitStack(), None, ["learner.threads=3"])
+    group.gather(None)
+    assert import_tensorflow().config.threading.get_intra_op_parallelism_threads() == 3
+    for agent in AGENTS:
+        settings = settings_of(agent) | {"seed": 10 + group.rank, "actors.envs": 6}
+        with pipeline(settings, shake, group) as parts:
+            learner, first = parts.learner, parts.learner.state.save()
+            actors_weights = learner.actors._newest.weights
+            segments = learner.actors.next_rollout(0).segments
+            segments = {name: x[: parts.stager.batch_size] for name, x in segments.items()}
+            gradient = learner.step.reduced_gradient(tensors_of(parts, segments))[0].numpy()
+            for _ in range(10):
+                while not learner.feed.next(0).staged:
+                    pass
+                learner.step()
+            folder = Path(agent, os.environ["HOROVOD_RANK"])
+            folder.mkdir(parents=True)
+            np.savez(folder / "first", **first)
+            np.savez(folder / "last", **learner.state.save())
+            np.savez(folder / "segments", **segments)
+            np.savez(folder / "other", gradient=gradient, actors_weights=actors_weights)
+    r2d2.train(REPLAYING, run_dir="two")
+    if measured := bench(toy("CartPole-v1", network__core="none"), [], 1):
+        Path("bench.json").write_text(json.dumps(measured))

@@ -1,0 +1,153 @@
+"""The launch scripts, across hosts that share no disk, and on Slurm."""
+
+import contextlib
+import json
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.cluster.lab import ADDRESSES, NAMES
+from tests.helpers import ROOT, need, records, started, summary, wait_until
+
+pytestmark = pytest.mark.cluster
+ALPHA, BETA, GAMMA = ADDRESSES.values()
+
+
+def processes(lab, name):
+    found = []
+    for pid in lab.pids_on(name):
+        with contextlib.suppress(psutil.Error):
+            found.append(" ".join(psutil.Process(pid).cmdline()))
+    return found
+
+
+def test_two_hosts_train_with_actors_on_a_third_then_stop_and_resume(lab):
+    # Only the first host has the config and the simulator. Its folder's name must stay text.
+    for name in "corridor.py", "corridor.yaml":
+        shutil.copy(ROOT / "examples" / name, lab.root / "alpha")
+    run_dir = "my run; $(touch oops)"
+    run, idle = lab.root / "alpha" / run_dir, {name: lab.pids_on(name) for name in NAMES}
+    nodes = [ROOT / "launch/ray-cluster.sh", f"{ALPHA}:0", f"{BETA}:0", f"{GAMMA}:2"]
+    train = [
+        *lab.on("alpha"),
+        "API_TOKEN=hush-hush",
+        ROOT / "launch/ssh.sh",
+        "alpha:1,beta:1",
+        "eth0",
+    ]
+    train += [run_dir, "corridor.yaml", f"ray.address={ALPHA}:6379", "actors.count=2"]
+    train += ["learner.xla=false"]
+
+    with started([*lab.on("alpha"), *nodes]) as cluster:
+        for name in NAMES:
+            wait_until(lambda name=name: "raylet/raylet" in str(processes(lab, name)), 90, cluster)
+        with started([*train, "stop.score=null", "log.every_seconds=0.5"]) as process:
+            wait_until(lambda: records(run) and records(run)[-1]["updates"] > 10, 200, process)
+            seen = {name: processes(lab, name) for name in NAMES}
+            process.send_signal(signal.SIGINT)
+            printed = process.communicate(timeout=60)[0]
+        assert process.returncode == 130 and "Rank 1 on beta" in printed, printed
+        assert [sum(x.startswith("ray::Worker") for x in seen[name]) for name in NAMES] == [0, 0, 2]
+        token = (lab.root / "alpha/.ray/auth_token").read_text()
+        assert len(token) == 64 and token not in str(seen) and "hush-hush" not in str(seen)
+        stopped = summary(run)
+        assert stopped["stopped_by"] == "request"
+
+        with started([*train, "log.window=3000"]) as process:
+            printed = process.communicate(timeout=200)[0]
+        assert process.returncode == 0 and "Resuming" in printed, printed
+        assert json.loads((run / "starts.json").read_text())[1]["updates"] == stopped["updates"]
+        assert summary(run)["stopped_by"] == "stop.score"
+        lose_a_node_and_then_the_learner(lab, idle["gamma"])
+        cluster.send_signal(signal.SIGINT)
+        assert cluster.wait(60) == 130
+    assert not (lab.root / "beta" / run_dir).exists() and not list(lab.root.glob("*/oops"))
+    wait_until(lambda: all(lab.pids_on(name) <= idle[name] for name in NAMES), 30)
+
+
+def lose_a_node_and_then_the_learner(lab, idle):
+    run = lab.root / "alpha/other"
+    train = ["r2d2", "train", "corridor.yaml", f"ray.address={ALPHA}:6379", "--run-dir", "other"]
+    train += ["actors.count=2", "stop.score=null", "log.every_seconds=0.5", "learner.xla=false"]
+    node = ["r2d2", "ray-node", "--ip", GAMMA, "--join", f"{ALPHA}:6379", "--cpus", 2]
+    with started([*lab.on("alpha"), *train]) as learner:
+        wait_until(lambda: records(run) and records(run)[-1]["updates"], 120, learner)
+        for pid in lab.pids_on("gamma") - idle:
+            with contextlib.suppress(psutil.Error):
+                psutil.Process(pid).kill()
+        wait_until(lambda: records(run)[-1]["actor_restarts"] >= 2, 90, learner)
+        before = records(run)[-1]["updates"]
+        with started([*lab.on("gamma"), *node]) as replacement:
+            wait_until(lambda: records(run)[-1]["updates"] > before + 50, 120, learner)
+            assert "ray::Worker" in str(processes(lab, "gamma"))
+            learner.kill()
+            wait_until(lambda: "ray::Worker" not in str(processes(lab, "gamma")), 60, replacement)
+
+
+SLURM = """\
+ClusterName=lab
+SlurmctldHost=alpha
+SlurmUser=root
+AuthInfo=socket={root}/munge,cred_expire=8
+StateSaveLocation={root}/state
+SlurmdSpoolDir={root}/spool
+SlurmctldPidFile={root}/ctld.pid
+SlurmdPidFile={root}/d.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+SlurmdParameters=config_overrides
+NodeName=alpha CPUs=2
+PartitionName=all Nodes=alpha Default=YES
+"""
+
+
+def test_the_slurm_script_trains_two_ranks_through_three_jobs(lab):
+    need(shutil.which("slurmd"), "Slurm")
+    root, run = lab.root, lab.root / "alpha/run"
+    (root / "slurm.conf").write_text(SLURM.format(root=root))
+    host = [*lab.on("alpha"), f"SLURM_CONF={root}/slurm.conf"]
+
+    def slurm(*command):
+        return subprocess.run([*host, *map(str, command)], capture_output=True, text=True).stdout
+
+    slurm("mungekey", "--keyfile", root / "munge.key")
+    files = [f"--{kind}-file={root}/munge.{kind}" for kind in ("key", "pid", "seed")]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(started([*host, "munged", "-Ff", f"--socket={root}/munge", *files]))
+        wait_until(Path(root, "munge").exists, 20)
+        daemons = [
+            stack.enter_context(started([*host, name, "-D"])) for name in ("slurmctld", "slurmd")
+        ]
+        wait_until(lambda: "idle" in slurm("sinfo"), 60, daemons[1])
+        arguments = [ROOT / "launch/slurm.sh", "run", "cartpole-r2d2", "log.every_seconds=0.5"]
+        arguments += ["actors.count=0", "learner.xla=false", "eval.every=null"]
+        arguments += ["actors.runtime=tensorflow", "network.core=none"]
+        job = slurm("sbatch", "--parsable", "--ntasks=2", "--output=log", *arguments).strip()
+        stack.callback(slurm, "scancel", job)
+        log = root / "alpha/log"
+
+        def trains_after(stop):
+            assert "FAILED" not in slurm("scontrol", "show", "job", job), log.read_text()
+            return any(record["updates"] > stop["updates"] + 10 for record in records(run))
+
+        stops = [{"updates": 0}]
+        for restarts in 1, 2:
+            wait_until(lambda: trains_after(stops[-1]), 150)
+            slurm("scancel", "--batch", "--signal=USR1", job)  # As before the time limit.
+            wait_until(lambda n=restarts: f"Restarts={n}" in slurm("scontrol", "show", "job", job))
+            stops.append(summary(run))
+        wait_until(lambda: trains_after(stops[-1]), 150)
+        slurm("r2d2", "stop", "run")
+        wait_until(lambda: "COMPLETED" in slurm("scontrol", "show", "job", job), 60)
+    starts = json.loads((run / "starts.json").read_text())
+    assert [start["updates"] for start in starts] == [stop["updates"] for stop in stops]
+    assert log.read_text().count("Rank 0 on alpha") == log.read_text().count("Rank 1 on alpha") == 3
+    assert log.read_text().count("Replay is back") == 2 and "missing" not in log.read_text()
+    steps = [record["env_steps"] for record in records(run)]
+    assert steps == sorted(steps)

@@ -1,0 +1,124 @@
+"""The real command on a real Ray, each time in a network namespace with loopback alone."""
+
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.helpers import (
+    R2D2,
+    alive,
+    loopback_only,
+    need,
+    overrides,
+    r2d2,
+    records,
+    started,
+    summary,
+    toy,
+    wait_until,
+)
+from tests.run.network_trace import CALLS, addresses, beyond_loopback
+
+ON_RAY = {"actors.count": 2, "actors.runtime": "auto", "log.every_seconds": 0.2}
+
+
+@pytest.mark.cluster
+def test_a_run_stays_on_loopback_and_its_actors_light(tmp_path):
+    need(shutil.which("strace"), "strace")
+    strace = ["strace", "-f", "--seccomp-bpf", "-yy", "-qq", "-e", f"trace={CALLS}", "-o", "trace"]
+    settings = toy("Spy", stop__seconds=4, eval__every=20) | ON_RAY
+    environ = {k: v for k, v in os.environ.items() if k not in ("CUDA_VISIBLE_DEVICES",)}
+    done = r2d2(
+        *["train", *overrides(settings), "learner.device=cpu", "--run-dir", "a"],
+        prefix=[*loopback_only(), *strace],
+        env=environ | {"HOME": str(tmp_path)},
+    )
+    trace = Path("trace").read_text()
+    assert beyond_loopback(trace) == []
+    lines = [line for _, line in addresses(trace)]
+    assert any("listen(" in line for line in lines) and any("connect(" in line for line in lines)
+
+    assert [line.split()[0] for line in done.stderr.splitlines()] == [
+        "Starting",
+        "Training",
+        "Stopped",
+    ]
+    assert "Training on CPU:0, actors 2" in done.stderr and summary("a")["eval_return"] > 0
+    for record in records("a"):
+        assert record.get("episode/info/tensorflow", 0) == 0
+        assert record.get("policy/lag", 0) <= 12  # Credits, queue, staging and publishing.
+    assert {record.get("episode/info/gpus_hidden") for record in records("a")} - {None} == {1}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '7 connect(3<TCP:[1]>, {sa_family=AF_INET, sin_port=htons(80), sin_addr=inet_addr("192.0.2.1")}, 16) = -1',  # noqa: E501
+        '7 sendto(3<UDPv6:[1]>, "x", 1, 0, {inet_pton(AF_INET6, "2001:db8::1", &sin6_addr)}, 28) = 1',  # noqa: E501
+        '7 connect(3<UDP:[1]>, {sin_port=htons(53), sin_addr=inet_addr("127.0.0.53")}, 16) = 0',
+        "7 listen(3<TCP:[0.0.0.0:8080]>, 5) = 0",
+        "7 listen(3<TCPv6:[[::]:8080]>, 5) = 0",
+        "7 listen(3<TCP:[12345]>, 5) = 0",
+    ],
+)
+def test_the_check_fails_on_a_made_up_trace(line):
+    harmless = [
+        "7 listen(3<TCPv6:[[::ffff:127.0.0.1]:80]>, 5) = 0",
+        '7 listen(4<UNIX-STREAM:[9,"/tmp/a"]>, 5) = 0',
+        '7 connect(3<TCP:[1]>, {sin_port=htons(80), sin_addr=inet_addr("127.0.0.1")}, 16) = 0',
+    ]
+    assert beyond_loopback("\n".join([*harmless, line])) == [line]
+
+
+@pytest.mark.cluster
+def test_signals_save_a_kill_does_not_block_and_no_process_is_left():
+    one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    settings = toy("Counting", agent__name="r2d2") | ON_RAY | {"actors.count": 1}
+    command = [*R2D2, "train", *overrides(settings), "--run-dir", "a", "--resume-or-start"]
+    saved = 0
+    for number, code, pin in (
+        (signal.SIGKILL, -9, []),
+        (signal.SIGINT, 130, one_core),
+        (signal.SIGTERM, 143, []),
+    ):
+        logged = len(records("a"))
+        with started([*loopback_only(), *pin, *command]) as process:
+
+            def trained(logged=logged, saved=saved):
+                now = records("a")
+                return len(now) != logged and now and now[-1]["updates"] > saved + 5
+
+            wait_until(trained, process=process)
+            family = psutil.Process(process.pid).children(recursive=True)
+            os.killpg(process.pid, number)
+            assert process.wait(60) == code, process.stdout.read()
+        assert len(family) > 3
+        if number == signal.SIGKILL:
+            wait_until(lambda family=family: not alive(family), 20)
+            continue
+        assert not alive(family)
+        assert summary("a")["stopped_by"] == number.name and summary("a")["updates"] > saved
+        saved = summary("a")["updates"]
+        assert list(Path("a/checkpoints").glob(f"*-updates-{saved}"))
+
+
+@pytest.mark.cluster
+def test_bench():
+    settings = toy("Slow", env__kwargs={"seconds": 0.002}, actors__count=1)  # In TensorFlow.
+    done = r2d2(
+        "bench",
+        "cartpole-impala",
+        *overrides(settings),
+        "--seconds=1",
+        "--json",
+        prefix=loopback_only(),
+    )
+    result = json.loads(done.stdout)
+    for name in "pipeline", "environments_alone", "actor_alone":
+        assert 0 < result[name] < 1000  # Its steps sleep for 2 ms.
+    assert result["learner_alone"] > 0
