@@ -6,7 +6,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from r2d2.policy.tensorflow_start import import_tensorflow
+from r2d2.policy.tensorflow_start import import_tensorflow, leave_out_unused_imports
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None
@@ -14,6 +14,7 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 gc.set_threshold(100_000)  # Tracing makes objects by the million.
+leave_out_unused_imports()
 tf = import_tensorflow()
 # Two logical devices stand in for GPUs in the tests of placement and staging.
 tf.config.set_visible_devices([], "GPU")

@@ -21,6 +21,7 @@ from r2d2.data.spec import EnvSpec, Leaf
 ROOT = Path(__file__).parent.parent
 TOYS = ROOT / "tests" / "toys.py"
 R2D2 = [sys.executable, "-m", "r2d2"]
+GLOO = ["horovodrun", "--gloo", "-np", "2"]
 
 # Small, serial, and without the seconds that XLA and the ONNX conversion take.
 TINY = {
@@ -61,11 +62,11 @@ def pipeline(settings, restore=lambda state: None, group=None):
         )
 
 
-def shake(state):
+def shake(state, size=0.3):
     """Moves the weights far from their small first values, so that outputs depend on inputs."""
     random = np.random.default_rng(0)
-    for weight in state.agent.model.trainable:
-        weight.assign(weight.numpy() + 0.3 * random.standard_normal(weight.shape))
+    for weight in state.trainable:
+        weight.assign(weight.numpy() + size * random.standard_normal(weight.shape))
 
 
 def tensors_of(parts, segments):

@@ -8,6 +8,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from r2d2.run import machine
+
 
 class Counting(gym.Env):
     """Observation and reward tell the environment, the episode and the step.
@@ -33,6 +35,9 @@ class Counting(gym.Env):
 
     def step(self, action):
         assert self.action_space.contains(action)
+        return self.advance(action)
+
+    def advance(self, action):
         self.t += 1
         self.shown[:] = self.index, self.episode, self.t, action
         ended, even = self.t == self.length(self.index, self.episode), self.episode % 2 == 0
@@ -53,6 +58,33 @@ class Frames(Counting):
 
     def step(self, action):
         return self.observation_space.sample(), *super().step(action)[1:]
+
+
+class Steering(Counting):
+    """Counting, with three continuous actions that change nothing."""
+
+    action_space = spaces.Box(-2, 2, (3,), np.float32)
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.advance(0)
+
+
+class Paid(gym.Env):
+    """Each episode is one step, which pays the same whatever is done."""
+
+    observation_space = action_space = spaces.Discrete(2)
+
+    def __init__(self, pay=1):
+        if isinstance(pay, str):
+            raise TypeError("the argument pay must be a number")
+        self.pay, self.cores = pay, machine.cores()
+
+    def reset(self, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 1, self.pay, True, False, {"cores": self.cores}
 
 
 class Constant(gym.Env):

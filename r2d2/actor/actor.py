@@ -36,6 +36,8 @@ class Post:
     log_episodes: bool = False
     start: int = 0  # How often the run has started before.
     restarts: int = 0  # How often this actor has, since then.
+    lockstep: bool = False
+    device: str = "CPU:0"  # For inference.
 
     def after(self, restarts: int) -> "Post":
         seed = seeds.derive(self.seed, "restart", restarts) if restarts else self.seed
@@ -56,7 +58,7 @@ class Actor:
     def __init__(self, post: Post) -> None:
         self._post = post
         self._seeds = [seeds.derive(post.seed, "env", index) for index in post.indices]
-        self._envs = make_batch(post.env, post.indices, self._seeds[0])
+        self._envs = make_batch(post.env, post.indices, self._seeds[0], together=post.lockstep)
         self.version = -1
 
     def probe(self, rows: int) -> Probe:
@@ -76,7 +78,7 @@ class Actor:
 
     def start(self, graph: PolicyGraph, spec: SegmentSpec) -> None:
         post, indices = self._post, self._post.indices
-        self._runtime = make_runtime(graph)
+        self._runtime = make_runtime(graph, post.device)
         seed = seeds.derive(post.seed, "actions", post.indices[0])
         self._stepper = Stepper(graph, self._runtime, np.zeros(len(indices)), seed)
         self._recorder = Recorder(spec.env, len(indices)) if post.log_episodes else None
@@ -97,10 +99,15 @@ class Actor:
             row, which, state = self._row, envs.which, self._stepper.core_state(envs.which)
             actions, outputs = self._stepper.step(row, which)
             inference += time.perf_counter() - began
-            uneven = () if which is None else (which,)
-            if cut := self._cutter.add(row | outputs, state, self.version, *uneven):
+            if cut := self._cutter.add(row | outputs, state, self.version, which):
                 cuts.append(cut)
                 missing, deadline = missing - count(cut), min(deadline, began + _GATHER_SECONDS)
+                if self._post.lockstep:
+                    # A segment's last row is the next one's first, so its action is chosen anew,
+                    # by the next weights.
+                    self._stepper.retract()
+                    self._cutter.retract()
+                    break
             if self._recorder:
                 episodes += self._recorder.add(row, envs.rewards, actions, which).values()
             began = time.perf_counter()

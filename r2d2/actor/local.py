@@ -28,7 +28,7 @@ class LocalActors:
         if self._evaluator:
             self._evaluator.start(graph)
 
-    def publish(self, release: Callable[[], Release], wait: bool = False) -> None:
+    def publish(self, version: int, release: Callable[[], Release], wait: bool = False) -> None:
         self._newest = release()
 
     def next_rollout(self, timeout: float) -> Rollout:

@@ -18,6 +18,7 @@ class Loss(NamedTuple):
     per_step: Tensor  # float32[T, batch]
     error: Tensor  # float32[T, batch]. Its size sets the segments' priorities.
     metrics: Tensors  # Each float32[T, batch], or a scalar.
+    log_ratio: Tensor = None  # float32[T, batch], of policy to behaviour, for filter.max_kl.
 
 
 class Agent:
@@ -28,6 +29,8 @@ class Agent:
 
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
     eval_epsilon = 0.0
+    # The share of `Noise.normal` that is kept from one step to the next. Its variance stays 1.
+    noise_memory = 0.0
 
     def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
         self.env, self.settings = env, settings
@@ -37,14 +40,20 @@ class Agent:
         """The number of outputs of each head."""
         return {"policy": Distribution.size(self.env)}
 
+    def policy(self, outputs: Tensors, mask: Tensor) -> Distribution:
+        return Distribution(self.env, outputs["policy"], mask)
+
     def act(self, outputs: Tensors, mask: Tensor, noise: Noise) -> tuple[Tensors, Tensors]:
         """The action and the extras to record, from one step's `[batch, ...]` outputs."""
-        policy = Distribution(self.env, outputs["policy"], mask)
+        policy = self.policy(outputs, mask)
         action = policy.sample(noise)
         return action, {"log_prob": policy.log_prob(action)}
 
     def prepare(self, batch: Batch) -> Any:
-        """Work that needs no gradient, for `loss`. By default, the state after the burn-in."""
+        """Work that needs no gradient, once for each batch: the state after the burn-in.
+
+        To give more, return that state and a nest of time-major tensors, as a pair.
+        """
         return self.model.burn_in(batch)
 
     def loss(self, batch: Batch, prepared: Any) -> Loss:

@@ -3,7 +3,6 @@
 from r2d2.agents.agent import Agent, Loss
 from r2d2.config.agents import CloningSettings
 from r2d2.data.batch import Batch, Tensor
-from r2d2.networks.distributions import Distribution
 
 
 class Cloning(Agent):
@@ -12,7 +11,7 @@ class Cloning(Agent):
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         steps = batch.sequence
         outputs, _ = self.model.unroll(steps, prepared)
-        policy = Distribution(self.env, outputs["policy"], steps.mask)
+        policy = self.policy(outputs, steps.mask)
         surprise_t = -policy.log_prob(steps.action)[:-1]
         entropy_t = policy.entropy()[:-1]
         loss_t = surprise_t - self.settings.entropy_cost * entropy_t

@@ -8,12 +8,10 @@ from r2d2.cli.arguments import CONFIG_HELP, add_overrides, at_least
 _ROWS = {
     "pipeline": "whole pipeline",
     "environments_alone": "environments alone, one actor's",
+    "inference_alone": "inference alone, one actor's",
     "actor_alone": "one actor alone, with inference",
     "learner_alone": "learner alone",
-}
-_ADVICE = {
-    "actors": "Raise actors.count if cores are idle, or actors.envs if inference dominates.",
-    "learner": "Use a GPU or more learners, or lower network.core_size or replay.ratio.",
+    "cpu_limit": "limit, by the parts' CPU time",
 }
 
 
@@ -41,6 +39,5 @@ def run(options: argparse.Namespace) -> None:
     print(f"Updates per second: {updates:.3g}, and {alone:.3g} for the learner alone.")
     if "allreduce_share" in result:
         print(f"Allreduce takes {result['allreduce_share']:.0%} of a step.")
-    limit = result["bottleneck"]
     print(f"The learner waits for data {result['waiting_for_data']:.0%} of the time.")
-    print(f"The limit is the {limit}. {_ADVICE[limit]}")
+    print(f"The limit is the {result['bottleneck']}. {result['advice']}")

@@ -1,11 +1,13 @@
 """Parses the command line, and turns errors into messages and exit codes."""
 
 import argparse
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
 
 from r2d2.config.errors import InputError, RunError, nearest
+from r2d2.policy.tensorflow_start import leave_out_unused_imports
 
 # Each is a module here with a docstring, `add_arguments` and `run`.
 COMMANDS = (
@@ -18,12 +20,16 @@ COMMANDS = (
     "configs",
     "doctor",
     "bench",
+    "sweep",
     "install-horovod",
     "ray-node",
 )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        leave_out_unused_imports()
+        gc.set_threshold(100_000)  # Importing and tracing make objects by the million.
     try:
         return _run(list(sys.argv[1:] if arguments is None else arguments)) or 0
     except (InputError, RunError) as error:

@@ -23,10 +23,10 @@ _MOST_STORE_BYTES = 8 * 2**30
 
 
 class PrivateRay:
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, gpus: int = 0) -> None:
         """Returns at once. `workers` processes are started ahead, to become actors."""
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(workers)],
+            [sys.executable, "-P", "-m", __name__, str(workers), str(gpus)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -53,7 +53,7 @@ def short_temp_dir() -> str:
     return tempfile.mkdtemp(prefix="r2d2-", dir="/tmp" if len(tempfile.gettempdir()) > 20 else None)
 
 
-def _keep(workers: int) -> None:
+def _keep(workers: int, gpus: int) -> None:
     """Runs Ray until standard input closes, which it does however the learner ends."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
@@ -63,7 +63,7 @@ def _keep(workers: int) -> None:
         ray.init(
             address="local",
             num_cpus=workers,
-            num_gpus=0,
+            num_gpus=gpus,
             resources={"TPU": 0},  # Detecting them asks a metadata service.
             object_store_memory=min(_MOST_STORE_BYTES, psutil.virtual_memory().total // 10),
             include_dashboard=False,
@@ -85,4 +85,4 @@ def _keep(workers: int) -> None:
 
 
 if __name__ == "__main__":
-    _keep(int(sys.argv[1]))
+    _keep(*map(int, sys.argv[1:]))

@@ -1,6 +1,6 @@
 """One rank's actors and its evaluator, on Ray. One that fails is replaced."""
 
-import time
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -38,7 +38,8 @@ class RayActors:
         make_evaluator: Callable[[], Evaluator] | None,
         group: Group,
     ) -> None:
-        self._credits, shared = config.actors.credits, bool(config.ray.address)
+        self._credits, self._lockstep = config.actors.credits, config.actors.lockstep
+        shared, with_gpus = bool(config.ray.address), config.actors.device == "gpu"
         if shared:
             _check_room(len(posts) + bool(make_evaluator), group)
         remote = ray.remote(num_cpus=int(shared), scheduling_strategy="SPREAD")(Worker)
@@ -48,7 +49,8 @@ class RayActors:
         def member(name: str, maker: Callable[[int], Callable[[], Any]]) -> Member:
             def hire(restarts: int) -> Any:
                 worker = remote.remote()
-                worker.build.remote(Parcel.of((maker(restarts), config.env), config.env.id, code))
+                parcel = Parcel.of((maker(restarts), config.env), config.env.id, code)
+                worker.build.remote(parcel, with_gpus)
                 return worker
 
             return Member(name, hire, config.env.max_failures, self._failures)
@@ -56,12 +58,16 @@ class RayActors:
         self._actors = [
             member(f"Actor {post.indices[0]}", partial(_actor_maker, post)) for post in posts
         ]
-        self._evaluators = []
-        if make_evaluator:
-            self._evaluators.append(member("The evaluator", lambda _: make_evaluator))
+        self._evaluator = (
+            member("The evaluator", lambda _: make_evaluator) if make_evaluator else None
+        )
+        self._members = [*self._actors, *filter(None, [self._evaluator])]
         self._store = Store((group.rank if shared else group.local_rank) == 0, group)
         self._pending: dict[Any, Member] = {}
         self._evaluation: Any = None
+        # In lock-step, each publication lets each actor make one rollout with those weights.
+        self._least_version, self._turns = 0, set[Member]()
+        self._published = threading.Event()
 
     def probe(self, rows: int) -> Probe:
         return self._actors[0].insist(lambda worker: worker.call.remote("probe", rows))
@@ -70,21 +76,23 @@ class RayActors:
         shared = ray.put(graph)
         for actor in self._actors:
             actor.prepare(lambda worker: worker.call.remote("start", shared, spec))
-        for evaluator in self._evaluators:
-            evaluator.prepare(lambda worker: worker.call.remote("start", shared))
+        if self._evaluator:
+            self._evaluator.prepare(lambda worker: worker.call.remote("start", shared))
 
-    def publish(self, release: Callable[[], Release], wait: bool = False) -> None:
+    def publish(self, version: int, release: Callable[[], Release], wait: bool = False) -> None:
         self._store.publish(release, wait)
-        for member in self._actors + self._evaluators if wait else []:
+        for member in self._members if wait else []:
             member.insist(lambda worker: worker.ready.remote())
+        if self._lockstep:
+            self._least_version = version
+            self._turns.update(self._actors)
+            self._published.set()
 
     def next_rollout(self, timeout: float) -> Rollout | None:
-        owing = list(self._pending.values())
-        for actor in self._actors:
-            for _ in range(self._credits - owing.count(actor) if actor.present() else 0):
-                self._pending[actor.handle.rollout.remote(self._store.handle)] = actor
+        self._published.clear()
+        self._ask()
         if not self._pending:
-            time.sleep(timeout)
+            self._published.wait(timeout)
             return None
         ready, _ = ray.wait(list(self._pending), timeout=timeout)  # The oldest that is done.
         if not ready:
@@ -94,16 +102,27 @@ class RayActors:
             rollout = actor.result(ready[0])
         except Lost:
             self._pending = {ref: own for ref, own in self._pending.items() if own is not actor}
+            self._turns.add(actor)
             return None
         actor.back_off.worked(rollout.segments["valid"].size, bool(rollout.outcomes))
         self._failures.extend(rollout.failures)
         return rollout
 
+    def _ask(self) -> None:
+        owing = list(self._pending.values())
+        for actor in filter(Member.present, self._actors):
+            wanted = actor in self._turns if self._lockstep else self._credits - owing.count(actor)
+            for _ in range(wanted):
+                self._turns.discard(actor)
+                asked = actor.handle.rollout.remote(self._store.handle, self._least_version)
+                self._pending[asked] = actor
+
     def begin_evaluation(self, weights: np.ndarray, seed: int) -> None:
         self._to_evaluate = weights, seed
 
     def evaluation(self, timeout: float) -> list[Outcome] | None:
-        (evaluator,) = self._evaluators
+        evaluator = self._evaluator
+        assert evaluator
         if self._evaluation is None and evaluator.present():
             self._evaluation = evaluator.handle.call.remote("run", *self._to_evaluate)
         if self._evaluation is None or not ray.wait([self._evaluation], timeout=timeout)[0]:
@@ -126,7 +145,7 @@ class RayActors:
         """Gives simulators time to close properly. They are ended in any case."""
         for reference in list(self._pending):
             ray.cancel(reference)  # Only those that have not begun.
-        handles = [member.handle for member in self._actors + self._evaluators if member.handle]
+        handles = [member.handle for member in self._members if member.handle]
         if closing := [handle.close.remote() for handle in handles]:
             ray.wait(closing, num_returns=len(closing), timeout=_CLOSE_SECONDS)
 

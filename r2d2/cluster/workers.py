@@ -37,8 +37,9 @@ class Worker:
 
     _error: Exception | None = None
 
-    def build(self, parcel: Parcel) -> None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Asking Ray for no GPU does not hide them.
+    def build(self, parcel: Parcel, with_gpus: bool) -> None:
+        if not with_gpus:  # Asking Ray for none does not hide them.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"
         with self._guard():
             make, settings = parcel.open()
@@ -53,20 +54,22 @@ class Worker:
         with self._guard():
             pass
 
-    def rollout(self, store: Any) -> Any:
+    def rollout(self, store: Any, least_version: int) -> Any:
         with self._guard():
-            while not self._update(store):
-                time.sleep(0.1)  # A store that was restarted is empty for a moment.
+            # The weights may still be on their way, and a store that was restarted is empty.
+            pause = 0.001
+            while self._update(store) < least_version:
+                time.sleep(pause := min(2 * pause, 0.1))
             return self._hosted.rollout()
 
     def close(self) -> None:
         self._hosted.close()
 
-    def _update(self, store: Any) -> bool:
+    def _update(self, store: Any) -> int:
         with contextlib.suppress(ray.exceptions.RayActorError):
             if newer := ray.get(store.newer_than.remote(self._hosted.version)):
                 self._hosted.adopt(ray.get(newer[0]))
-        return self._hosted.version >= 0
+        return self._hosted.version
 
     @contextlib.contextmanager
     def _guard(self) -> Any:

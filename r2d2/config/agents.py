@@ -17,25 +17,64 @@ class AgentSettings:
     # Whether the loss reads what only an actor records, which demonstrations lack.
     needs_behaviour: ClassVar[bool] = False
 
-    name: str = setting("", "impala, r2d2, r2d3, bc, or your own as `file.py:Class`.", imports=True)
+    name: str = setting("", "An agent below, or your own as `file.py:Class`.", imports=True)
 
 
 @dataclass(frozen=True)
-class ImpalaSettings(AgentSettings):
-    # Replay is sampled evenly: V-trace already weighs each step by how stale it is.
+class ActorCriticSettings(AgentSettings):
+    # Replay is sampled evenly: importance ratios already weigh each step by how stale it is.
     defaults: ClassVar[dict[str, Any]] = {"replay.alpha": 0}
     needs_behaviour: ClassVar[bool] = True
 
     discount: Scalar = setting(0.99, "The discount γ.", least=0, most=1)
     entropy_cost: Scalar = setting(0.01, "Weight of the entropy bonus.", least=0)
     value_cost: Scalar = setting(0.5, "Weight of half the squared value error.", least=0)
+    trace_decay: Scalar = setting(1.0, "The λ that shortens traces.", least=0, most=1)
+    normalize_advantages: bool = setting(False, "Standardize advantages over a rank's minibatch.")
+    bounds_cost: Scalar = setting(0.1, "Weight of a mean action's squared overshoot.", least=0)
+
+
+@dataclass(frozen=True)
+class ImpalaSettings(ActorCriticSettings):
     rho_clip: Scalar = setting(1.0, "Limit on importance ratios in TD errors.", above=0)
     c_clip: Scalar = setting(1.0, "Limit on importance ratios in traces.", above=0)
-    trace_decay: Scalar = setting(1.0, "The λ that shortens traces.", least=0, most=1)
-    normalize_advantages: bool = setting(
-        False, "Standardize advantages over a rank's batch. It steadies continuous control."
+
+
+@dataclass(frozen=True)
+class A2CSettings(ImpalaSettings):
+    """Without lag every importance ratio is 1, and IMPALA's loss is A2C's."""
+
+    defaults: ClassVar[dict[str, Any]] = {"actors.lockstep": True}
+
+
+@dataclass(frozen=True)
+class PPOSettings(ActorCriticSettings):
+    defaults: ClassVar[dict[str, Any]] = {
+        **ActorCriticSettings.defaults,
+        "actors.credits": 1,
+        "actors.envs": 64,
+        "learner.batch_size": 64,
+        "learner.epochs": 4,
+        "learner.minibatches": 4,
+        "learner.publish_every": 1,
+        "optimizer.clip_norm": 0.5,
+    }
+
+    trace_decay: Scalar = setting(0.95, "GAE's λ.", least=0, most=1)
+    normalize_advantages: bool = setting(True, "Standardize advantages over a rank's minibatch.")
+    clip: Scalar = setting(0.2, "How far from 1 a ratio still gives a gradient.", above=0)
+    value_clip: Scalar | None = setting(
+        10.0, "How far a value is moved in one update; null has no limit.", above=0
     )
-    bounds_cost: Scalar = setting(0.1, "Weight of a mean action's squared overshoot.", least=0)
+
+
+@dataclass(frozen=True)
+class CasaSettings(ImpalaSettings):
+    defaults: ClassVar[dict[str, Any]] = {**ImpalaSettings.defaults, "queue.kind": "shuffle"}
+
+    temperature: float = setting(1.0, "Divides the advantages to give the logits.", above=0)
+    clip: Scalar = setting(0.2, "How far from 1 a ratio still gives a gradient.", above=0)
+    q_cost: Scalar = setting(0.5, "Weight of half the squared error of Q.", least=0)
 
 
 @dataclass(frozen=True)
@@ -64,6 +103,18 @@ class R2D3Settings(R2D2Settings):
 
 
 @dataclass(frozen=True)
+class NAFSettings(AgentSettings):
+    defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults
+
+    discount: Scalar = setting(0.99, "The discount γ.", least=0, most=1)
+    n_steps: int = setting(1, "Rewards in a return before it bootstraps.", least=1)
+    rescale_values: bool = setting(False, "Learn a square-root transform of the values.")
+    polyak: Scalar = setting(0.01, "How far the target follows in an update.", above=0, most=1)
+    noise: Scalar = setting(0.3, "The noise's deviation, where actions span -1 to 1.", least=0)
+    noise_decay: float = setting(0.15, "The share of it that fades each step.", above=0, most=1)
+
+
+@dataclass(frozen=True)
 class CloningSettings(AgentSettings):
     defaults: ClassVar[dict[str, Any]] = {
         "demos.ratio": 1,
@@ -80,6 +131,10 @@ BUILT_IN: dict[str, tuple[type[AgentSettings], str]] = {
     "impala": (ImpalaSettings, "r2d2.agents.impala:Impala"),
     "r2d2": (R2D2Settings, "r2d2.agents.r2d2:R2D2"),
     "r2d3": (R2D3Settings, "r2d2.agents.r2d2:R2D2"),
+    "ppo": (PPOSettings, "r2d2.agents.ppo:PPO"),
+    "a2c": (A2CSettings, "r2d2.agents.impala:Impala"),
+    "casa": (CasaSettings, "r2d2.agents.casa:Casa"),
+    "naf": (NAFSettings, "r2d2.agents.naf:NAF"),
     "bc": (CloningSettings, "r2d2.agents.cloning:Cloning"),
 }
 

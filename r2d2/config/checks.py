@@ -39,6 +39,25 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
                 )
         if config.stop.score is not None and not config.eval.every:
             yield "stop.score", "Offline, stop.score needs evaluation. Set eval.every."
+    if config.learner.minibatches > config.learner.batch_size:
+        yield (
+            "learner.minibatches",
+            "learner.minibatches is above learner.batch_size, so some would be empty. Lower it.",
+        )
+    if config.actors.lockstep:
+        stale = {
+            "mix.fresh": config.uses_replay,
+            "demos.ratio": config.uses_demos,
+            "queue.kind": config.queue.kind == "shuffle",
+        }
+        for key in filter(stale.get, stale):
+            yield (
+                key,
+                f"actors.lockstep trains on each rollout as it comes, but {key} asks for older "
+                "segments. Set actors.lockstep=false.",
+            )
+    if config.actors.device == "gpu" and config.actors.runtime == "onnx":
+        yield "actors.device", "ONNX Runtime infers on the CPU alone. Set actors.runtime=auto."
     if config.ray.address and config.actors.count == 0:
         yield "ray.address", "actors.count=0 runs without Ray. Clear ray.address or add actors."
     if config.env.native and config.env.processes:

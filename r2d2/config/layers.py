@@ -54,7 +54,7 @@ def from_source(
         folder, chain = path.parent, (*chain, path.resolve())
         if not isinstance(tree, Mapping):
             raise InputError(f"{path}:1: a config is a mapping, with env.id and agent.name.")
-    own = _unique(_flatten(tree, name, folder), problems)
+    own = _unique(flatten(tree, name, folder), problems)
     base = own.pop("base", None)
     if base is None or base.value is None:
         return list(own.values())
@@ -66,7 +66,7 @@ def from_source(
 
 def from_overrides(overrides: Overrides, problems: list[str]) -> list[Entry]:
     if isinstance(overrides, Mapping):
-        return list(_flatten(overrides, "override", Path()))
+        return list(flatten(overrides, "override", Path()))
     entries: list[Entry] = []
     for text in [overrides] if isinstance(overrides, str) else overrides:
         key, equals, value = text.partition("=")
@@ -74,17 +74,17 @@ def from_overrides(overrides: Overrides, problems: list[str]) -> list[Entry]:
             problems.append(f"{text!r} is not an override. Write key=value, as in seed=1.")
             continue
         parsed = yaml_reader.plain(yaml_reader.parse(value, f"override {key}", problems))
-        entries += _flatten({key: parsed}, "override", Path())
+        entries += flatten({key: parsed}, "override", Path())
     return entries
 
 
-def _flatten(tree: Mapping[Any, Any], name: str, folder: Path, prefix: str = "") -> Iterator[Entry]:
+def flatten(tree: Mapping[Any, Any], name: str, folder: Path, prefix: str = "") -> Iterator[Entry]:
     for key, value in tree.items():
         origin = tree.origins[key] if isinstance(tree, yaml_reader.Lines) else name
         parts = f"{prefix}{key}".strip().split(".", 2)
         dotted = ".".join([part.lower() for part in parts[:2]] + parts[2:])
         if len(parts) == 1 and isinstance(value, Mapping):
-            yield from _flatten(value, name, folder, dotted + ".")
+            yield from flatten(value, name, folder, dotted + ".")
         else:
             yield Entry(dotted, value, origin, folder)
 

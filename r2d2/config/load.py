@@ -28,6 +28,11 @@ def load_config(
     """Reads a preset's name, a YAML file or a mapping, with `key=value` overrides on top."""
     problems: list[str] = []
     entries = layers.from_source(source, problems) + layers.from_overrides(overrides, problems)
+    return config_from(entries, problems, check)
+
+
+def config_from(entries: list[Entry], problems: list[str], check: Check) -> Config:
+    """Later entries win. `problems` are those met in reading them."""
     agent = _agent_settings(entries, problems)
     defaults = [Entry(k, v, "the agent's default", Path()) for k, v in agent.defaults.items()]
     known = schema(agent)

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 
 from r2d2.config.agents import BUILT_IN, AgentSettings
-from r2d2.config.fields import Setting
+from r2d2.config.fields import Setting, settings_of
 from r2d2.config.load import DEFAULT_LIMITS, schema
 from r2d2.config.schedule import Schedule
+from r2d2.config.sweep import SweepSettings
 
 _INTRODUCTION = f"""\
 # Settings
@@ -32,6 +33,8 @@ def _lines() -> Iterator[str]:
         if settings.defaults:
             changes = (f"`{key}={json.dumps(value)}`" for key, value in settings.defaults.items())
             yield f"\nIt changes these defaults: {', '.join(changes)}."
+    yield "\n## A sweep's file\n"
+    yield from _table(settings_of(SweepSettings))
 
 
 def _table(settings: dict[str, Setting]) -> Iterator[str]:

@@ -65,6 +65,13 @@ class Actors:
     )
     envs: int = setting(32, "Environments for each actor.", least=1)
     credits: int = setting(2, "Rollouts that an actor may be ahead of the queue.", least=1)
+    lockstep: bool = setting(
+        False, "Wait for each update. The run then has `learner.batch_size` environments."
+    )
+    device: str = setting(
+        "cpu", "Where an actor infers for its environments.", choices=("cpu", "gpu")
+    )
+    gpu: int | None = setting(None, "Which GPU of the host that is; null is the rank's.", least=0)
     runtime: str = setting(
         "auto",
         "What runs the policy; auto is ONNX Runtime where the graph converts.",
@@ -75,12 +82,19 @@ class Actors:
 @dataclass(frozen=True)
 class Learner:
     batch_size: int = setting(32, "Segments in a batch, over all ranks.", least=1)
+    epochs: int = setting(1, "Passes over each batch. Together they count as one update.", least=1)
+    minibatches: int = setting(1, "Optimizer steps in a pass, each on its own segments.", least=1)
     device: str = setting(
         "auto", "Where to train; auto is the GPU if there is one.", choices=("auto", "cpu", "gpu")
     )
     xla: bool | None = setting(None, "Compile the step; null does for small networks on a CPU.")
+    precision: str = setting(
+        "float32",
+        "What torsos compute in while training. float16 scales the loss.",
+        choices=("float32", "float16", "bfloat16"),
+    )
     threads: int | None = setting(None, "Threads inside an op; null follows the cores.", least=1)
-    prefetch: int = setting(1, "Batches staged ahead of the one being trained.", least=1)
+    prefetch: int = setting(1, "Batches staged ahead of the one being trained.", least=0)
     publish_every: int = setting(2, "Updates between weights sent to the actors.", least=1)
     compression: str = setting("none", "How gradients cross the network.", choices=("none", "fp16"))
     max_skips: int = setting(20, "Non-finite updates in a row that end the run.", least=1)
@@ -150,6 +164,38 @@ class Demos:
 
 
 @dataclass(frozen=True)
+class Curiosity:
+    kind: str = setting(
+        "none",
+        "The intrinsic reward: a forward model's error, or an ensemble's disagreement.",
+        choices=("none", "error", "disagreement"),
+    )
+    scale: Scalar = setting(0.01, "Its standard deviation, beside scaled rewards.", least=0)
+    features: int = setting(32, "Size of the features that are predicted.", least=2)
+    ensemble: int = setting(5, "Forward models that disagree.", least=2)
+    inverse_cost: Scalar = setting(
+        1.0, "Weight of the inverse model's loss; 0 leaves the features random.", least=0
+    )
+
+
+@dataclass(frozen=True)
+class Auxiliary:
+    reward_prediction: Scalar = setting(0.0, "Weight of predicting a reward's sign.", least=0)
+    pixel_control: Scalar = setting(0.0, "Weight of learning to change the image.", least=0)
+    inverse_dynamics: Scalar = setting(0.0, "Weight of telling an action by its effect.", least=0)
+    reconstruction: Scalar = setting(0.0, "Weight of redrawing the observation.", least=0)
+    cells: int = setting(12, "Images are averaged to at most this many cells a side.", least=1)
+
+
+@dataclass(frozen=True)
+class Filter:
+    max_age: int | None = setting(None, "Drop segments made more updates ago than this.", least=0)
+    max_kl: Scalar | None = setting(
+        None, "Drop segments whose policy is further than this from today's, per step.", above=0
+    )
+
+
+@dataclass(frozen=True)
 class Init:
     from_: str | None = setting(None, "A run or checkpoint whose weights to start from.", path=True)
 
@@ -178,6 +224,7 @@ class Stop:
 class Log:
     every_seconds: float = setting(5.0, "Time between reports.", least=0)
     window: int = setting(100, "Episodes in the mean of train_return.", least=1)
+    profile: int = setting(0, "Updates to trace for TensorBoard's profiler, once warm.", least=0)
     episodes: bool = setting(False, "Save each finished episode in the run's `episodes/`.")
 
 
@@ -209,6 +256,9 @@ class Config:
     mix: Mix = field(default_factory=Mix)
     replay: Replay = field(default_factory=Replay)
     demos: Demos = field(default_factory=Demos)
+    curiosity: Curiosity = field(default_factory=Curiosity)
+    auxiliary: Auxiliary = field(default_factory=Auxiliary)
+    filter: Filter = field(default_factory=Filter)
     init: Init = field(default_factory=Init)
     eval: Eval = field(default_factory=Eval)
     stop: Stop = field(default_factory=Stop)

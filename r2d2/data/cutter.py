@@ -24,15 +24,26 @@ class Cutter:
         in_padding = len(range(-spec.burn_in, 0, spec.stride))
         self._states = deque([self.zero_state] * in_padding)
 
-    def add(self, row: Arrays, state: np.ndarray, version: int) -> Arrays | None:
+    def add(
+        self, row: Arrays, state: np.ndarray, version: int, which: None = None
+    ) -> Arrays | None:
         """`state` is the one before the row. A field that `row` lacks is left zero."""
-        if (self._added + self._spec.burn_in) % self._spec.stride == 0:
+        if self._starts_a_segment():
             self._states.append(state)
         for name, rows in self._rows.items():
             rows[:, self._filled] = row.get(name, 0)
         self._filled += 1
         self._added += 1
         return self._cut(version) if self._filled == self._spec.rows else None
+
+    def retract(self) -> None:
+        """Forgets the newest row, which is to be added again."""
+        self._filled, self._added = self._filled - 1, self._added - 1
+        if self._starts_a_segment():
+            self._states.pop()
+
+    def _starts_a_segment(self) -> bool:
+        return (self._added + self._spec.burn_in) % self._spec.stride == 0
 
     def _cut(self, version: int) -> Arrays:
         spec, segments = self._spec, self._rows

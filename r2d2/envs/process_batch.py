@@ -19,10 +19,9 @@ _CLOSE_SECONDS = 1.5
 
 
 class ProcessBatch(EnvBatch):
-    which: np.ndarray
-
-    def __init__(self, settings: Env, indices: Sequence[int], seed: int) -> None:
+    def __init__(self, settings: Env, indices: Sequence[int], seed: int, together: bool) -> None:
         super().__init__(settings, len(indices))
+        self._together = together
         self._failures: list[Failure] = []
         self._processes: list[EnvProcess] = []
         try:
@@ -43,7 +42,7 @@ class ProcessBatch(EnvBatch):
         return self._next_row()
 
     def step(self, actions: Sequence[np.ndarray]) -> Arrays:
-        for place, env in enumerate(self.which):
+        for place, env in enumerate(range(self.count) if self.which is None else self.which):
             self._processes[env].step([column[place : place + 1] for column in actions])
         return self._next_row()
 
@@ -60,7 +59,9 @@ class ProcessBatch(EnvBatch):
 
     def _next_row(self) -> Arrays:
         replies = self._replies()
-        self.which = np.array(list(replies))
+        while self._together and len(replies) < self.count:
+            replies = dict(sorted((replies | self._replies()).items()))
+        self.which = None if self._together else np.array(list(replies))
         rows, rewards, outcomes, _ = zip(*replies.values(), strict=True)
         self.rewards = np.concatenate(rewards)
         for env, ended in zip(replies, outcomes, strict=True):

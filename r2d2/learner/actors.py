@@ -11,7 +11,7 @@ from r2d2.pipeline.rollout import Release
 
 
 class Actors(Protocol):
-    def publish(self, release: Callable[[], Release], wait: bool = False) -> None:
+    def publish(self, version: int, release: Callable[[], Release], wait: bool = False) -> None:
         """`release` is called only on a rank that writes a store."""
 
     def begin_evaluation(self, weights: np.ndarray, seed: int) -> None: ...

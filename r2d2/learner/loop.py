@@ -14,9 +14,9 @@ from r2d2.learner.actors import Actors
 from r2d2.learner.evaluations import Evaluations
 from r2d2.learner.group import Group
 from r2d2.learner.meters import Meters
-from r2d2.learner.progress import Progress, Vote
+from r2d2.learner.progress import DROPS, Progress, Vote
 from r2d2.learner.state import LearnerState
-from r2d2.learner.step import TrainStep
+from r2d2.learner.step import TrainStep, Update
 from r2d2.monitor.warnings import FailureLog
 from r2d2.pipeline.feed import Feed, Ticket
 
@@ -31,6 +31,8 @@ class Host(Protocol):
     def signal(self) -> int | None: ...
 
     def asked_to_stop(self) -> bool: ...
+
+    def updated(self) -> None: ...
 
     def report(self, record: dict[str, Any]) -> None: ...
 
@@ -65,6 +67,7 @@ class Learner:
             if ticket and vote.ready == self.group.size and not solved:
                 self._update(ticket)
                 ticket = None
+                host.updated()
             reason = _interruption(vote) or self.progress.limit_reached()
             if vote.report and not reason:
                 with meters.phase("reporting"):
@@ -76,7 +79,7 @@ class Learner:
 
     def publish(self, wait: bool = False) -> None:
         version = self.progress.counts["updates"]
-        self.actors.publish(lambda: self.state.release(version, self.total_envs), wait)
+        self.actors.publish(version, lambda: self.state.release(version, self.total_envs), wait)
 
     def record(self) -> dict[str, Any]:
         """Every rank must call this together."""
@@ -90,33 +93,42 @@ class Learner:
         self._evaluations = Evaluations(config, self.actors, self.state.flat_weights, updates)
         self._started = time.monotonic() - progress.seconds
         self._reported = self._saved = progress.seconds
-        self._skipped_in_a_row, self._failure_log = 0, FailureLog()
+        self._in_vain, self._failure_log = 0, FailureLog()
 
     def _update(self, ticket: Ticket) -> None:
-        meters, counts, settings = self._meters, self.progress.counts, self.state.config.learner
+        meters, counts, config = self._meters, self.progress.counts, self.state.config
         with meters.phase("train"):
             self.state.follow_schedules(self.progress.clock)
             update = self.step()
         lags = counts["updates"] - ticket.versions
         meters.mean("policy/lag", lags.sum(), len(lags))
-        if not update.applied:
-            counts["skipped_updates"] += 1
-            self._skipped_in_a_row += 1
-            if self._skipped_in_a_row >= settings.max_skips:
-                raise RunError(
-                    f"The loss or its gradient was not finite in {settings.max_skips} updates in a "
-                    "row; none was applied. Look for huge rewards or observations, or lower "
-                    "optimizer.learning_rate."
-                )
-            return
-        self._skipped_in_a_row = 0
-        counts["updates"] += 1
-        counts["trained_steps"] += update.trained_steps
-        meters.sums = meters.sums + update.sums
-        self.feed.mixer.update(update.keys, update.priorities)
-        if counts["updates"] % settings.publish_every == 0:
+        counts["updates"] += update.applied
+        counts["skipped_updates"] += update.skipped
+        for name, count in update.counts.items():
+            counts[name] += count
+        self._check_for_progress(update)
+        if update.applied:
+            meters.sums = meters.sums + update.sums
+            self.feed.mixer.update(update.keys, update.priorities)
+        due = update.applied and counts["updates"] % config.learner.publish_every == 0
+        if due or config.actors.lockstep:
             with meters.phase("publishing"):
                 self.publish()
+
+    def _check_for_progress(self, update: Update) -> None:
+        limit = self.state.config.learner.max_skips
+        dropped = any(update.counts[name] for name in DROPS) and not update.counts["trained_steps"]
+        self._in_vain = self._in_vain + 1 if dropped or not update.applied else 0
+        if self._in_vain >= limit and dropped:
+            raise RunError(
+                f"The filters dropped every segment of {limit} batches in a row. Raise "
+                "filter.max_age or filter.max_kl."
+            )
+        if self._in_vain >= limit:
+            raise RunError(
+                f"The loss or its gradient was not finite in {limit} updates in a row; none was "
+                "applied. Look for huge rewards or observations, or lower optimizer.learning_rate."
+            )
 
     def _vote(self, host: Host, ready: bool, env_steps: int) -> Vote:
         outcomes = self.feed.outcomes()

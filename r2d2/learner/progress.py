@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from r2d2.config.settings import Config
 
 RESTARTS = ("env_restarts", "actor_restarts", "store_restarts")
-COUNTERS = ("env_steps", "trained_steps", "updates", "episodes", "skipped_updates", *RESTARTS)
+DROPS = ("dropped_by_age", "dropped_by_kl")  # Segments.
+COUNTERS: tuple[str, ...] = ("env_steps", "trained_steps", "updates", "episodes", "skipped_updates")
+COUNTERS += (*RESTARTS, *DROPS)
 
 
 class Vote(NamedTuple):

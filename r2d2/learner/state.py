@@ -8,12 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from r2d2.agents.agent import Agent
+from r2d2.agents.auxiliary import Auxiliary
+from r2d2.agents.curiosity import Curiosity
 from r2d2.config import seeds
 from r2d2.config.agents import agent_class
 from r2d2.config.errors import InputError, RunError
 from r2d2.config.schedule import Schedule
 from r2d2.config.settings import Config
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.learner.loss_scale import LossScale
 from r2d2.pipeline.rollout import Release
 
 
@@ -26,9 +29,19 @@ class LearnerState:
             settings = self._live("agent")
             self.agent: Agent = agent_class(config.agent.name)(config, env, settings)
             self.eta = self._live("replay").eta
+            self.max_kl = self._live("filter").max_kl
+            self.auxiliary = Auxiliary(config, env, self.agent.model, self._live("auxiliary"))
+            self._added = {f"auxiliary.{k}": w for k, w in self.auxiliary.weights.items()}
+            self.curiosity = None
+            if config.curiosity.kind != "none":
+                self.curiosity = Curiosity(config, env, self._live("curiosity"))
+                self._added |= {f"curiosity.{i}": w for i, w in enumerate(self.curiosity.weights)}
+            added = [weight for weight in self._added.values() if weight.trainable]
+            self.trainable = self.agent.model.trainable + added
+            self.loss_scale = LossScale() if config.learner.precision == "float16" else None
             self.optimizer_settings = self._live("optimizer")
             self.optimizer = _optimizer(self.optimizer_settings)
-            self.optimizer.build(self.agent.model.trainable)
+            self.optimizer.build(self.trainable)
             self.updates = tf.Variable(0, dtype=tf.int64, trainable=False)
         self._weights = {f"weights.{k}": w for k, w in self.agent.model.weights.items()}
         self._flat = tf.function(
@@ -43,6 +56,14 @@ class LearnerState:
                 variables[key] = tf.Variable(value.start, trainable=False)
                 self._scheduled[f"{name}.{key}"] = (value, variables[key])
         return dataclasses.replace(section, **variables)
+
+    def acting_agent(self) -> Agent:
+        """One to trace the policy from. Actors compute in float32, whatever the learner does."""
+        config, agent = self.config, self.agent
+        if config.learner.precision == "float32":
+            return agent
+        learner = dataclasses.replace(config.learner, precision="float32")
+        return type(agent)(dataclasses.replace(config, learner=learner), agent.env, agent.settings)
 
     def follow_schedules(self, clock: int) -> None:
         for schedule, variable in self._scheduled.values():
@@ -64,7 +85,8 @@ class LearnerState:
     def _variables(self) -> dict[str, Any]:
         agent = {f"agent.{name}": item for name, item in self.agent.variables().items()}
         slots = {f"optimizer.{i}": item for i, item in enumerate(self.optimizer.variables)}
-        return self._weights | agent | slots | {"updates": self.updates}
+        scale = {"loss_scale": self.loss_scale.variable} if self.loss_scale else {}
+        return self._weights | agent | self._added | slots | scale | {"updates": self.updates}
 
     def save(self) -> Arrays:
         self.flat_weights()
@@ -72,6 +94,9 @@ class LearnerState:
 
     def restore(self, arrays: Arrays) -> None:
         variables = self._variables()
+        if ("loss_scale" in variables) != ("loss_scale" in arrays):  # The precision has changed.
+            variables.pop("loss_scale", None)
+            arrays = {name: array for name, array in arrays.items() if name != "loss_scale"}
         shapes = {name: tuple(variable.shape) for name, variable in variables.items()}
         stored = {name: array.shape for name, array in arrays.items()}
         for name in sorted(shapes.keys() | stored.keys()):

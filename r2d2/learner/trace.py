@@ -21,7 +21,7 @@ from r2d2.policy.graph import PolicyGraph
 def trace_policy(agent: Agent, config: Config, say: Callable[[str], None]) -> PolicyGraph:
     variables = {f"weights.{name}": weight for name, weight in agent.model.weights.items()}
     weights = {name: Field(tuple(w.shape), w.dtype) for name, w in variables.items()}
-    inputs = _input_fields(agent.env, agent.model.state_size)
+    inputs = _input_fields(agent)
     shapes = [((None, *f.shape), f.dtype) for f in inputs.values()] + list(weights.values())
     signature = [tf.TensorSpec(*shape, name=f"input_{i}") for i, shape in enumerate(shapes)]
     outputs: dict[str, Field] = {}
@@ -63,14 +63,17 @@ def trace_policy(agent: Agent, config: Config, say: Callable[[str], None]) -> Po
         return graph
 
 
-def _input_fields(env: EnvSpec, state_size: int) -> dict[str, Field]:
+def _input_fields(agent: Agent) -> dict[str, Field]:
+    env = agent.env
     fields = env.observation_fields() | {"reward": Field((), "float32"), "first": Field((), "bool")}
-    fields["state.core"] = Field((state_size,), "float32")
+    fields["state.core"] = Field((agent.model.state_size,), "float32")
     fields |= {f"state.{name}": field for name, field in env.action_fields().items()}
     for leaf in env.observations:
         fields[leaf.name("state.frames")] = Field((env.frame_stack - 1, *leaf.shape), "float32")
     fields["noise.gumbel"] = Field(env.options, "float32")
     fields["noise.normal"] = Field((env.continuous,), "float32")
+    if agent.noise_memory:
+        fields["state.noise"] = fields["noise.normal"]
     fields["noise.uniform"] = fields["noise.epsilon"] = Field((), "float32")
     return {name: field for name, field in fields.items() if field.nbytes}
 
@@ -94,10 +97,15 @@ def _step(agent: Agent, config: Config, given: Tensors) -> Tensors:
     seen = (observation, previous, shaped_reward(given["reward"], config.env), first)
     steps = Steps._make([*tf.nest.map_structure(lambda x: x[None], seen), *[None] * 4, {}, {}])
     outputs, state = agent.model.unroll(steps, given.get("state.core"))
+    noise = Noise(*(given.get(f"noise.{name}") for name in Noise._fields))
+    if "state.noise" in given:
+        kept = agent.noise_memory * (1 - tf.cast(first, tf.float32))[:, None]
+        drifted = kept * given["state.noise"] + tf.sqrt(1 - kept * kept) * noise.normal
+        noise, results["next_state.noise"] = noise._replace(normal=drifted), drifted
     action, extras = agent.act(
         {name: output[0] for name, output in outputs.items()},
         allowed_options(env, given.get("mask")),
-        Noise(*(given.get(f"noise.{name}") for name in Noise._fields)),
+        noise,
     )
     if state is not None:
         results["next_state.core"] = state

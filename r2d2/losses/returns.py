@@ -63,6 +63,31 @@ def vtrace(
     return VTrace(tf.stop_gradient(value_t + correction_t), tf.stop_gradient(advantage_t))
 
 
+def gae(
+    value: Tensor, reward_t: Tensor, discount_t: Tensor, trained_t: Tensor, trace_decay: Tensor
+) -> VTrace:
+    """Schulman et al. 2016. It is V-trace with every importance ratio at 1."""
+    on_policy = tf.zeros_like(reward_t)
+    return vtrace(value, reward_t, discount_t, trained_t, on_policy, trace_decay=trace_decay)
+
+
+def retrace(
+    q_t: Tensor,
+    value_next: Tensor,
+    reward_t: Tensor,
+    discount_t: Tensor,
+    trained_t: Tensor,
+    c_t: Tensor,
+) -> Tensor:
+    """The target for `q_t` (Munos et al. 2016). `value_next` is the mean Q of row t + 1.
+
+    `c_t` is the clipped importance ratio of the action at row t. All are `float32[T, batch]`.
+    """
+    _same_shape(q_t, value_next, reward_t, discount_t, trained_t, c_t)
+    error_t = trained_t * (reward_t + discount_t * value_next - q_t)
+    return tf.stop_gradient(q_t + backward_sum(error_t, trained_t * discount_t * _later(c_t)))
+
+
 def n_step_returns(
     value_next: Tensor, reward_t: Tensor, discount_t: Tensor, trained_t: Tensor, n: int
 ) -> Tensor:

@@ -69,6 +69,12 @@ class Distribution:
             terms.append(tf.reduce_sum(self.log_std + 0.5 + _HALF_LOG_2PI, -1))
         return tf.add_n(terms)
 
+    def centred(self, values: Tensor, action: Tensor) -> Tensor:
+        """The action's value less the policy's mean one. No gradient passes through the policy."""
+        values = _by_choice(values, self._env)
+        mean = tf.reduce_sum(tf.stop_gradient(tf.exp(self.log_probs)) * values, [-2, -1])
+        return _of(values, action) - mean
+
     def overshoot(self) -> Tensor:
         """The square of how far means lie past their bounds, for a loss to hold them back.
 
@@ -103,3 +109,21 @@ class DuelingValues:
     def epsilon_greedy(self, noise: Noise) -> Tensor:
         explore = (noise.uniform < noise.epsilon)[:, None]
         return tf.where(explore, _best(noise.gumbel, self._mask), self.best())
+
+
+class QuadraticValues:
+    """Q is a value less half of |Lᵀ (action − best)|², for a lower triangular L.
+
+    `curvature` holds L row by row, and its diagonal goes through a softplus.
+    """
+
+    def __init__(self, env: EnvSpec, value: Tensor, best: Tensor, curvature: Tensor) -> None:
+        low, high = continuous_bounds(env)
+        self.value, self.best = value[..., 0], tf.where(high - low <= 2, tf.tanh(best), best)
+        rows, columns = np.tril_indices(env.continuous)
+        self._entries = tf.where(rows == columns, tf.nn.softplus(curvature), curvature)
+        self._rows, self._to_columns = rows, np.eye(env.continuous, dtype=np.float32)[columns]
+
+    def of(self, action: Tensor) -> Tensor:
+        terms = self._entries * tf.gather(action - self.best, self._rows, axis=-1)
+        return self.value - 0.5 * tf.reduce_sum(tf.square(terms @ self._to_columns), -1)

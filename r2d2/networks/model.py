@@ -1,7 +1,8 @@
 """The network: a torso for each image and one for all vectors, a core, and an agent's heads."""
 
-from collections.abc import Callable
-from typing import Any
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -16,9 +17,16 @@ from r2d2.networks.cores import CORES
 from r2d2.networks.normalizer import Normalizer
 
 
-def _rows(x: Tensor) -> Tensor:
+def rows_of(x: Tensor) -> Tensor:
     """Folds time into the batch, so that all but the core run once for a whole segment."""
     return tf.reshape(x, [-1, *x.shape[2:]])
+
+
+class Features(NamedTuple):
+    """Each is `float32[time * batch, features]`."""
+
+    torso: Tensor  # Of the observation alone.
+    core: Tensor  # What the heads read.
 
 
 class Model:
@@ -26,7 +34,8 @@ class Model:
 
     def __init__(self, config: Config, env: EnvSpec, heads: dict[str, int]) -> None:
         self._settings, self._env, self._heads = config.network, env, heads
-        self._stored_state = config.sequence.stored_state
+        self._stored_state, self._precision = config.sequence.stored_state, config.learner.precision
+        self._watched: list[Features] | None = None
         convolve = self._settings.torso != "mlp"
         self.images = [leaf for leaf in env.observations if leaf.is_image and convolve]
         self._vectors = [leaf for leaf in env.observations if leaf not in self.images]
@@ -40,7 +49,9 @@ class Model:
             core = CORES.get(name) or import_object(name)
             self._core = self._parts["core"] = core(self._settings.core_size)
         self.state_size = self._core.state_size if self._core else 0
-        self.unroll(self._example(), tf.zeros([1, self.state_size]))  # Makes the weights.
+        with self.watching() as seen:
+            self.unroll(self._example(), tf.zeros([1, self.state_size]))  # Makes the weights.
+        self.widths = Features(*(part.shape[-1] for part in seen[0]))
 
     @property
     def weights(self) -> dict[str, keras.Variable]:
@@ -54,11 +65,22 @@ class Model:
     def unroll(self, steps: Steps, state: Tensor) -> tuple[Tensors, Tensor]:
         """Each head's `float32[time, batch, outputs]`, and the state after the last row."""
         features, state = self._remember(steps, state)
+        if self._watched is not None:
+            self._watched.append(features)
         outputs, time = {}, steps.first.shape[0]
         for name, size in self._heads.items():
             head = self._part(f"head.{name}", self._head, size)
-            outputs[name] = tf.reshape(head(features), [time, -1, size])
+            outputs[name] = tf.reshape(head(features.core), [time, -1, size])
         return outputs, state
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[list[Features]]:
+        """Collects the features of each `unroll`, for other losses to share."""
+        self._watched = []
+        try:
+            yield self._watched
+        finally:
+            self._watched = None
 
     def burn_in(self, batch: Batch) -> Tensor:
         """The state before the batch's first trained row. No gradient passes through it."""
@@ -69,40 +91,47 @@ class Model:
 
     def moments(self, steps: Steps) -> Tensor:
         """What `absorb` needs to update the normalizers. It can be summed over ranks."""
-        weight = tf.cast(_rows(steps.valid), tf.float32)
+        weight = tf.cast(rows_of(steps.valid), tf.float32)
         moments = [
             self._normalizer(leaf).moments(inputs.as_vector(leaf, self._leaf(steps, leaf)), weight)
             for leaf in self._normalized
         ]
         return tf.concat([tf.zeros([0]), *moments], 0)
 
-    def absorb(self, moments: Tensor) -> None:
+    def absorb(self, moments: Tensor) -> Tensor:
+        """Takes its own from the front, and gives the rest."""
         for normalizer in map(self._normalizer, self._normalized):
             size = 1 + 2 * normalizer.mean.shape[0]
             normalizer.update(moments[:size])
             moments = moments[size:]
+        return moments
 
-    def _remember(self, steps: Steps, state: Tensor) -> tuple[Tensor, Tensor]:
+    def _remember(self, steps: Steps, state: Tensor) -> tuple[Features, Tensor]:
         features = []
         for leaf in self.images:
             image = inputs.as_image(leaf, self._leaf(steps, leaf))
-            shape = tuple(image.shape[1:])
-            features.append(self._part(leaf.name("torso"), self._image_torso, leaf, shape)(image))
+            features.append(self._encode(leaf.name("torso"), image, self._image_torso, leaf))
         if self._vectors:
             vector = tf.concat([self._vector(steps, leaf) for leaf in self._vectors], -1)
-            shape = tuple(vector.shape[1:])
-            features.append(self._part("vectors", self._vector_torso, shape)(vector))
+            features.append(self._encode("vectors", vector, self._vector_torso))
+        features = [tf.concat(features, -1)]
         if self._settings.previous_action:
-            previous = tf.nest.map_structure(_rows, steps.previous_action)
-            features.append(inputs.action_features(self._env, previous, _rows(steps.first)))
+            previous = tf.nest.map_structure(rows_of, steps.previous_action)
+            features.append(inputs.action_features(self._env, previous, rows_of(steps.first)))
         if self._settings.previous_reward:
-            reward = _rows(steps.reward)[:, None]  # Raw rewards can be of any size.
+            reward = rows_of(steps.reward)[:, None]  # Raw rewards can be of any size.
             features.append(tf.sign(reward) * tf.math.log(1 + tf.abs(reward)))
         joined = tf.concat(features, -1)
-        return self._core(joined, steps.first, state) if self._core else (joined, state)
+        output, state = self._core(joined, steps.first, state) if self._core else (joined, state)
+        return Features(features[0], output), state
+
+    def _encode(self, name: str, x: Tensor, build: Callable[..., Any], *arguments: Any) -> Tensor:
+        with torsos.computing_in(self._precision):
+            torso = self._part(name, build, *arguments, tuple(x.shape[1:]))
+        return tf.cast(torso(x), tf.float32)
 
     def _leaf(self, steps: Steps, leaf: Leaf) -> Tensor:
-        return _rows(steps.observation[leaf.name("observation")])
+        return rows_of(steps.observation[leaf.name("observation")])
 
     def _vector(self, steps: Steps, leaf: Leaf) -> Tensor:
         vector = inputs.as_vector(leaf, self._leaf(steps, leaf))

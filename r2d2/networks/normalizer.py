@@ -1,5 +1,7 @@
 """Running mean and variance, as weights, so that they reach actors, checkpoints and exports."""
 
+import math
+
 import keras
 import tensorflow as tf
 
@@ -7,8 +9,10 @@ from r2d2.data.batch import Tensor
 
 
 class Normalizer(keras.layers.Layer):
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, memory: float = math.inf) -> None:
+        """With a `memory`, rows that are about so many rows old start to be forgotten."""
         super().__init__()
+        self._memory = memory
         self.count = self.add_weight(shape=(), initializer="zeros", trainable=False)
         self.mean = self.add_weight(shape=(size,), initializer="zeros", trainable=False)
         self.variance = self.add_weight(shape=(size,), initializer="ones", trainable=False)
@@ -26,8 +30,9 @@ class Normalizer(keras.layers.Layer):
     def update(self, moments: Tensor) -> None:
         deviation, square = tf.split(moments[1:], 2)
         count = self.count.value + moments[0]
-        shift = deviation / count
-        variance = (self.variance.value * self.count.value + square) / count - tf.square(shift)
+        share = tf.maximum(count, 1.0)  # A minibatch can be empty.
+        shift = deviation / share
+        variance = (self.variance.value * self.count.value + square) / share - tf.square(shift)
         self.variance.assign(tf.maximum(variance, 0.0))
         self.mean.assign_add(shift)
-        self.count.assign(count)
+        self.count.assign(tf.minimum(count, self._memory))

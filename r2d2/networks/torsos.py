@@ -1,12 +1,24 @@
 """Torsos: each takes the shape of one input and gives a Keras model from it to a vector."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
 from keras import layers
 
 Shape = tuple[int, ...]
+
+
+@contextlib.contextmanager
+def computing_in(precision: str) -> Iterator[None]:
+    """Layers made here compute in this precision. Their weights stay float32."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(precision if precision == "float32" else f"mixed_{precision}")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
 
 
 def _relu(layer: Any, *args: Any, **kwargs: Any) -> Any:

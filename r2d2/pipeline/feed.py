@@ -97,7 +97,8 @@ class ThreadedFeed(Feed):
 
     def start(self, prefetch: int) -> None:
         self._tickets: queue.SimpleQueue[Ticket | BaseException] = queue.SimpleQueue()
-        self._room = threading.Semaphore(prefetch)
+        # Without prefetch, a batch is only begun when the learner asks for it.
+        self._room, self._ahead, self._asked = threading.Semaphore(prefetch), prefetch > 0, False
         self._closing = threading.Event()
         self._threads = [
             threading.Thread(target=self._repeat, args=[work], name=name, daemon=True)
@@ -107,13 +108,18 @@ class ThreadedFeed(Feed):
             thread.start()
 
     def next(self, timeout: float) -> Ticket | None:
+        if not self._ahead and not self._asked:
+            self._asked = True
+            self._room.release()
         try:
             ticket = self._tickets.get(timeout=timeout)
         except queue.Empty:
             return None
         if isinstance(ticket, BaseException):
             raise ticket
-        self._room.release()
+        self._asked = False
+        if self._ahead:
+            self._room.release()
         return ticket
 
     def close(self) -> None:

@@ -2,8 +2,11 @@
 
 import tensorflow as tf
 
-from r2d2.data.segment import SegmentSpec
+from r2d2.data.segment import SegmentSpec, count
 from r2d2.data.spec import Arrays
+from r2d2.pipeline.packing import Packing
+
+_PACKED_BYTES = 2**13  # Of one segment.
 
 
 class Closed(Exception):
@@ -17,10 +20,9 @@ class SegmentQueue:
         self, spec: SegmentSpec, kind: str, capacity: int, reserve: int, seed: int
     ) -> None:
         """`reserve` segments stay in a shuffle queue, to be mixed with those that come next."""
-        fields = spec.fields()
-        self.capacity, self.reserve, self._names = capacity, reserve, list(fields)
-        self._dtypes = [tf.as_dtype(field.dtype) for field in fields.values()]
-        shapes = [field.shape for field in fields.values()]
+        self.capacity, self.reserve = capacity, reserve
+        self._packing = packing = Packing(spec.fields(), _PACKED_BYTES)
+        self._dtypes, shapes = packing.dtypes, [part.shape for part in packing.parts]
         with tf.device("CPU:0"):
             if kind == "fifo":
                 self._queue = tf.queue.FIFOQueue(capacity, self._dtypes, shapes)
@@ -34,20 +36,20 @@ class SegmentQueue:
             with tf.device("CPU:0"):
                 tf.raw_ops.QueueEnqueueManyV2(
                     handle=self._queue.queue_ref,
-                    components=[segments[name] for name in self._names],
+                    components=self._packing.pack(segments, count(segments)),
                 )
         except tf.errors.CancelledError:
             raise Closed from None
 
-    def take(self, count: int) -> Arrays:
+    def take(self, size: int) -> Arrays:
         try:
             with tf.device("CPU:0"):
                 values = tf.raw_ops.QueueDequeueManyV2(
-                    handle=self._queue.queue_ref, n=count, component_types=self._dtypes
+                    handle=self._queue.queue_ref, n=size, component_types=self._dtypes
                 )
         except tf.errors.OutOfRangeError:
             raise Closed from None
-        return {name: value.numpy() for name, value in zip(self._names, values, strict=True)}
+        return self._packing.unpack(values)
 
     def __len__(self) -> int:
         return int(self._queue.size())

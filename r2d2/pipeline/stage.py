@@ -5,11 +5,15 @@ import uuid
 import numpy as np
 import tensorflow as tf
 
-from r2d2.data.batch import Tensors
+from r2d2.data.batch import Tensor
 from r2d2.data.segment import SegmentSpec
-from r2d2.data.spec import Arrays
-from r2d2.pipeline.mixer import Mixed
+from r2d2.data.spec import Arrays, Field
+from r2d2.pipeline.mixer import DEMO, Mixed
+from r2d2.pipeline.packing import Packing
 from r2d2.pipeline.split import split
+
+_NEVER_OLD = 2**62
+_PACKED_BYTES = 2**18
 
 
 class Stager:
@@ -24,25 +28,29 @@ class Stager:
         blank = {name: field.zeros(batch_size) for name, field in spec.fields().items()}
         self.latest = Mixed.of(blank)
         example = self.arrays(self.latest)
-        self._specs = {k: tf.TensorSpec(x.shape, x.dtype) for k, x in example.items()}
-        self._dtypes = [spec.dtype for spec in self._specs.values()]
+        fields = {name: Field(x.shape, x.dtype.name) for name, x in example.items()}
+        self.packing = Packing(fields, _PACKED_BYTES)
 
     def arrays(self, mixed: Mixed) -> Arrays:
+        segments = mixed.segments
         extra = {"key": mixed.keys, "weight": mixed.weights, "source": mixed.sources}
-        return split(mixed.segments, self.spec) | extra
+        from_file = (mixed.sources == DEMO) | (segments["stream"] < 0)
+        extra["version"] = np.where(from_file, _NEVER_OLD, segments["version"])
+        return split(segments, self.spec) | extra
 
     def stage(self, mixed: Mixed) -> None:
         self.latest = mixed
         with tf.device(self.device):
-            values = [np.ascontiguousarray(array) for array in self.arrays(mixed).values()]
-            tf.raw_ops.Stage(values=values, shared_name=self._name)
+            tf.raw_ops.Stage(values=self.packing.pack(self.arrays(mixed)), shared_name=self._name)
 
-    def unstage(self) -> Tensors:
+    def unstage(self) -> list[Tensor]:
+        """For `packing.unpack_on_device`."""
         with tf.device(self.device):
-            values = tf.raw_ops.Unstage(dtypes=self._dtypes, shared_name=self._name)
-            specs = zip(self._specs.items(), values, strict=True)
-            return {name: tf.ensure_shape(value, spec.shape) for (name, spec), value in specs}
+            parts = tf.raw_ops.Unstage(dtypes=self.packing.dtypes, shared_name=self._name)
+            return [
+                tf.ensure_shape(x, f.shape) for x, f in zip(parts, self.packing.parts, strict=True)
+            ]
 
     def clear(self) -> None:
         with tf.device(self.device):
-            tf.raw_ops.StageClear(dtypes=self._dtypes, shared_name=self._name)
+            tf.raw_ops.StageClear(dtypes=self.packing.dtypes, shared_name=self._name)

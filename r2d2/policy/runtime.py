@@ -1,11 +1,13 @@
 """Runs a policy graph, in ONNX Runtime or else in TensorFlow."""
 
 import os
+import socket
 from collections.abc import Collection
 from typing import Any, Protocol
 
 import numpy as np
 
+from r2d2.config.errors import InputError
 from r2d2.data.spec import Arrays
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.tensorflow_start import import_tensorflow
@@ -21,8 +23,9 @@ class Runtime(Protocol):
     def run(self, inputs: Arrays) -> Arrays: ...
 
 
-def make_runtime(graph: PolicyGraph) -> Runtime:
-    return OnnxRuntime(graph) if graph.onnx else TensorFlowRuntime(graph)
+def make_runtime(graph: PolicyGraph, device: str = "CPU:0") -> Runtime:
+    on_onnx = graph.onnx and device == "CPU:0"
+    return OnnxRuntime(graph) if on_onnx else TensorFlowRuntime(graph, device)
 
 
 def bake(onnx_bytes: bytes, constants: Arrays, outputs: Collection[str] | None = None) -> bytes:
@@ -83,9 +86,15 @@ def tensorflow_function(graph: PolicyGraph) -> Any:
 
 
 class TensorFlowRuntime:
-    def __init__(self, graph: PolicyGraph) -> None:
-        self._tf, self._graph = import_tensorflow(), graph
+    def __init__(self, graph: PolicyGraph, device: str = "CPU:0") -> None:
+        self._tf, self._graph, self._device = import_tensorflow(), graph, device
         tf, function = self._tf, tensorflow_function(graph)
+        # TensorFlow would fall back to the CPU without a word.
+        if not any(x.name.endswith(f":{device}") for x in tf.config.list_logical_devices()):
+            raise InputError(
+                f"TensorFlow finds no {device} on the actors' host {socket.gethostname()}. Check "
+                "actors.gpu and `r2d2 doctor` there, or set actors.device=cpu."
+            )
         shapes = {name: ((None, *f.shape), f.dtype) for name, f in graph.inputs.items()}
         self._names = [*shapes, *graph.weights]
         # Called eagerly, the pruned function formats all of its inputs for an error that it drops.
@@ -95,12 +104,12 @@ class TensorFlowRuntime:
         self._weights: dict[str, Any] = {}
 
     def set_weights(self, flat: np.ndarray) -> None:
-        with self._tf.device("CPU:0"):
+        with self._tf.device(self._device):
             arrays = self._graph.unflatten(flat.copy())
-            self._weights = {name: self._tf.constant(array) for name, array in arrays.items()}
+            self._weights = {name: self._tf.identity(array) for name, array in arrays.items()}
 
     def run(self, inputs: Arrays) -> Arrays:
-        with self._tf.device("CPU:0"):
+        with self._tf.device(self._device):
             given = {name: self._tf.constant(x) for name, x in inputs.items()} | self._weights
             outputs = self._function(*(given[name] for name in self._names))
             return {name: value.numpy() for name, value in outputs.items()}

@@ -53,13 +53,17 @@ class Stepper:
             inputs = {name: values[which] for name, values in inputs.items()}
         for name in self._seen:
             inputs[name] = row[name]
-        outputs = self._runtime.run(inputs)
+        outputs, self._before = self._runtime.run(inputs), dict(inputs)
         for name, next_name in self._carried:
             if which is None:
                 inputs[name] = outputs[next_name]
             else:
                 self._inputs[name][which] = outputs[next_name]
         return [outputs[name] for name in self._actions], outputs
+
+    def retract(self) -> None:
+        """Goes back to the state before the latest step, which was of all environments."""
+        self._inputs = self._before
 
     def _draw(self, random: np.random.Generator, envs: slice) -> None:
         inputs = self._inputs

@@ -4,10 +4,13 @@ import contextlib
 import gc
 import logging
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
+
+_left_out: list[str] = []
 
 
 @contextlib.contextmanager
@@ -28,16 +31,41 @@ def captured_stderr() -> Iterator[IO[bytes]]:
             os.close(original)
 
 
+def leave_out_unused_imports() -> None:
+    """For a process of our own. In a user's, Keras should keep its support for these."""
+    _left_out[:] = "jax", "matplotlib", "pandas", "scipy", "sklearn"
+
+
+@contextlib.contextmanager
+def _without_unused_imports() -> Iterator[None]:
+    """TensorFlow and Keras load these packages if they find them, which takes 40% of their time."""
+    hidden = [name for name in _left_out if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
 def import_tensorflow() -> Any:
     """Set TF_CPP_MIN_LOG_LEVEL yourself to see TensorFlow's own messages."""
-    quiet = "tensorflow" not in sys.modules and os.environ.get("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
+    first = "tensorflow" not in sys.modules
+    quiet = first and os.environ.get("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    if platform.machine() == "x86_64":
+        # TensorFlow only chooses these kernels on newer Intel CPUs. They halve a convolution's
+        # backward pass on the others too.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     collecting = gc.isenabled()
     gc.disable()  # Collections take a tenth of the import's time, and find nothing.
     try:
-        with captured_stderr() if quiet else contextlib.nullcontext():
+        with (
+            captured_stderr() if quiet else contextlib.nullcontext(),
+            _without_unused_imports() if first else contextlib.nullcontext(),
+        ):
             import tensorflow as tf
     finally:
         if collecting:

@@ -56,7 +56,7 @@ def assemble(
     group.from_first(lambda: restore(state))
     if group.size > 1:
         state.restore(group.from_first(state.save))
-    graph = trace_policy(state.agent, config, say)
+    graph = trace_policy(state.acting_agent(), config, say)
     spec = SegmentSpec.of(probe.spec, config, graph.state_size, graph.extras)
     actors.start(graph, spec)
 

@@ -2,31 +2,15 @@
 
 import contextlib
 import ctypes
-import os
-import shutil
-import subprocess
-from pathlib import Path
 from typing import Any
 
 from r2d2.config.errors import InputError
-from r2d2.config.settings import Learner
+from r2d2.config.settings import Actors, Learner
 from r2d2.learner.group import Group
 from r2d2.policy.tensorflow_start import import_tensorflow
 from r2d2.run import machine
 
 _USE_CPU = "Or train on the CPU with learner.device=cpu."
-
-
-def gpu_present() -> bool:
-    """Asks the system, not TensorFlow, which sees no GPU when it lacks the libraries for one."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1", "NoDevFiles"):
-        return False
-    if shutil.which("nvidia-smi"):
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=20)
-            if b"GPU " in listed.stdout:
-                return True
-    return any(Path("/dev").glob("nvidia[0-9]*"))
 
 
 def why_unusable(tf: Any) -> str:
@@ -64,10 +48,19 @@ def cores_per_rank(group: Group) -> int:
     return max(1, machine.cores() // group.local_size)
 
 
+def inference_device(settings: Actors, group: Group, serial: bool) -> str:
+    """A serial actor is in the learner's process, which sees the rank's GPU alone."""
+    if settings.device == "cpu":
+        return "CPU:0"
+    if settings.gpu is not None:
+        return f"GPU:{settings.gpu}"
+    return f"GPU:{0 if serial else group.local_rank % max(machine.gpus(), 1)}"
+
+
 def choose_device(settings: Learner, group: Group) -> str:
     tf = import_tensorflow()
     own = claim_share(tf, settings, group)
-    if not own and settings.device != "cpu" and gpu_present():
+    if not own and settings.device != "cpu" and machine.gpus():
         raise InputError(f"There is a GPU, but {why_unusable(tf)} {_USE_CPU}")
     if not own and settings.device == "gpu":
         raise InputError(f"learner.device is gpu, but there is none. Check the host. {_USE_CPU}")

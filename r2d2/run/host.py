@@ -48,6 +48,10 @@ class Host:
     def asked_to_stop(self) -> bool:
         return bool(self._outputs and self._outputs.asked_to_stop())
 
+    def updated(self) -> None:
+        if self._outputs:
+            self._outputs.profile.updated()
+
     def report(self, record: dict[str, Any]) -> None:
         if self._outputs:
             self._outputs.report(record)

@@ -8,6 +8,7 @@ from typing import Any
 from r2d2.config import yaml_reader
 from r2d2.monitor.display import Display
 from r2d2.monitor.jsonl import JsonlSink, finite
+from r2d2.monitor.profile import Profile
 from r2d2.monitor.tensorboard import TensorBoardSink
 from r2d2.monitor.warnings import Writes
 from r2d2.run.assemble import Assembly
@@ -36,6 +37,8 @@ class Outputs:
         graph = learner.step.function.graph.as_graph_def().SerializeToString()
         display = Display(config, progress.record())
         stack.callback(display.close)
+        self.profile = Profile(folder.tensorboard, config.log.profile)
+        stack.callback(self.profile.close)
         self._writes, self._began_at = Writes(), progress.record() if plan.resumed else None
         self._sinks: dict[str, Any] = {
             str(folder.metrics): JsonlSink(folder.metrics, progress.seconds),

@@ -12,7 +12,7 @@ from r2d2.actor.local import LocalActors
 from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.settings import Config
 from r2d2.learner.group import Group
-from r2d2.run.device import choose_device, cores_per_rank
+from r2d2.run.device import choose_device, cores_per_rank, inference_device
 from r2d2.run.shares import Shares, actors_for, shares_of
 
 
@@ -52,9 +52,16 @@ def place(
         stack.callback(private.close)
     device = choose_device(config.learner, group)
     shares = shares_of(config, group, actors_for(cores, device.startswith("GPU")))
-    posts = [
-        Post(config.env, indices, seed, config.log.episodes, start) for indices in shares.actors
-    ]
+    post = partial(
+        Post,
+        config.env,
+        seed=seed,
+        log_episodes=config.log.episodes,
+        start=start,
+        lockstep=config.actors.lockstep,
+        device=inference_device(config.actors, group, serial),
+    )
+    posts = [post(indices) for indices in shares.actors]
     evaluator = None
     if config.eval.every and group.rank == 0:
         indices = range(shares.total_envs, shares.total_envs + config.actors.envs)

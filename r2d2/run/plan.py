@@ -31,13 +31,14 @@ class Plan(NamedTuple):
         return Origin.of(self.folder.path, len(self.folder.starts()), self.resumed, self.config)
 
 
+def check_environment(config: Config) -> Iterable[tuple[str, str]]:
+    from r2d2.envs.make import problems_of
+
+    return problems_of(config.env)
+
+
 def checked_config(source: Source, overrides: Overrides) -> Config:
-    def check(config: Config) -> Iterable[tuple[str, str]]:
-        from r2d2.envs.make import problems_of
-
-        return problems_of(config.env)
-
-    return load_config(source, overrides, check)
+    return load_config(source, overrides, check_environment)
 
 
 def make_plan(

@@ -16,6 +16,9 @@ _FIXED = (
     "env.observation_keys",
     "env.normalize_observations",
     "network.",
+    "curiosity.kind",
+    "curiosity.features",
+    "curiosity.ensemble",
     "optimizer.name",
 )
 # What the segments in replay were cut for.
@@ -47,15 +50,20 @@ class Origin(NamedTuple):
         return cls(folder, start, checkpoint.progress, tuple(_ranks(checkpoint)), shrinks)
 
 
+def is_fixed(key: str, replayed: bool) -> bool:
+    """Whether a resume refuses a change to this setting."""
+    return key.startswith(_FIXED) or (replayed and key in _FIXED_BY_REPLAY)
+
+
 def check_settings(checkpoint: checkpoints.Checkpoint, config: Config) -> None:
     replayed = config.uses_replay and config.replay.save
     replayed &= any(state and state["replay"] for state in _ranks(checkpoint))
     problems = []
     for key, (old, new) in _changes(checkpoint, config).items():
         problem = f"{key} cannot change on a resume: the checkpoint has {old}, not {new}. Leave it,"
-        if key.startswith(_FIXED):
+        if is_fixed(key, replayed=False):
             problems.append(f"{problem} or start a new run.")
-        elif replayed and key in _FIXED_BY_REPLAY:
+        elif is_fixed(key, replayed):
             problems.append(f"{problem} or refill replay with replay.save=false.")
     if problems:
         raise InputError("\n".join(problems))

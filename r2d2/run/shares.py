@@ -28,6 +28,8 @@ def shares_of(config: Config, group: Group, wanted_here: int) -> Shares:
     if count is None:
         count = sum(group.gather(wanted_here))
     total = 1 if config.offline else max(count, 1) * config.actors.envs
+    if config.actors.lockstep:  # A batch is one segment of each environment.
+        total = config.learner.batch_size
     sizes = {"learner.batch_size": config.learner.batch_size}
     if not config.offline:
         sizes["actors.count × actors.envs"] = total

@@ -2,26 +2,20 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from scipy.special import log_softmax
 
-from r2d2.pipeline.split import assemble
-from tests.helpers import pipeline, shake, tensors_of, toy
-from tests.losses.reference import h, h_inverse, slow_n_step, slow_vtrace
-
-
-def batch_of(parts):
-    actors, state = parts.learner.actors, parts.learner.state
-    segments = [actors.next_rollout(0) for _ in range(2)][-1].segments
-    return segments, assemble(tensors_of(parts, segments), parts.stager.spec, state.config.env)
-
-
-def outputs_of(model, batch):
-    outputs, _ = model.unroll(batch.sequence, model.burn_in(batch))
-    return {name: output.numpy().astype(float) for name, output in outputs.items()}
-
-
-def taken(values, action):
-    return np.take_along_axis(values, action, -1)[..., 0]
+from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
+from tests.helpers import pipeline, shake, toy
+from tests.losses.reference import (
+    h,
+    h_inverse,
+    slow_clipped,
+    slow_gae,
+    slow_n_step,
+    slow_retrace,
+    slow_vtrace,
+)
 
 
 def test_impala():
@@ -80,3 +74,110 @@ def test_cloning():
         loss = agent.loss(batch, agent.prepare(batch))
     expected = -taken(log_probs, batch.sequence.action["discrete"].numpy())[:-1]
     np.testing.assert_allclose(loss.per_step, expected, rtol=1e-5)
+
+
+def facts_of(batch):
+    steps = batch.sequence
+    return steps.reward.numpy()[1:], steps.last.numpy(), steps.terminal.numpy()
+
+
+def policy_of(logits, batch):
+    """The log-probability of each action taken, its ratio to the actor's, and the entropy."""
+    log_probs, steps = log_softmax(logits, -1)[:-1], batch.sequence
+    log_prob = taken(log_probs, steps.action["discrete"].numpy()[:-1])
+    ratio = np.exp(log_prob - steps.extras["log_prob"].numpy()[:-1])
+    return log_prob, ratio, -(np.exp(log_probs) * log_probs).sum(-1)
+
+
+def test_ppo():
+    settings = toy("Counting", agent__name="ppo", sequence__length=12, sequence__burn_in=3)
+    with pipeline(settings | {"agent.value_clip": 0.05}) as parts:
+        _, batch = batch_of(parts)
+        agent = parts.learner.state.agent
+        state, found = agent.prepare(batch)
+        old = outputs_of(agent.model, batch)["value"][..., 0]
+        shake(parts.learner.state)  # As the earlier minibatches would.
+        agent.model.weights["head.value/1"].assign([2.0])
+        outputs = {
+            k: np.array(x, float) for k, x in agent.model.unroll(batch.sequence, state)[0].items()
+        }
+        loss = agent.loss(batch, (state, found))
+    advantage, steps = slow_gae(old, *facts_of(batch), 0.99, 0.95), batch.trained.numpy() > 0
+    target, value, old = old[:-1] + advantage, outputs["value"][:-1, :, 0], old[:-1]
+    advantage = (advantage - advantage[steps].mean()) / advantage[steps].std()
+    _, ratio, entropy = policy_of(outputs["policy"], batch)
+    near = old + np.clip(value - old, -0.05, 0.05)
+    value_loss = 0.5 * np.maximum((target - value) ** 2, (target - near) ** 2)
+    assert ratio[steps].min() < 0.8 and ratio[steps].max() > 1.2
+    assert (np.abs(target - near) > np.abs(target - value))[steps].any()
+    expected = slow_clipped(ratio, advantage, 0.2) + 0.5 * value_loss - 0.01 * entropy
+    assert_close_on_steps(loss.per_step, expected, batch)
+
+
+def test_a2c():
+    with pipeline(toy("Counting", agent__name="a2c", sequence__length=12), shake) as parts:
+        _, batch = batch_of(parts)
+        agent = parts.learner.state.agent
+        outputs, loss = outputs_of(agent.model, batch), agent.loss(batch, agent.prepare(batch))
+    value = outputs["value"][..., 0]
+    advantage = slow_n_step(value, *facts_of(batch), 0.99, 12) - value[:-1]
+    log_prob, _, entropy = policy_of(outputs["policy"], batch)
+    expected = -advantage * log_prob + 0.25 * advantage**2 - 0.01 * entropy
+    assert_close_on_steps(loss.per_step, expected, batch)
+
+
+def test_casa_and_where_its_gradient_goes():
+    settings = toy("Counting", agent__name="casa", sequence__length=12, agent__temperature=0.5)
+    with pipeline(settings) as parts:
+        _, batch = batch_of(parts)
+        agent = parts.learner.state.agent
+        shake(parts.learner.state)
+        outputs, weights = outputs_of(agent.model, batch), agent.model.weights
+        with tf.GradientTape() as tape:
+            loss = agent.loss(batch, agent.prepare(batch))
+            q_loss = loss.metrics["loss/q"] * batch.trained
+        biases = [weights[f"head.{name}/1"].value for name in ("value", "advantage")]
+        into_value, into_advantage = tape.gradient(q_loss, biases)
+    value, raw, action = outputs["value"][..., 0], outputs["advantage"], batch.sequence.action
+    chances = np.exp(log_softmax(raw / 0.5, -1))
+    q = (value + taken(raw, action["discrete"].numpy()) - (chances * raw).sum(-1))[:-1]
+    _, ratio, entropy = policy_of(raw / 0.5, batch)
+    reward, last, terminal = facts_of(batch)
+    target, _ = slow_vtrace(value, reward, last, terminal, ratio, 0.99)
+    advantage = reward + 0.99 * ~terminal[1:] * np.vstack([target[1:], value[-1:]]) - value[:-1]
+    q_error = slow_retrace(q, value, reward, last, terminal, np.minimum(ratio, 1), 0.99) - q
+    squares = 0.25 * (target - value[:-1]) ** 2 + 0.25 * q_error**2
+    expected = slow_clipped(ratio, advantage, 0.2) + squares - 0.01 * entropy
+    assert_close_on_steps(loss.per_step, expected, batch)
+    # With the policy held still, Q moves with an advantage by "was it taken" less its chance.
+    slope = np.eye(3)[action["discrete"][:-1, :, 0]] - chances[:-1]
+    assert into_value is None
+    np.testing.assert_allclose(into_advantage, -(q_error[..., None] * slope).sum((0, 1)), 1e-3)
+
+
+def test_naf_its_noise_and_its_target():
+    settings = toy("Steering", agent__name="naf", agent__noise=0.05, agent__polyak=0.25)
+    settings |= {"sequence.length": 40, "sequence.burn_in": 0, "actors.runtime": "onnx"}
+    with pipeline(settings | {"actors.envs": 64}, lambda state: shake(state, 0.1)) as parts:
+        _, batch = batch_of(parts)
+        agent = parts.learner.state.agent
+        online, target = (outputs_of(model, batch) for model in (agent.model, agent.target))
+        loss = agent.loss(batch, agent.prepare(batch))
+        before = agent.target.weights["core/0"].numpy()
+        agent.after_update(1)
+    action, best = batch.sequence.action["continuous"].numpy(), np.tanh(online["best"])
+    q = online["value"][..., 0].copy()
+    for at in np.ndindex(q.shape):
+        a, b, c, d, e, f = online["curvature"][at]
+        a, c, f = np.logaddexp(0, [a, c, f])
+        lower, gap = np.array([[a, 0, 0], [b, c, 0], [d, e, f]]), action[at] - best[at]
+        q[at] -= 0.5 * gap @ lower @ lower.T @ gap
+    error = slow_n_step(target["value"][..., 0], *facts_of(batch), 0.99, 1) - q[:-1]
+    assert_close_on_steps(loss.per_step, 0.5 * error**2, batch)
+    steps, noise = batch.trained.numpy() > 0, action - best
+    assert noise[:-1][steps].std() == pytest.approx(0.05, rel=0.1)
+    pairs = steps[1:] & steps[:-1]
+    together = np.corrcoef(noise[:-2][pairs].ravel(), noise[1:-1][pairs].ravel())[0, 1]
+    assert together == pytest.approx(0.85, abs=0.03)
+    expected = 0.75 * before + 0.25 * agent.model.weights["core/0"].numpy()
+    np.testing.assert_allclose(agent.target.weights["core/0"], expected, atol=1e-6)

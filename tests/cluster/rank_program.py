@@ -17,6 +17,11 @@ AGENTS = {
     "impala": {"env.normalize_observations": True},
     "r2d2": {"agent.target_every": 3, "sequence.burn_in": 2, "learner.xla": True},
     "half": {"agent.name": "impala", "learner.compression": "fp16", "network.core": "none"},
+    "ppo": {"agent.normalize_advantages": False, "curiosity.kind": "error", "network.core": "none"}
+    | {"learner.minibatches": 2, "auxiliary.inverse_dynamics": 1},
+    "casa": {"network.core": "none"},
+    "a2c": {"network.core": "none"},
+    "naf": {"env.id": toy("Steering")["env.id"], "network.core": "none"},
 }
 REPLAYING = toy("CartPole-v1", agent__name="r2d2", stop__env_steps=2000, replay__min_fill=240)
 REPLAYING |= {"log.every_seconds": 0, "network.core": "none"}

@@ -14,6 +14,7 @@ import r2d2
 from r2d2.data.segment import concatenate
 from tests.cluster.rank_program import AGENTS, REPLAYING, settings_of
 from tests.helpers import (
+    GLOO,
     ROOT,
     alive,
     loopback_only,
@@ -29,7 +30,6 @@ from tests.helpers import (
 from tests.helpers import r2d2 as command
 
 pytestmark = pytest.mark.cluster
-GLOO = ["horovodrun", "--gloo", "-np", "2"]
 
 
 def test_two_ranks_train_one_model():

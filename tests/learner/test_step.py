@@ -75,3 +75,62 @@ def test_importance_weights_scale_the_gradient_and_the_clip_bounds_it():
         learner.step()
         moved = np.linalg.norm(learner.state.flat_weights() - before)
         assert moved == pytest.approx(2 * 0.01, rel=1e-3)
+
+
+def test_each_epoch_trains_on_every_segment_once_and_keeps_priorities_in_place():
+    settings = toy("Constant", agent__name="ppo", agent__normalize_advantages=False)
+    settings |= {"optimizer.learning_rate": 0, "network.core": "none"}
+    settings |= {"learner.batch_size": 5, "actors.envs": 5, "learner.epochs": 2}
+    found = []
+    for minibatches in 1, 3:
+        with pipeline(settings | {"learner.minibatches": minibatches}, shake) as parts:
+            learner, segments = parts.learner, parts.learner.actors.next_rollout(0).segments
+            segments["reward"] *= np.arange(5)[:, None]
+            parts.stager.stage(Mixed.of(segments))
+            found.append(learner.step())
+            assert learner.state.optimizer.iterations.numpy() == 2 * minibatches
+            assert learner.state.updates == 1
+            assert found[-1].counts["trained_steps"] == 2 * parts.stager.spec.steps_taken(segments)
+    np.testing.assert_allclose(found[0].priorities, found[1].priorities, rtol=1e-5)
+    assert np.ptp(found[0].priorities) > 5
+
+
+def test_the_filters_drop_and_count_old_and_far_segments():
+    settings = toy("Counting", filter__max_age=3, filter__max_kl=0.5, network__core="none")
+    with pipeline(settings) as parts:
+        learner, segments = parts.learner, parts.learner.actors.next_rollout(0).segments
+        learner.state.updates.assign(10)
+        segments["version"] = np.array([6, 7, 10, 10])
+        # 1 / e - 1 + 1 is 0.37, and e - 1 - 1 is 0.72.
+        segments["extras.log_prob"] += np.array([[0], [0], [1], [-1]], np.float32)
+        ours = learner.step.reduced_gradient(tensors_of(parts, segments))
+        kept = {name: values[1:3] for name, values in segments.items()}
+        expected = learner.step.reduced_gradient(tensors_of(parts, kept))
+        np.testing.assert_allclose(ours.flat, expected.flat, rtol=1e-4, atol=1e-5)
+        parts.stager.stage(Mixed.of(segments))
+        counts = learner.step().counts
+    steps = parts.stager.spec.steps_taken(kept)
+    assert counts == {"trained_steps": steps, "dropped_by_age": 1, "dropped_by_kl": 1}
+
+
+def test_float16_gives_the_same_gradient_and_its_scale_follows_overflows():
+    settings, gradients = toy("CartPole-v1", network__core="none"), []
+    for precision in "float32", "bfloat16", "float16":
+        with pipeline(settings | {"learner.precision": precision}, shake) as parts:
+            learner, segments = parts.learner, parts.learner.actors.next_rollout(0).segments
+            if precision == "float16":
+                scale = learner.state.loss_scale.variable
+                scale.assign(2.0**24)
+                parts.stager.stage(Mixed.of(segments))
+                assert not learner.step().applied and scale == 2**23
+                scale.assign(64)
+            gradients.append(learner.step.reduced_gradient(tensors_of(parts, segments)).flat)
+            assert b"Cast" in parts.graph.graph_def and not _casts_down(parts.graph.graph_def)
+    for half, limit in zip(gradients[1:], [3e-2, 4e-3], strict=True):
+        assert 0 < np.linalg.norm(half - gradients[0]) < limit * np.linalg.norm(gradients[0])
+
+
+def _casts_down(graph_def):
+    nodes = tf.compat.v1.GraphDef.FromString(graph_def).node
+    halves = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
+    return any(node.op == "Cast" and node.attr["DstT"].type in halves for node in nodes)

@@ -55,3 +55,35 @@ def h_inverse(y):
         middle = (low + high) / 2
         low, high = np.where(h(middle) < y, [middle, high], [low, middle])
     return low
+
+
+def slow_gae(value, reward, last, terminal, gamma, decay):
+    advantage = np.zeros(reward.shape)
+    for s, b in np.ndindex(reward.shape):
+        for t in range(s, len(reward)):
+            if last[t, b]:
+                break
+            after = 0.0 if terminal[t + 1, b] else gamma * value[t + 1, b]
+            advantage[s, b] += (gamma * decay) ** (t - s) * (reward[t, b] + after - value[t, b])
+    return advantage
+
+
+def slow_retrace(q, value, reward, last, terminal, c, gamma):
+    target = np.array(q, float)
+    for s, b in np.ndindex(reward.shape):
+        trace = 1.0
+        for t in range(s, len(reward)):
+            if last[t, b]:
+                break
+            trace *= gamma * c[t, b] if t > s else 1
+            after = 0.0 if terminal[t + 1, b] else gamma * value[t + 1, b]
+            target[s, b] += trace * (reward[t, b] + after - q[t, b])
+    return target
+
+
+def slow_clipped(ratio, advantage, clip):
+    loss = np.zeros(ratio.shape)
+    for at in np.ndindex(ratio.shape):
+        bounded = min(ratio[at], 1 + clip) if advantage[at] > 0 else max(ratio[at], 1 - clip)
+        loss[at] = -bounded * advantage[at]
+    return loss

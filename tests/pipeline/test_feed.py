@@ -34,12 +34,12 @@ class Source:
 def start():
     feeds = []
 
-    def start(source, stores=None, **settings):
+    def start(source, stores=None, prefetch=2, **settings):
         config = load_config(toy("Counting", agent__name="r2d2", **settings))
         mixer, stager = Mixer(config, SPEC, 8, stores or Stores(), 0), Stager(SPEC, 8, "CPU:1")
         queue = SegmentQueue(SPEC, "fifo", 8, 0, 0)
         feeds.append(ThreadedFeed(source, queue, mixer, stager, lambda: 0, print))
-        feeds[-1].start(prefetch=2)
+        feeds[-1].start(prefetch)
         return feeds[-1], stager
 
     yield start
@@ -55,7 +55,15 @@ def batches(feed, stager, count):
         steps += ticket.env_steps
         if ticket.staged:
             count -= 1
-            yield stager.unstage(), steps
+            yield stager.packing.unpack_on_device(stager.unstage()), steps
+
+
+def test_without_prefetch_a_batch_is_only_made_on_request(start):
+    feed, _ = start(Source(), prefetch=0, mix__fresh=1)
+    for made in range(3):
+        time.sleep(0.1)
+        assert feed.mixer.made["segments"] == 8 * made
+        assert feed.next(30).staged
 
 
 def test_a_full_pipeline_holds_the_actors_back(start):
@@ -133,6 +141,7 @@ def test_each_device_has_a_staging_area_of_its_own():
     for stager, segments in zip(stagers, staged, strict=True):
         stager.stage(Mixed.of(segments))
     for stager, segments in reversed(list(zip(stagers, staged, strict=True))):
-        state = stager.unstage()["state"]
-        assert state.device.endswith(stager.device)
+        parts = stager.unstage()
+        assert all(part.device.endswith(stager.device) for part in parts)
+        state = stager.packing.unpack_on_device(parts)["state"]
         np.testing.assert_array_equal(state, segments["state"])

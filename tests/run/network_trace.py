@@ -3,7 +3,8 @@
 import ipaddress
 import re
 
-CALLS = "connect,sendto,sendmsg,sendmmsg,listen"
+_CALLS = "connect,sendto,sendmsg,sendmmsg,listen"
+STRACE = ["strace", "-f", "--seccomp-bpf", "-yy", "-qq", "-e", f"trace={_CALLS}", "-o", "trace"]
 _DESTINATION = re.compile(r'inet_addr\("([^"]+)"\)|inet_pton\(AF_INET6, "([^"]+)"')
 _LISTENER = re.compile(r"listen\(\d+<(?!UNIX)(?:\w+:\[\[?(.*?)\]?:\d+\]>)?")
 

@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from r2d2 import train
 from tests import fragile
 from tests.helpers import (
+    GLOO,
     R2D2,
     alive,
     loopback_only,
@@ -26,7 +27,6 @@ from tests.helpers import (
 )
 
 pytestmark = pytest.mark.cluster
-GLOO = ["horovodrun", "--gloo", "-np", "2"]
 
 
 def settings(*faults, **kwargs):

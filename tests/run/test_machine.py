@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -8,6 +9,7 @@ from r2d2.config.errors import InputError
 from r2d2.config.load import load_config
 from r2d2.config.settings import Learner
 from r2d2.learner.group import Group
+from r2d2.policy.runtime import make_runtime
 from r2d2.run import machine
 from r2d2.run.device import choose_device
 from r2d2.run.shares import shares_of
@@ -62,3 +64,16 @@ def test_shares_add_up_to_the_totals(size, count):
     assert envs == list(range(32 * max(count, 1)))
     assert sum(share.batch_size for share in shares) == 32
     assert sum(len(share.actors) for share in shares) == max(count, size)
+
+
+def test_actors_infer_on_the_device_that_they_are_given():
+    with pipeline(toy("Counting", network__core="none")) as parts:
+        graph, flat = parts.graph, parts.learner.state.flat_weights()
+    inputs = {name: field.zeros(2) for name, field in graph.inputs.items()}
+    here, there = make_runtime(graph), make_runtime(graph, "CPU:1")
+    for runtime in here, there:
+        runtime.set_weights(flat)
+    assert {weight.device[-5:] for weight in there._weights.values()} == {"CPU:1"}
+    np.testing.assert_equal(there.run(inputs), here.run(inputs))
+    with pytest.raises(InputError, match=r"no GPU:0 .*actors\.device=cpu"):
+        make_runtime(graph, "GPU:0")

@@ -22,7 +22,7 @@ from tests.helpers import (
     toy,
     wait_until,
 )
-from tests.run.network_trace import CALLS, addresses, beyond_loopback
+from tests.run.network_trace import STRACE, addresses, beyond_loopback
 
 ON_RAY = {"actors.count": 2, "actors.runtime": "auto", "log.every_seconds": 0.2}
 
@@ -30,12 +30,11 @@ ON_RAY = {"actors.count": 2, "actors.runtime": "auto", "log.every_seconds": 0.2}
 @pytest.mark.cluster
 def test_a_run_stays_on_loopback_and_its_actors_light(tmp_path):
     need(shutil.which("strace"), "strace")
-    strace = ["strace", "-f", "--seccomp-bpf", "-yy", "-qq", "-e", f"trace={CALLS}", "-o", "trace"]
     settings = toy("Spy", stop__seconds=4, eval__every=20) | ON_RAY
     environ = {k: v for k, v in os.environ.items() if k not in ("CUDA_VISIBLE_DEVICES",)}
     done = r2d2(
         *["train", *overrides(settings), "learner.device=cpu", "--run-dir", "a"],
-        prefix=[*loopback_only(), *strace],
+        prefix=[*loopback_only(), *STRACE],
         env=environ | {"HOME": str(tmp_path)},
     )
     trace = Path("trace").read_text()

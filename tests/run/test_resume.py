@@ -42,8 +42,11 @@ def copy(stopped):
     [
         toy("Counting", env__normalize_observations=True, network__core="none"),
         REPLAYING | {"agent.target_every": 7, "demos.ratio": 0.3, "replay.ratio": 3},
+        toy("Counting", agent__name="ppo", network__core="none", curiosity__kind="error")
+        | {"auxiliary.reconstruction": 1, "learner.epochs": 2, "learner.minibatches": 2},
+        toy("Steering", agent__name="naf", network__core="none", replay__capacity=240),
     ],
-    ids=["impala", "r2d2"],
+    ids=["impala", "r2d2", "ppo", "naf"],
 )
 def test_a_restart_changes_no_bit(settings, monkeypatch):
     settings = settings | {"optimizer.learning_rate": {"start": 1e-2, "end": 0, "steps": 2000}}

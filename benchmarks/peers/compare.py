@@ -1,0 +1,101 @@
+"""Compares our speed with Sample Factory's, RLlib's and sb3-contrib's, on the same cores.
+
+Every run's result is kept in the folder, so the command goes on where it stopped.
+"""
+
+import argparse
+import json
+import math
+import statistics
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from launch import Line, python_with, watch
+
+TRAINERS = yaml.safe_load(Path(__file__).with_name("trainers.yaml").read_text())
+# Seconds of warm-up after the first trained step, and then of measuring.
+SECONDS = {"cartpole": (2, 8), "pong": (4, 16)}
+UNITS = {"cartpole": ("steps/s", 1), "pong": ("frames/s", 4), "solve": ("s", 1)}
+SOLVED, SOLVE_LIMIT, TUNING_SEED = 475, 75, 100
+
+
+def rate(lines: list[Line], workload: str) -> float | None:
+    """Between two moments at which the count rose, once they are far enough apart."""
+    warm_up, span = SECONDS[workload]
+    rises = [
+        now for before, now in zip([(0, 0), *lines], lines, strict=False) if now[1] > before[1]
+    ]
+    warm = [line for line in rises if line[0] >= rises[0][0] + warm_up]
+    if not warm or warm[-1][0] - warm[0][0] < span:
+        return None
+    return UNITS[workload][1] * (warm[-1][1] - warm[0][1]) / (warm[-1][0] - warm[0][0])
+
+
+def solved_at(lines: list[Line]) -> float | None:
+    return next((seconds for seconds, _, mean in lines if (mean or 0) >= SOLVED), None)
+
+
+class Runs:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._file = folder.resolve(), folder / "results.jsonl"
+        folder.mkdir(parents=True, exist_ok=True)
+        self._file.touch()
+
+    def result(self, name: str, task: str, layout: dict[str, Any], seed: int) -> dict[str, Any]:
+        key = {"trainer": name, "task": task, "layout": layout, "seed": seed}
+        for stored in map(json.loads, self._file.read_text().splitlines()):
+            if key.items() <= stored.items():
+                return stored
+        solve = task == "solve"
+        measure = solved_at if solve else lambda lines: rate(lines, task)
+        job = key | {"workload": "cartpole" if solve else task, "learn": solve}
+        job["limit"] = SOLVE_LIMIT if solve else 240
+        python = python_with(self._folder / name, TRAINERS[name].get("install", []))
+        lines, memory = watch(python, name, job, self._folder / "latest", measure)
+        result = key | {"value": measure(lines) or (math.inf if solve else 0), "megabytes": memory}
+        result["last"] = lines[-1] if lines else None
+        with self._file.open("a") as file:
+            print(json.dumps(result), file=file)
+        print(json.dumps(result), flush=True)
+        return result
+
+    def best_layout(self, name: str, task: str) -> dict[str, Any]:
+        layouts, best = TRAINERS[name][task], min if task == "solve" else max
+        if len(layouts) == 1:
+            return layouts[0]
+        return best(layouts, key=lambda x: self.result(name, task, x, TUNING_SEED)["value"])
+
+
+def spread(values: list[float], form: str) -> str:
+    texts = [f"{x:{form}}" for x in (statistics.median(values), min(values), max(values))]
+    return "{} ({} to {})".format(*texts).replace("inf", f"over {SOLVE_LIMIT}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the peers' environments and the results")
+    parser.add_argument("--tasks", nargs="+", choices=list(UNITS), default=list(UNITS))
+    parser.add_argument("--trainers", nargs="+", choices=list(TRAINERS), default=list(TRAINERS))
+    parser.add_argument("--rounds", type=int, default=3, help="0 only tries the layouts")
+    options = parser.parse_args()
+    runs = Runs(options.folder)
+    for task in options.tasks:
+        layouts = {name: runs.best_layout(name, task) for name in options.trainers}
+        rounds = [
+            {name: runs.result(name, task, layout, seed) for name, layout in layouts.items()}
+            for seed in range(1, options.rounds + 1)
+        ]
+        for name in layouts if rounds else []:
+            values = [results[name]["value"] for results in rounds]
+            memory = statistics.median(results[name]["megabytes"] for results in rounds)
+            line = f"{task}, {name}: {spread(values, ',.0f')} {UNITS[task][0]}, {memory:,.0f} MB"
+            if name != "r2d2" and "r2d2" in layouts and task != "solve" and all(values):
+                ratios = [x["r2d2"]["value"] / x[name]["value"] for x in rounds]
+                line += f"; ours is {spread(ratios, '.2f')} times that"
+            print(line)
+
+
+if __name__ == "__main__":
+    main()

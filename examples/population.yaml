@@ -1,0 +1,14 @@
+# A population whose learning rates all start far too low: r2d2 sweep examples/population.yaml
+config:
+  base: cartpole-impala
+  env: {native: true}
+  stop: {env_steps: 400_000}
+method: population
+samples: 4
+rounds: 4
+factor: 3
+redraw: 0.5
+search:
+  optimizer.learning_rate: {log_uniform: [1e-5, 5e-3]}
+start:
+  optimizer.learning_rate: {log_uniform: [1e-5, 5e-5]}

@@ -1,0 +1,58 @@
+"""What the agents with a policy and a value share."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from r2d2.agents.agent import Agent, Loss
+from r2d2.data.batch import Batch, Tensor, Tensors
+from r2d2.losses.statistics import explained_variance, standardized
+from r2d2.networks.distributions import Distribution
+
+
+class Unrolled(NamedTuple):
+    outputs: Tensors
+    policy: Distribution
+    value: Tensor  # float32[T + 1, batch]
+    log_prob_t: Tensor  # float32[T, batch], of the action taken.
+    log_ratio_t: Tensor  # The same, less the behaviour policy's.
+
+
+class ActorCritic(Agent):
+    def heads(self) -> dict[str, int]:
+        return super().heads() | {"value": 1}
+
+    def unroll(self, batch: Batch, state: Tensor) -> Unrolled:
+        steps = batch.sequence
+        outputs, _ = self.model.unroll(steps, state)
+        policy = self.policy(outputs, steps.mask)
+        log_prob_t = policy.log_prob(steps.action)[:-1]
+        log_ratio_t = log_prob_t - steps.extras["log_prob"][:-1]
+        return Unrolled(outputs, policy, outputs["value"][..., 0], log_prob_t, log_ratio_t)
+
+    def normalized(self, advantage_t: Tensor, batch: Batch) -> Tensor:
+        wanted = self.settings.normalize_advantages
+        return standardized(advantage_t, batch.trained) if wanted else advantage_t
+
+    def combined(
+        self, batch: Batch, now: Unrolled, policy_t: Tensor, value_t: Tensor, target_t: Tensor
+    ) -> Loss:
+        """From the policy's loss, the value's loss and the value's target."""
+        settings, entropy_t, predicted_t = self.settings, now.policy.entropy()[:-1], now.value[:-1]
+        if self.env.continuous:
+            policy_t += settings.bounds_cost * now.policy.overshoot()[:-1]
+        return Loss(
+            policy_t + settings.value_cost * value_t - settings.entropy_cost * entropy_t,
+            target_t - predicted_t,
+            {
+                "loss/policy": policy_t,
+                "loss/value": value_t,
+                "policy/entropy": entropy_t,
+                "policy/log_ratio": tf.abs(now.log_ratio_t),
+                "value/mean": predicted_t,
+                "value/explained_variance": explained_variance(
+                    predicted_t, target_t, batch.trained
+                ),
+            },
+            now.log_ratio_t,
+        )

@@ -1,0 +1,56 @@
+"""CASA: one dueling head gives the policy, V and Q."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from r2d2.agents.agent import Loss
+from r2d2.agents.impala import Impala
+from r2d2.config.agents import CasaSettings
+from r2d2.config.errors import InputError
+from r2d2.config.settings import Config
+from r2d2.data.batch import Batch, Tensor, Tensors
+from r2d2.data.spec import EnvSpec
+from r2d2.losses.clipping import clipped_policy_loss
+from r2d2.losses.returns import retrace
+from r2d2.networks.distributions import Distribution
+
+_LEAST_RATIO = 1e-30
+
+
+class Casa(Impala):
+    Settings = CasaSettings
+
+    def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
+        if env.continuous:
+            raise InputError("casa needs discrete actions, not a float Box. Use ppo or naf.")
+        super().__init__(config, env, settings)
+
+    def heads(self) -> dict[str, int]:
+        return {"value": 1, "advantage": Distribution.size(self.env)}
+
+    def policy(self, outputs: Tensors, mask: Tensor) -> Distribution:
+        return Distribution(self.env, outputs["advantage"] / self.settings.temperature, mask)
+
+    def loss(self, batch: Batch, prepared: Tensor) -> Loss:
+        settings, now = self.settings, self.unroll(batch, prepared)
+        centred = now.policy.centred(now.outputs["advantage"], batch.sequence.action["discrete"])
+        q_t = (tf.stop_gradient(now.value) + centred)[:-1]
+        ratio_t = tf.stop_gradient(tf.exp(now.log_ratio_t))
+        q_target_t = retrace(
+            q_t,
+            now.value[1:],  # The mean of Q under the policy.
+            batch.reward,
+            settings.discount * batch.continues,
+            batch.trained,
+            settings.trace_decay * tf.minimum(ratio_t, settings.c_clip),
+        )
+        target_t, advantage_t = self.vtrace(batch, now)
+        # The clipped loss brings its own ratio, so V-trace's is taken out of the advantage.
+        advantage_t /= tf.clip_by_value(ratio_t, _LEAST_RATIO, settings.rho_clip)
+        advantage_t = self.normalized(advantage_t, batch)
+        policy_loss_t = clipped_policy_loss(now.log_ratio_t, advantage_t, settings.clip)
+        value_loss_t = 0.5 * tf.square(target_t - now.value[:-1])
+        loss = self.combined(batch, now, policy_loss_t, value_loss_t, target_t)
+        q_loss_t = loss.metrics["loss/q"] = 0.5 * tf.square(q_target_t - q_t)
+        return loss._replace(per_step=loss.per_step + settings.q_cost * q_loss_t)

@@ -1,0 +1,134 @@
+"""A sweep, from its file to its tables."""
+
+import contextlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from r2d2.config.errors import InputError
+from r2d2.config.sweep import Sweep, read_sweep
+from r2d2.learner.group import Group
+from r2d2.monitor.display import say
+from r2d2.run import machine
+from r2d2.run.plan import check_environment
+from r2d2.run.resume import is_fixed
+from r2d2.run.signals import Signals, exception_for
+from r2d2.run.trial import Trial
+from r2d2.storage.atomic import replace_text
+from r2d2.storage.run_folder import RunFolder
+
+
+def sweep(file: Path, folder: Path) -> list[list[Trial]]:
+    """Runs what is left to run. Gives each choice's trials, one for each seed."""
+    plan = read_sweep(file)
+    _check(plan)
+    make = partial(Trial, plan, environ=dict(os.environ), working_folder=Path.cwd())
+    table = [
+        [make(x, seed, folder.resolve() / f"trial-{n}-seed-{seed}") for seed in plan.settings.seeds]
+        for n, x in enumerate(plan.choices())
+    ]
+    with _claimed(folder, plan):
+        trials = [trial for row in table for trial in row]
+        for trial in trials:
+            trial.finish_adopting()
+        population = plan.settings.method == "population"
+        groups = [list(x) for x in zip(*table, strict=True)] if population else [trials]
+        left = [x for x in groups if any(t.history()["part"] < t.parts for t in x)]
+        if left:
+            say(f"Sweeping {len(trials)} trials in {folder}")
+            _run(plan, left)
+        shutil.rmtree(folder / "snapshots", ignore_errors=True)
+    return table
+
+
+def _check(plan: Sweep) -> None:
+    """Every config that a trial starts with, and every value that a mutation can reach."""
+    settings, choices = plan.settings, plan.choices()
+    reached = [choices[0] | {key: x} for key, space in plan.search.items() for x in space.values]
+    configs = [plan.config(chosen, 0, check_environment) for chosen in choices + reached]
+    if any(limits == {None} for limits in (set(vars(x.stop).values()) for x in configs)):
+        raise InputError("A trial would never end. Set stop.env_steps in the sweep's config.")
+    if settings.method == "population":
+        config = configs[0]
+        for key in plan.search:
+            if is_fixed(key, config.uses_replay) or key.startswith("stop."):
+                where = plan.origins[key].origin
+                raise InputError(f"{where}: {key} cannot change within a run. Use method: random.")
+        if not getattr(config.stop, config.clock):
+            raise InputError(f"A population needs stop.{config.clock}, to divide it into rounds.")
+    for name, has in ("cores", machine.cores()), ("gpus", machine.gpus()):
+        if getattr(settings, name) > has:
+            raise InputError(
+                f"{name} is {getattr(settings, name):g}, but there are {has}. Lower it."
+            )
+
+
+@contextlib.contextmanager
+def _claimed(folder: Path, plan: Sweep) -> Iterator[None]:
+    """Seeds may be added later, and shares changed. Nothing else may."""
+    free, record = ("seeds", "cores", "gpus"), folder / "sweep.json"
+    about: dict[str, Any] = {k: x for k, x in vars(plan.settings).items() if k not in free}
+    about |= {"choices": plan.choices(), "config": {x.key: x.value for x in plan.base}}
+    text = json.dumps(about, indent=2, sort_keys=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder / ".sweep-lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another sweep is using {folder}. Choose another --run-dir.") from None
+    except OSError as error:
+        raise InputError(f"Cannot use {folder} for a sweep: {error.strerror}.") from None
+    with lock:
+        if record.exists() and record.read_text() != text:
+            raise InputError(f"{folder} holds another sweep. Undo the change, or give --run-dir.")
+        replace_text(record, text)
+        yield
+
+
+def _run(plan: Sweep, groups: list[list[Trial]]) -> None:
+    from r2d2.cluster.private_ray import PrivateRay
+    from r2d2.cluster.ray_connection import connection
+    from r2d2.cluster.tuning import Share, run_trials
+
+    settings, named = plan.settings, {t.path.name: t for group in groups for t in group}
+
+    def stop_on_a_signal() -> None:
+        if signals.received:
+            _stop_runs([RunFolder(trial.path) for trial in named.values()])
+            raise exception_for(signals.received)
+
+    def tell(name: str) -> None:
+        score = named[name].score()
+        say(f"{name}: " + (f"no score; see {name}.log" if score is None else f"{score:.4g}"))
+
+    with contextlib.ExitStack() as stack:
+        signals = stack.enter_context(Signals().installed())
+        ray = stack.enter_context(contextlib.closing(PrivateRay(machine.cores(), machine.gpus())))
+        stack.enter_context(connection(ray.address(), False, Group()))
+        signals.deferred = True
+        for group in groups:
+            done = min(trial.history()["part"] for trial in group)
+            random = np.random.default_rng([settings.draw_seed, group[0].seed, done])
+            run_trials(
+                {trial.path.name: trial for trial in group},
+                Share(settings.cores, settings.gpus),
+                range(done + 1, group[0].parts + 1),
+                partial(plan.mutated, random=random) if group[0].parts > 1 else None,
+                stop_on_a_signal,
+                tell,
+            )
+
+
+def _stop_runs(folders: list[RunFolder]) -> None:
+    say("Waiting for the trials to save. The same command resumes the sweep.")
+    while running := [folder for folder in folders if folder.in_use()]:
+        for folder in running:
+            folder.ask_to_stop()
+        time.sleep(0.2)
