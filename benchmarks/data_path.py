@@ -66,7 +66,7 @@ def rates(settings: dict[str, Any]) -> Iterator[tuple[float, float]]:
             keys = parts.stager.latest.keys
             parts.learner.feed.mixer.update(keys, 1.0 + keys % 7)
 
-        for _ in range(10):
+        for _ in range(30):
             one()
         for _ in range(3):
             began, batches = time.perf_counter(), 0

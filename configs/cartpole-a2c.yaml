@@ -3,4 +3,4 @@ base: cartpole-impala
 agent: {name: a2c}
 optimizer:
   learning_rate: {start: 3e-3, end: 0}
-stop: {env_steps: 300_000}
+stop: {env_steps: 450_000}

@@ -2,11 +2,12 @@
 config:
   base: cartpole-impala
   env: {native: true}
-  stop: {env_steps: 400_000}
+  stop: {env_steps: 300_000}
 method: population
 samples: 4
-rounds: 4
-factor: 3
+rounds: 3
+replaced: 0.5
+factor: 4
 redraw: 0.5
 search:
   optimizer.learning_rate: {log_uniform: [1e-5, 5e-3]}

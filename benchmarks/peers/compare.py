@@ -16,9 +16,9 @@ from launch import Line, python_with, watch
 
 TRAINERS = yaml.safe_load(Path(__file__).with_name("trainers.yaml").read_text())
 # Seconds of warm-up after the first trained step, and then of measuring.
-SECONDS = {"cartpole": (2, 8), "pong": (4, 16)}
+SECONDS = {"cartpole": (2, 8), "pong": (6, 20)}
 UNITS = {"cartpole": ("steps/s", 1), "pong": ("frames/s", 4), "solve": ("s", 1)}
-SOLVED, SOLVE_LIMIT, TUNING_SEED = 475, 75, 100
+SOLVED, SOLVE_LIMIT, TUNING_SEED = 475, 60, 100
 
 
 def rate(lines: list[Line], workload: str) -> float | None:

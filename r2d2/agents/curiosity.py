@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from r2d2.config.settings import Config
@@ -14,12 +15,25 @@ from r2d2.networks.model import Model
 from r2d2.networks.normalizer import Normalizer
 
 _MEMORY_STEPS = 50_000  # Of the reward's normalizer. Surprise shrinks as the models learn.
+_COMPARED = 8  # So many features tell two observations apart.
 
 
 class Prediction(NamedTuple):
     features: Tensor  # float32[T + 1, batch, features]
     error_t: Tensor  # float32[T, batch]: the forward models' mean squared error.
     surprise_t: Tensor  # float32[T, batch]: the reward before it is normalized.
+
+
+def _is_new(features: Tensor, first: Tensor) -> Tensor:
+    """`float32[time, batch]`: 0 where an earlier row of the same episode has the same features.
+
+    What a turn on the spot will show is never predictable, and would otherwise pay for ever.
+    """
+    some, rows = features[..., :_COMPARED], np.arange(first.shape[0])
+    episode = tf.cumsum(tf.cast(first, tf.float32))
+    alike = tf.reduce_max(tf.abs(some[:, None] - some), -1) < 1e-4
+    seen = alike & (episode[:, None] == episode) & (rows[:, None] > rows)[..., None]
+    return 1 - tf.cast(tf.reduce_any(seen, 1), tf.float32)
 
 
 class Curiosity:
@@ -55,7 +69,10 @@ class Curiosity:
         guesses = tf.stack([predictors.predict(own, fixed[:-1], action) for own in self.forward])
         error_t = tf.reduce_mean(tf.square(guesses - fixed[1:]), [0, -1])
         spread_t = tf.reduce_mean(tf.math.reduce_variance(guesses, 0), -1)
-        return Prediction(features, error_t, error_t if len(self.forward) == 1 else spread_t)
+        surprise_t = error_t if len(self.forward) == 1 else spread_t
+        if not self._settings.revisits:
+            surprise_t *= _is_new(fixed, batch.sequence.first)[1:]
+        return Prediction(features, error_t, surprise_t)
 
     def reward(self, batch: Batch) -> Tensor:
         """`float32[T, batch]`. It is zero until the normalizer has seen a batch."""

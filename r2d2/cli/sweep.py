@@ -34,8 +34,8 @@ def run(options: argparse.Namespace) -> None:
         print(f"{_as_text(rows)}\n{folder / name}.csv\n")
     if failed := [row["run"] for row in trials if row["score"] is None]:
         raise RunError(
-            f"{len(failed)} of the trials have no score. See {failed[0]}.log. The same command "
-            "tries failed ones again."
+            f"{len(failed)} of the trials have no score. See {failed[0]}.log. A run "
+            "that ended no episode needs a higher limit; the same command tries failed ones again."
         )
 
 

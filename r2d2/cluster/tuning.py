@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import math
 import os
 import random
@@ -20,20 +19,12 @@ try:
 except ImportError as error:
     raise missing_extra("r2d2 sweep", "sweep") from error
 
-Chosen = dict[str, Any]
-
 
 class Trial(Protocol):
     """All of its state is on disk, so Tune's own is not needed to resume."""
 
-    def chosen(self) -> Chosen: ...
-
-    def advance(self, chosen: Chosen, part: int) -> float | None:
+    def advance(self, part: int) -> float | None:
         """Trains to the end of this part of the run. Gives the score, or None on a failure."""
-
-    def snapshot(self, part: int) -> str: ...
-
-    def adopt(self, snapshot: str) -> None: ...
 
 
 class Share(NamedTuple):
@@ -41,31 +32,51 @@ class Share(NamedTuple):
     gpus: float
 
 
+class Selection(NamedTuple):
+    replaced: float  # The worst so many become copies of the best so many, as a share.
+    replace: Callable[[str, str], None]  # Takes the names of the worse and the better trial.
+
+
 class _Trainable(tune.Trainable):
     """Selection copies a whole config, so the trial's identity is its name."""
 
-    def setup(self, config: Chosen, trials: Mapping[str, Trial], parts: range) -> None:
+    def setup(self, config: Any, trials: Mapping[str, Trial], parts: range) -> None:
         self._trials, self._parts, self._done = trials, parts, 0
 
     def step(self) -> dict[str, Any]:
-        part = self._parts[self._done]
-        score = self._trials[self.trial_name].advance(json.loads(self.config["chosen"]), part)
-        self._done += 1
+        part, self._done = self._parts[self._done], self._done + 1
+        score = self._trials[self.trial_name].advance(part)
         score = -math.inf if score is None else score
         return {"score": score, "part": self._done, "done": part == self._parts[-1]}
 
-    def save_checkpoint(self, folder: str) -> dict[str, Any]:
-        snapshot = self._trials[self.trial_name].snapshot(self._parts[self._done - 1])
-        return {"snapshot": snapshot, "done": self._done, "of": self.trial_name}
+    def save_checkpoint(self, folder: str) -> dict[str, int]:
+        return {"done": self._done}
 
-    def load_checkpoint(self, saved: dict[str, Any]) -> None:
+    def load_checkpoint(self, saved: dict[str, int]) -> None:
         self._done = saved["done"]
-        if saved["of"] != self.trial_name:
-            self._trials[self.trial_name].adopt(saved["snapshot"])
 
-    def reset_config(self, config: Chosen) -> bool:
+    def reset_config(self, config: Any) -> bool:
         self._done = 0
         return True
+
+
+class _Population(tune.schedulers.PopulationBasedTraining):
+    """It selects when every member waits, so the runs' folders can be copied there and then."""
+
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(
+            time_attr="part",
+            perturbation_interval=1,
+            quantile_fraction=selection.replaced,
+            custom_explore_fn=dict,
+            synch=True,
+            log_config=False,
+        )
+        self._replace = selection.replace
+
+    def _exploit(self, controller: Any, worse: Any, better: Any) -> None:
+        self._replace(str(worse), str(better))
+        super()._exploit(controller, worse, better)
 
 
 class _Watch(tune.Callback):
@@ -83,36 +94,21 @@ def run_trials(
     trials: Mapping[str, Trial],
     share: Share,
     parts: range,
-    mutate: Callable[[Chosen], Chosen] | None,
+    selection: Selection | None,
     each_step: Callable[[], None],
     ended: Callable[[str], None],
 ) -> None:
-    """With `mutate`, the trials are one population: the worst quarter copies the best."""
-    scheduler = None
-    if mutate:
-        random.seed(parts[0])  # Tune picks whom to copy with it.
-        scheduler = tune.schedulers.PopulationBasedTraining(
-            time_attr="part",
-            perturbation_interval=1,
-            custom_explore_fn=lambda x: x | {"chosen": json.dumps(mutate(json.loads(x["chosen"])))},
-            synch=True,
-            log_config=False,
-        )
+    """With `selection`, the trials are one population."""
+    random.seed(parts[0])  # Tune picks whom to copy with it.
     trainable = tune.with_parameters(_Trainable, trials=trials, parts=parts)
-    # As text, so that Tune does not take the keys' dots or the values for its own syntax.
-    first = {name: json.dumps(trial.chosen()) for name, trial in trials.items()}
-    space = {
-        "name": tune.grid_search(list(trials)),
-        "chosen": tune.sample_from(lambda config: first[config["name"]]),
-    }
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
         tune.Tuner(
             tune.with_resources(trainable, {"cpu": share.cores, "gpu": share.gpus}),
-            param_space=space,
+            param_space={"name": tune.grid_search(list(trials))},
             tune_config=tune.TuneConfig(
                 metric="score",
                 mode="max",
-                scheduler=scheduler,
+                scheduler=_Population(selection) if selection else None,
                 reuse_actors=True,
                 trial_name_creator=lambda trial: trial.config["name"],
             ),
@@ -121,6 +117,5 @@ def run_trials(
                 verbose=0,
                 callbacks=[_Watch(each_step, ended)],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                failure_config=tune.FailureConfig(fail_fast=True),
             ),
         ).fit()

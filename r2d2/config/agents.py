@@ -44,7 +44,7 @@ class ImpalaSettings(ActorCriticSettings):
 class A2CSettings(ImpalaSettings):
     """Without lag every importance ratio is 1, and IMPALA's loss is A2C's."""
 
-    defaults: ClassVar[dict[str, Any]] = {"actors.lockstep": True}
+    defaults: ClassVar[dict[str, Any]] = {**ImpalaSettings.defaults, "actors.lockstep": True}
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class PPOSettings(ActorCriticSettings):
 class CasaSettings(ImpalaSettings):
     defaults: ClassVar[dict[str, Any]] = {**ImpalaSettings.defaults, "queue.kind": "shuffle"}
 
-    temperature: float = setting(1.0, "Divides the advantages to give the logits.", above=0)
+    temperature: float = setting(0.1, "Divides the advantages to give the logits.", above=0)
     clip: Scalar = setting(0.2, "How far from 1 a ratio still gives a gradient.", above=0)
     q_cost: Scalar = setting(0.5, "Weight of half the squared error of Q.", least=0)
 
@@ -109,7 +109,7 @@ class NAFSettings(AgentSettings):
     discount: Scalar = setting(0.99, "The discount γ.", least=0, most=1)
     n_steps: int = setting(1, "Rewards in a return before it bootstraps.", least=1)
     rescale_values: bool = setting(False, "Learn a square-root transform of the values.")
-    polyak: Scalar = setting(0.01, "How far the target follows in an update.", above=0, most=1)
+    polyak: Scalar = setting(0.05, "How far the target follows in an update.", above=0, most=1)
     noise: Scalar = setting(0.3, "The noise's deviation, where actions span -1 to 1.", least=0)
     noise_decay: float = setting(0.15, "The share of it that fades each step.", above=0, most=1)
 

@@ -49,12 +49,13 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             "mix.fresh": config.uses_replay,
             "demos.ratio": config.uses_demos,
             "queue.kind": config.queue.kind == "shuffle",
+            "sequence.stride": (sequence.stride or sequence.length) < sequence.length,
         }
         for key in filter(stale.get, stale):
             yield (
                 key,
                 f"actors.lockstep trains on each rollout as it comes, but {key} asks for older "
-                "segments. Set actors.lockstep=false.",
+                "steps. Set actors.lockstep=false.",
             )
     if config.actors.device == "gpu" and config.actors.runtime == "onnx":
         yield "actors.device", "ONNX Runtime infers on the CPU alone. Set actors.runtime=auto."

@@ -171,6 +171,9 @@ class Curiosity:
         choices=("none", "error", "disagreement"),
     )
     scale: Scalar = setting(0.01, "Its standard deviation, beside scaled rewards.", least=0)
+    revisits: bool = setting(
+        False, "Also pay for an observation that the segment has shown before."
+    )
     features: int = setting(32, "Size of the features that are predicted.", least=2)
     ensemble: int = setting(5, "Forward models that disagree.", least=2)
     inverse_cost: Scalar = setting(

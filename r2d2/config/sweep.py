@@ -30,6 +30,7 @@ class SweepSettings:
     cores: int = setting(1, "Cores for each trial.", least=1)
     gpus: float = setting(0.0, "GPUs for each trial; a fraction shares one.", least=0, most=1)
     rounds: int = setting(10, "Parts of a population's run. It selects between them.", least=2)
+    replaced: float = setting(0.25, "The share that a selection replaces.", above=0, most=0.5)
     factor: float = setting(1.25, "A mutation multiplies or divides by this.", above=1)
     redraw: float = setting(0.25, "A mutation's chance of being a new draw.", least=0, most=1)
 

@@ -31,8 +31,10 @@ class NativeBatch(LockstepBatch):
             raise InputError(f"{settings.id} must use next-step autoreset. Set env.native=false.")
         self._envs = envs
         self._info: dict[str, Any] = {}
-        masked = settings.mask_key in envs.reset(seed=0)[1]
-        self.spec = describe(shown, envs.single_action_space, settings, masked, frame_stack)
+        self.spec = describe(shown, envs.single_action_space, settings, self._masked(), frame_stack)
+
+    def _masked(self) -> bool:
+        return self.settings.mask_key in self._envs.reset(seed=0)[1]
 
     def _reset(self, seeds: Sequence[int]) -> Arrays:
         return self._encode(*self._envs.reset(seed=seeds[0]))
@@ -92,6 +94,9 @@ class AtariBatch(NativeBatch):
         shape: Any = envs.single_observation_space.shape
         frame = gym.spaces.Box(0, 255, shape[1:], np.uint8)
         super().__init__(settings, envs, frame, settings.frame_stack or 4)
+
+    def _masked(self) -> bool:
+        return False  # Without asking, as a seeded reset loads every game anew.
 
     def _reset(self, seeds: Sequence[int]) -> Arrays:
         return self._encode(*self._envs.reset(seed=np.array(seeds)))

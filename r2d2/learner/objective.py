@@ -85,8 +85,9 @@ class Objective:
         flat = flat / scale if state.loss_scale else flat
         return Gradient(flat, tf.stack(list(sums.values())), moments, priorities)
 
-    def absorb(self, moments: Tensor) -> None:
-        rest = self._state.agent.model.absorb(moments)
+    def absorb(self, moments: Tensor, seen: Tensor) -> None:
+        """The model's normalizers count each row `seen` times."""
+        rest = self._state.agent.model.absorb(moments, seen)
         if self._state.curiosity:
             self._state.curiosity.absorb(rest)
 

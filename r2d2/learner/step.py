@@ -94,7 +94,9 @@ class TrainStep:
         def one(index: Tensor, total: Tensor, priorities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             order = orders[index]
             part = work.select(tf.minimum(order, size - 1), tf.cast(order < size, tf.float32))
-            report, own = self._one_pass(part)
+            # Inputs are normalized alike in all passes. The last stands for the batch.
+            last = tf.cast(index == self._passes - 1, tf.float32)
+            report, own = self._one_pass(part, last * settings.minibatches)
             total += tf.pad(report, [[0, _MOST_METRICS - report.shape[0]]])
             return index + 1, total, tf.tensor_scatter_nd_update(priorities, order[:, None], own)
 
@@ -104,9 +106,9 @@ class TrainStep:
         )
         return total[: len(self.objective.names) + 2], priorities[:size]
 
-    def _one_pass(self, work: Work) -> tuple[Tensor, Tensor]:
+    def _one_pass(self, work: Work, seen: Tensor = 1.0) -> tuple[Tensor, Tensor]:
         gradient = self._reduced(work)
-        return self._apply(gradient), gradient.priorities
+        return self._apply(gradient, seen), gradient.priorities
 
     def _reduced(self, work: Work) -> Gradient:
         flat, sums, moments, priorities = self._differentiate(work)
@@ -119,8 +121,8 @@ class TrainStep:
         flat *= self.objective.nominal / tf.maximum(sums[0], 1.0)
         return Gradient(flat, sums, moments, priorities)
 
-    def _apply_if_finite(self, gradient: Gradient) -> Tensor:
-        """Gives 1 and the sums, or zeros if it changed nothing."""
+    def _apply_if_finite(self, gradient: Gradient, seen: Tensor) -> Tensor:
+        """Gives 1 and the sums, or zeros if they are not finite."""
         state, (flat, sums, moments, _) = self._state, gradient
         norm = tf.sqrt(tf.reduce_sum(tf.square(flat)))
         # Every rank has the same sums, so every rank decides the same.
@@ -132,9 +134,10 @@ class TrainStep:
             parts = tf.split(clipped, [int(np.prod(w.shape)) for w in weights])
             shaped = [tf.reshape(x, w.shape) for x, w in zip(parts, weights, strict=True)]
             state.optimizer.apply(shaped, weights)
-            self.objective.absorb(moments)
+            self.objective.absorb(moments, seen)
 
-        tf.cond(finite, apply, lambda: None)
+        # Without a step to train on, the optimizer's momentum would still move the weights.
+        tf.cond(finite & (sums[0] > 0), apply, lambda: None)
         if state.loss_scale:
             state.loss_scale.adjust(finite)
         return tf.where(finite, tf.concat([[1.0], sums, [norm * sums[0]]], 0), 0.0)

@@ -111,6 +111,15 @@ class DuelingValues:
         return tf.where(explore, _best(noise.gumbel, self._mask), self.best())
 
 
+def _within(x: Tensor, low: np.ndarray, high: np.ndarray) -> Tensor:
+    """Maps any number smoothly into bounds, of which either may be absent."""
+    has_low, has_high = low > -1e29, high < 1e29
+    low, high = low * has_low, high * has_high
+    one_sided = tf.where(has_low, low + tf.nn.softplus(x), high - tf.nn.softplus(-x))
+    between = (high + low) / 2 + (high - low) / 2 * tf.tanh(x)
+    return tf.where(has_low & has_high, between, tf.where(has_low | has_high, one_sided, x))
+
+
 class QuadraticValues:
     """Q is a value less half of |Lᵀ (action − best)|², for a lower triangular L.
 
@@ -118,8 +127,7 @@ class QuadraticValues:
     """
 
     def __init__(self, env: EnvSpec, value: Tensor, best: Tensor, curvature: Tensor) -> None:
-        low, high = continuous_bounds(env)
-        self.value, self.best = value[..., 0], tf.where(high - low <= 2, tf.tanh(best), best)
+        self.value, self.best = value[..., 0], _within(best, *continuous_bounds(env))
         rows, columns = np.tril_indices(env.continuous)
         self._entries = tf.where(rows == columns, tf.nn.softplus(curvature), curvature)
         self._rows, self._to_columns = rows, np.eye(env.continuous, dtype=np.float32)[columns]

@@ -98,11 +98,11 @@ class Model:
         ]
         return tf.concat([tf.zeros([0]), *moments], 0)
 
-    def absorb(self, moments: Tensor) -> Tensor:
+    def absorb(self, moments: Tensor, weight: Tensor = 1.0) -> Tensor:
         """Takes its own from the front, and gives the rest."""
         for normalizer in map(self._normalizer, self._normalized):
             size = 1 + 2 * normalizer.mean.shape[0]
-            normalizer.update(moments[:size])
+            normalizer.update(weight * moments[:size])
             moments = moments[size:]
         return moments
 

@@ -30,9 +30,9 @@ class Normalizer(keras.layers.Layer):
     def update(self, moments: Tensor) -> None:
         deviation, square = tf.split(moments[1:], 2)
         count = self.count.value + moments[0]
-        share = tf.maximum(count, 1.0)  # A minibatch can be empty.
+        share = tf.maximum(count, 1.0)
         shift = deviation / share
         variance = (self.variance.value * self.count.value + square) / share - tf.square(shift)
-        self.variance.assign(tf.maximum(variance, 0.0))
+        self.variance.assign(tf.where(count > 0, tf.maximum(variance, 0.0), 1.0))
         self.mean.assign_add(shift)
         self.count.assign(tf.minimum(count, self._memory))

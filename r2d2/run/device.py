@@ -40,7 +40,7 @@ def claim_share(tf: Any, settings: Learner, group: Group) -> bool:
             tf.config.experimental.set_memory_growth(gpu, True)
     with contextlib.suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
-        tf.config.threading.set_inter_op_parallelism_threads(min(threads, 2))
+        tf.config.threading.set_inter_op_parallelism_threads(min(cores_per_rank(group), 2))
     return bool(own)
 
 

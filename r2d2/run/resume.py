@@ -16,6 +16,7 @@ _FIXED = (
     "env.observation_keys",
     "env.normalize_observations",
     "network.",
+    "auxiliary.cells",
     "curiosity.kind",
     "curiosity.features",
     "curiosity.ensemble",
@@ -61,7 +62,8 @@ def check_settings(checkpoint: checkpoints.Checkpoint, config: Config) -> None:
     problems = []
     for key, (old, new) in _changes(checkpoint, config).items():
         problem = f"{key} cannot change on a resume: the checkpoint has {old}, not {new}. Leave it,"
-        if is_fixed(key, replayed=False):
+        switched = key.startswith("auxiliary.") and 0 in (old, new)  # A head comes or goes.
+        if is_fixed(key, replayed=False) or switched:
             problems.append(f"{problem} or start a new run.")
         elif is_fixed(key, replayed):
             problems.append(f"{problem} or refill replay with replay.save=false.")

@@ -3,9 +3,9 @@
 import contextlib
 import json
 import os
-import shutil
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import filelock
 import numpy as np
 
 from r2d2.config.errors import InputError
+from r2d2.config.settings import Stop
 from r2d2.config.sweep import Sweep, read_sweep
 from r2d2.learner.group import Group
 from r2d2.monitor.display import say
@@ -28,7 +29,7 @@ from r2d2.storage.run_folder import RunFolder
 
 def sweep(file: Path, folder: Path) -> list[list[Trial]]:
     """Runs what is left to run. Gives each choice's trials, one for each seed."""
-    plan = read_sweep(file)
+    plan = read_sweep(file.resolve())  # Trials are worked out again in other folders.
     _check(plan)
     make = partial(Trial, plan, environ=dict(os.environ), working_folder=Path.cwd())
     table = [
@@ -45,7 +46,6 @@ def sweep(file: Path, folder: Path) -> list[list[Trial]]:
         if left:
             say(f"Sweeping {len(trials)} trials in {folder}")
             _run(plan, left)
-        shutil.rmtree(folder / "snapshots", ignore_errors=True)
     return table
 
 
@@ -54,12 +54,13 @@ def _check(plan: Sweep) -> None:
     settings, choices = plan.settings, plan.choices()
     reached = [choices[0] | {key: x} for key, space in plan.search.items() for x in space.values]
     configs = [plan.config(chosen, 0, check_environment) for chosen in choices + reached]
-    if any(limits == {None} for limits in (set(vars(x.stop).values()) for x in configs)):
-        raise InputError("A trial would never end. Set stop.env_steps in the sweep's config.")
+    if any(replace(config.stop, score=None) == Stop() for config in configs):
+        raise InputError("A trial might never end. Set stop.env_steps in the sweep's config.")
     if settings.method == "population":
         config = configs[0]
         for key in plan.search:
-            if is_fixed(key, config.uses_replay) or key.startswith("stop."):
+            switches = key.startswith("auxiliary.") and 0 in plan.search[key].values
+            if is_fixed(key, config.uses_replay) or key.startswith("stop.") or switches:
                 where = plan.origins[key].origin
                 raise InputError(f"{where}: {key} cannot change within a run. Use method: random.")
         if not getattr(config.stop, config.clock):
@@ -77,6 +78,7 @@ def _claimed(folder: Path, plan: Sweep) -> Iterator[None]:
     free, record = ("seeds", "cores", "gpus"), folder / "sweep.json"
     about: dict[str, Any] = {k: x for k, x in vars(plan.settings).items() if k not in free}
     about |= {"choices": plan.choices(), "config": {x.key: x.value for x in plan.base}}
+    about["search"] = {key: vars(space) for key, space in plan.search.items()}
     text = json.dumps(about, indent=2, sort_keys=True)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -95,7 +97,7 @@ def _claimed(folder: Path, plan: Sweep) -> Iterator[None]:
 def _run(plan: Sweep, groups: list[list[Trial]]) -> None:
     from r2d2.cluster.private_ray import PrivateRay
     from r2d2.cluster.ray_connection import connection
-    from r2d2.cluster.tuning import Share, run_trials
+    from r2d2.cluster.tuning import Selection, Share, run_trials
 
     settings, named = plan.settings, {t.path.name: t for group in groups for t in group}
 
@@ -103,6 +105,9 @@ def _run(plan: Sweep, groups: list[list[Trial]]) -> None:
         if signals.received:
             _stop_runs([RunFolder(trial.path) for trial in named.values()])
             raise exception_for(signals.received)
+
+    def select(random: np.random.Generator, worse: str, better: str) -> None:
+        named[worse].adopt(named[better], plan.mutated(named[better].chosen(), random))
 
     def tell(name: str) -> None:
         score = named[name].score()
@@ -116,11 +121,12 @@ def _run(plan: Sweep, groups: list[list[Trial]]) -> None:
         for group in groups:
             done = min(trial.history()["part"] for trial in group)
             random = np.random.default_rng([settings.draw_seed, group[0].seed, done])
+            selection = Selection(settings.replaced, partial(select, random))
             run_trials(
                 {trial.path.name: trial for trial in group},
                 Share(settings.cores, settings.gpus),
                 range(done + 1, group[0].parts + 1),
-                partial(plan.mutated, random=random) if group[0].parts > 1 else None,
+                selection if group[0].parts > 1 else None,
                 stop_on_a_signal,
                 tell,
             )

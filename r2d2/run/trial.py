@@ -50,13 +50,13 @@ class Trial:
         """None unless its latest part has ended well."""
         return self.history().get("score")
 
-    def advance(self, chosen: dict[str, Any], part: int) -> float | None:
+    def advance(self, part: int) -> float | None:
         if self.history()["part"] >= part:
             return self.score()
-        self._note(chosen=chosen, score=None)
+        self._note(score=None)
         with self.path.with_suffix(".log").open("a") as log:
             try:
-                self._train(self.sweep.config(chosen, self.seed), part, log)
+                self._train(self.sweep.config(self.chosen(), self.seed), part, log)
             except (InputError, subprocess.CalledProcessError) as error:
                 print(error, file=log)
                 return None
@@ -66,19 +66,13 @@ class Trial:
             self._note(part=part, score=next((x for x in scores if x is not None), None))
         return self.score()
 
-    def snapshot(self, part: int) -> str:
-        """A copy that others can adopt while this one trains on."""
-        folder = self.path.with_name("snapshots")
-        shutil.rmtree(folder / f"{self.path.name}-{part - 2}", ignore_errors=True)
-        copy = folder / f"{self.path.name}-{part}"
-        _copy_run(self.path, copy)
-        return str(copy)
-
-    def adopt(self, snapshot: str) -> None:
-        """Becomes the other run, with its curves."""
-        _copy_run(Path(snapshot), self.path.with_suffix(".copying"))
+    def adopt(self, other: "Trial", chosen: dict[str, Any]) -> None:
+        """Becomes the other run, with its curves, and goes on with these settings."""
+        _copy_run(other.path, self.path.with_suffix(".copying"))
         self.path.with_suffix(".copying").rename(self.path.with_suffix(".adopted"))
-        self._note(copied=[*self.history()["copied"], Path(snapshot).name])
+        part = other.history()["part"]
+        copied = [*self.history()["copied"], f"{other.path.name}-round-{part}"]
+        self._note(copied=copied, chosen=chosen, part=part, score=other.score())
         self.finish_adopting()
 
     def finish_adopting(self) -> None:

@@ -102,3 +102,16 @@ def test_the_auxiliary_losses_and_that_each_trains_the_agents_torso():
 def test_what_does_not_fit_is_refused(settings, words):
     with pytest.raises(InputError, match=words), pipeline(settings):
         pass
+
+
+def test_curiosity_pays_for_an_observation_once_in_an_episode():
+    with pipeline(toy("Counting", curiosity__kind="error", network__core="none")) as parts:
+        _, batch = batch_of(parts)
+        shown = np.tile(np.float32([1, 2, 1, 3, 1, 2, 2])[:, None, None, None], [1, 4, 4, 1])
+        first = tf.constant(np.tile(np.arange(7)[:, None] == 4, 4))
+        steps = batch.sequence._replace(
+            observation={"observation": tf.constant(shown)}, first=first
+        )
+        shake(parts.learner.state)
+        surprise = parts.learner.state.curiosity.predict(batch._replace(sequence=steps)).surprise_t
+    assert (surprise.numpy().T > 0).tolist() == [[True, False, True, True, True, False]] * 4

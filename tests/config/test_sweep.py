@@ -56,6 +56,7 @@ def test_draws_repeat_and_mutations_leave_the_start_but_not_the_range():
         (HEAD + "search: {env.id: [CartPol-v1]}", "CartPole-v1"),
         (HEAD + "method: population\nsearch: {network.core_size: [8, 9]}", "cannot change"),
         (HEAD + "method: random\nsamples: 1e9\n" + RATE + "[1]", "the limit is 10,000"),
+        (HEAD + "search: {stop.env_steps: [null], stop.score: [9]}", "might never end"),
         (HEAD + "gpus: 1\n" + RATE + "[1]", "there are 0"),
     ],
 )

@@ -108,7 +108,10 @@ def test_the_filters_drop_and_count_old_and_far_segments():
         expected = learner.step.reduced_gradient(tensors_of(parts, kept))
         np.testing.assert_allclose(ours.flat, expected.flat, rtol=1e-4, atol=1e-5)
         parts.stager.stage(Mixed.of(segments))
-        counts = learner.step().counts
+        counts, before = learner.step().counts, learner.state.flat_weights()
+        parts.stager.stage(Mixed.of(segments | {"version": np.zeros(4, np.int64)}))
+        assert learner.step().counts["dropped_by_age"] == 4
+        np.testing.assert_array_equal(learner.state.flat_weights(), before)
     steps = parts.stager.spec.steps_taken(kept)
     assert counts == {"trained_steps": steps, "dropped_by_age": 1, "dropped_by_kl": 1}
 

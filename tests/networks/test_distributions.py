@@ -6,7 +6,7 @@ from scipy import special, stats
 from r2d2.config.settings import Env
 from r2d2.data.batch import Noise
 from r2d2.data.spaces import describe
-from r2d2.networks.distributions import Distribution, DuelingValues
+from r2d2.networks.distributions import Distribution, DuelingValues, QuadraticValues
 from r2d2.networks.inputs import allowed_options
 from r2d2.networks.normalizer import Normalizer
 
@@ -59,3 +59,11 @@ def test_the_normalizer_has_the_statistics_of_all_valid_rows():
         normalizer.update(sum(both))
     np.testing.assert_allclose(normalizer.mean, rows[valid].mean(0), rtol=1e-4)
     np.testing.assert_allclose(normalizer.variance, rows[valid].var(0), rtol=1e-3)
+
+
+def test_the_best_action_of_a_parabola_keeps_to_any_bounds():
+    low, high = (-2.0, 3.0, -np.inf, -np.inf), (2.0, np.inf, -3.0, np.inf)
+    env = EnvSpec((), (Leaf((), "box", (4,), "float32", low, high),))
+    raw = np.float32([[-50] * 4, [50] * 4])
+    best = QuadraticValues(env, raw[:, :1], tf.constant(raw), tf.zeros([2, 10])).best
+    np.testing.assert_allclose(best, [[-1, 3, -53, -50], [1, 53, -3, 50]])

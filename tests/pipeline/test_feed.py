@@ -55,7 +55,9 @@ def batches(feed, stager, count):
         steps += ticket.env_steps
         if ticket.staged:
             count -= 1
-            yield stager.packing.unpack_on_device(stager.unstage()), steps
+            parts = stager.unstage()
+            assert all(part.device.endswith("CPU:1") for part in parts)
+            yield stager.packing.unpack_on_device(parts), steps
 
 
 def test_without_prefetch_a_batch_is_only_made_on_request(start):
@@ -75,7 +77,6 @@ def test_a_full_pipeline_holds_the_actors_back(start):
     expected = random_segments(SPEC, 8)
     for tensors, _ in batches(feed, stager, 6):
         segments = next(expected)
-        assert tensors["sequence/observation"].device.endswith("CPU:1")
         rows = segments["observation"].swapaxes(0, 1)
         np.testing.assert_array_equal(tensors["burn_in/observation"], rows[:3])
         np.testing.assert_array_equal(tensors["sequence/observation"], rows[2:])

@@ -120,4 +120,4 @@ def test_bench():
     result = json.loads(done.stdout)
     for name in "pipeline", "environments_alone", "actor_alone":
         assert 0 < result[name] < 1000  # Its steps sleep for 2 ms.
-    assert result["learner_alone"] > 0
+    assert result["learner_alone"] > 0 and result["cpu_limit"] > 0 and result["advice"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import R2D2, loopback_only, need, r2d2, records, started, toy, wait_until
+from tests.helpers import R2D2, TOYS, loopback_only, need, r2d2, records, started, toy, wait_until
 from tests.run.network_trace import STRACE, beyond_loopback
 
 pytestmark = pytest.mark.cluster
@@ -24,9 +24,10 @@ def table(name):
 
 def test_a_grid_is_interrupted_resumed_and_ranked_with_its_failures():
     write(
-        toy("Paid", stop__seconds=2, log__every_seconds=0.1),
+        toy("Paid", stop__seconds=2, log__every_seconds=0.1) | {"env.id": "toys.py:Paid"},
         search={"env.kwargs.pay": [1, 3, "=bad"]},
     )
+    shutil.copy(TOYS, "toys.py")  # Named from the sweep's folder.
     first = FOLDER / "trial-0-seed-1"
     with started([*loopback_only(), *R2D2, "sweep", "s.yaml"]) as process:
         wait_until(lambda: records(first), process=process)
@@ -60,7 +61,7 @@ def test_the_worse_member_becomes_a_mutated_copy_and_all_stays_on_loopback():
     trace = Path("trace").read_text()
     assert "connect(" in trace and beyond_loopback(trace) == []
     better, worse = sorted(table("trials"), key=lambda row: row["copied"])
-    assert worse["copied"] == f"{Path(better['run']).name}-1" and not better["copied"]
+    assert worse["copied"] == f"{Path(better['run']).name}-round-1" and not better["copied"]
     assert round(float(worse["score"]) / float(better["score"]), 3) in (0.5, 2)
     assert records(worse["run"])[0] == records(better["run"])[0]
     assert 1000 <= int(worse["env_steps"]) < 1100

@@ -117,3 +117,9 @@ def test_a_replay_that_cannot_fit_is_refused_with_its_size():
     with pytest.raises(r2d2.InputError, match=r"needs [\d,.]+ GB"):
         r2d2.train(toy("Frames", agent__name="r2d2", replay__capacity=1e12), run_dir="a")
     assert not Path("a").exists()
+
+
+def test_a_profile_is_traced_on_request():
+    r2d2.train(toy("Counting", network__core="none", stop__updates=13, log__profile=2), run_dir="a")
+    (trace,) = Path("a/tensorboard/plugins/profile").glob("*/*.xplane.pb")
+    assert b"Unstage" in trace.read_bytes()
