@@ -53,18 +53,12 @@ def _node_here(address: str) -> str:
         ) from None
     own = {entry.address for entries in psutil.net_if_addrs().values() for entry in entries}
     for process in psutil.process_iter(["name", "cmdline"]):
-        for argument in (process.info["cmdline"] or []) if process.info["name"] == "raylet" else []:
-            if (ip := argument.removeprefix("--node_ip_address=")) in own and _serves(
-                process, port
-            ):
-                return ip
+        arguments = (process.info["cmdline"] or []) if process.info["name"] == "raylet" else []
+        flags = dict(argument.partition("=")[::2] for argument in arguments)
+        # Another run's private Ray on this host has another port.
+        if flags.get("--node_ip_address") in own and flags["--gcs-address"].endswith(f":{port}"):
+            return flags["--node_ip_address"]
     raise InputError(
         f"A learner's host must be a node of the cluster. On {socket.gethostname()}, run: "
         f"r2d2 ray-node --ip THIS_HOST --join {address} --cpus 0"
     )
-
-
-def _serves(raylet: psutil.Process, port: str) -> bool:
-    """Another run's private Ray on this host has another port."""
-    arguments = raylet.info["cmdline"]
-    return any(x.startswith("--gcs-address=") and x.endswith(f":{port}") for x in arguments)

@@ -43,11 +43,17 @@ class TrainStep:
         self._apply = compiled(self._apply_if_finite, parts)
         self._train = compiled(self._train_on, whole)
         self.traced = tf.function(self._step, autograph=False)
-        self.function = self.traced.get_concrete_function()
+        self._function: Any = None
+
+    def trace(self) -> Any:
+        """The step as a concrete function. Tracing takes seconds, which the actors can use."""
+        if self._function is None:
+            self._function = self.traced.get_concrete_function()
+        return self._function
 
     def __call__(self) -> Update:
         """Trains on the oldest staged batch, which must be there."""
-        report, keys, priorities = (tensor.numpy() for tensor in self.function())
+        report, keys, priorities = (tensor.numpy() for tensor in self.trace()())
         applied, sums = int(report[0]), report[1:]
         counts = {"trained_steps": int(sums[0])}
         for name in DROPS:  # Each epoch meets every segment.

@@ -34,7 +34,7 @@ class Outputs:
         text, progress = yaml_reader.dump(config.to_dict()), learner.progress
         self._files = assembly.graph.to_files() | {"config.yaml": text.encode()}
         folder.record_start(text, plan.start | {"updates": progress.counts["updates"]})
-        graph = learner.step.function.graph.as_graph_def().SerializeToString()
+        graph = learner.step.trace().graph.as_graph_def().SerializeToString()
         display = Display(config, progress.record())
         stack.callback(display.close)
         self.profile = Profile(folder.tensorboard, config.log.profile)

@@ -72,6 +72,7 @@ def train(
                 say(f"init.from has no {', '.join(fresh)} that fits, so that starts anew.")
 
         parts = assemble(settings, group, placement, progress, restore, seed, origin, stack, tell)
+        parts.learner.step.trace()
         with contextlib.ExitStack() as sinks:
             outputs = Outputs(plan, parts, list(callbacks), sinks) if plan else None
             signals.deferred = True

@@ -100,8 +100,8 @@ def test_the_auxiliary_losses_and_that_each_trains_the_agents_torso():
     ],
 )
 def test_what_does_not_fit_is_refused(settings, words):
-    with pytest.raises(InputError, match=words), pipeline(settings):
-        pass
+    with pytest.raises(InputError, match=words), pipeline(settings) as parts:
+        parts.learner.step.trace()
 
 
 def test_curiosity_pays_for_an_observation_once_in_an_episode():

@@ -62,8 +62,8 @@ def test_the_normalizer_has_the_statistics_of_all_valid_rows():
 
 
 def test_the_best_action_of_a_parabola_keeps_to_any_bounds():
-    low, high = (-2.0, 3.0, -np.inf, -np.inf), (2.0, np.inf, -3.0, np.inf)
-    env = EnvSpec((), (Leaf((), "box", (4,), "float32", low, high),))
+    bounds = np.float32([[-2, 3, -np.inf, -np.inf], [2, np.inf, -3, np.inf]])
+    env = describe(spaces.Discrete(2), spaces.Box(*bounds), Env())
     raw = np.float32([[-50] * 4, [50] * 4])
     best = QuadraticValues(env, raw[:, :1], tf.constant(raw), tf.zeros([2, 10])).best
     np.testing.assert_allclose(best, [[-1, 3, -53, -50], [1, 53, -3, 50]])

@@ -49,7 +49,7 @@ def test_a_rank_keeps_its_variables_and_batches_on_its_own_device():
         assert parts.learner.step().applied
         variables = [*state.agent.model.trainable, *state.optimizer.variables]
         assert {variable.value.device[-5:] for variable in variables} == {"CPU:1"}
-        operations = parts.learner.step.function.graph.get_operations()
+        operations = parts.learner.step.trace().graph.get_operations()
         assert [op.device[-5:] for op in operations if op.type == "Unstage"] == ["CPU:1"]
 
 
