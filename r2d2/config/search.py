@@ -41,7 +41,7 @@ class Range:
 
     def draw(self, random: np.random.Generator) -> Any:
         if self.kind == "integers":
-            return int(random.integers(self.low, self.high, endpoint=True))
+            return int(random.integers(int(self.low), int(self.high) + 1))
         if self.kind == "uniform":
             return self._fitted(random.uniform(self.low, self.high))
         return self._fitted(math.exp(random.uniform(math.log(self.low), math.log(self.high))))
