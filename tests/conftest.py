@@ -16,11 +16,15 @@ hypothesis.settings.load_profile("seeded")
 gc.set_threshold(100_000)  # Tracing makes objects by the million.
 leave_out_unused_imports()
 tf = import_tensorflow()
+# One op at a time, as in a serial run. The other core has the other worker.
+tf.config.threading.set_inter_op_parallelism_threads(1)
+tf.config.threading.set_intra_op_parallelism_threads(1)
 # Two logical devices stand in for GPUs in the tests of placement and staging.
 tf.config.set_visible_devices([], "GPU")
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
+tf.zeros(1).numpy()  # The first op fixes these settings.
 
 
 @pytest.fixture(autouse=True)

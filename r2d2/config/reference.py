@@ -33,7 +33,7 @@ def _lines() -> Iterator[str]:
         if settings.defaults:
             changes = (f"`{key}={json.dumps(value)}`" for key, value in settings.defaults.items())
             yield f"\nIt changes these defaults: {', '.join(changes)}."
-    yield "\n## A sweep's file\n"
+    yield "\n## Sweeps\n"
     yield from _table(settings_of(SweepSettings))
 
 

@@ -24,6 +24,8 @@ class LearnerState:
     def __init__(self, config: Config, env: EnvSpec, device: str) -> None:
         self.config = config
         self._scheduled: dict[str, tuple[Schedule, tf.Variable]] = {}
+        # Layers are numbered by process, and TensorFlow orders a sum's terms by their names.
+        keras.utils.clear_session(free_memory=False)
         keras.utils.set_random_seed(seeds.derive(config.seed, "weights"))
         with tf.device(device):
             settings = self._live("agent")

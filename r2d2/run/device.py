@@ -28,7 +28,7 @@ def why_unusable(tf: Any) -> str:
     )
 
 
-def claim_share(tf: Any, settings: Learner, group: Group) -> bool:
+def claim_share(tf: Any, settings: Learner, group: Group, serial: bool = False) -> bool:
     """Limits TensorFlow to this rank's GPU and cores, and says whether it has a GPU."""
     gpus = [] if settings.device == "cpu" else tf.config.list_physical_devices("GPU")
     own = [gpus[group.local_rank % len(gpus)]] if gpus else []
@@ -40,7 +40,9 @@ def claim_share(tf: Any, settings: Learner, group: Group) -> bool:
             tf.config.experimental.set_memory_growth(gpu, True)
     with contextlib.suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
-        tf.config.threading.set_inter_op_parallelism_threads(min(cores_per_rank(group), 2))
+        # With two ops at a time, the order of a sum can depend on which ends first.
+        at_a_time = 1 if serial else min(cores_per_rank(group), 2)
+        tf.config.threading.set_inter_op_parallelism_threads(at_a_time)
     return bool(own)
 
 
@@ -57,9 +59,9 @@ def inference_device(settings: Actors, group: Group, serial: bool) -> str:
     return f"GPU:{0 if serial else group.local_rank % max(machine.gpus(), 1)}"
 
 
-def choose_device(settings: Learner, group: Group) -> str:
+def choose_device(settings: Learner, group: Group, serial: bool = False) -> str:
     tf = import_tensorflow()
-    own = claim_share(tf, settings, group)
+    own = claim_share(tf, settings, group, serial)
     if not own and settings.device != "cpu" and machine.gpus():
         raise InputError(f"There is a GPU, but {why_unusable(tf)} {_USE_CPU}")
     if not own and settings.device == "gpu":

@@ -50,7 +50,7 @@ def place(
         actors = min(config.actors.count or actors_for(cores, False), cores) * group.local_size
         private = PrivateRay(actors + 1 + bool(config.eval.every))
         stack.callback(private.close)
-    device = choose_device(config.learner, group)
+    device = choose_device(config.learner, group, serial)
     shares = shares_of(config, group, actors_for(cores, device.startswith("GPU")))
     post = partial(
         Post,

@@ -79,8 +79,8 @@ def test_a_restart_changes_no_bit(settings, monkeypatch):
         if np.array_equal(arrays.get("agent.target/core/0"), arrays.get("weights.core/0", 0)):
             copies.append(int(arrays["updates"]))
 
-    often = ["stop.updates=80", "log.every_seconds=0", "checkpoint.every_seconds=0"]
-    parts = r2d2.train(None, often, "parts", [note_a_copy])
+    often = ["log.every_seconds=0", "checkpoint.every_seconds=0"] * ("demos.ratio" in settings)
+    parts = r2d2.train(None, ["stop.updates=80", *often], "parts", [note_a_copy])
 
     assert not rollouts
     np.testing.assert_equal(newest("parts").arrays, newest("whole").arrays)

@@ -20,7 +20,7 @@ def weights(run):
 
 
 def test_cartpole_is_learned_scored_and_reloaded(capsys):
-    result = r2d2.train("cartpole-impala", ["actors.count=0", "stop.score=150"], run_dir="a")
+    result = r2d2.train("cartpole-impala", ["actors.count=0", "stop.score=200"], run_dir="a")
     assert result == summary("a") and result["stopped_by"] == "stop.score"
     assert result["trained_steps"] <= result["env_steps"] < 400_000
     assert "steps/s  return" in capsys.readouterr().out
