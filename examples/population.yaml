@@ -2,6 +2,8 @@
 config:
   base: cartpole-impala
   env: {native: true}
+  network: {core: none}
+  learner: {xla: false}  # Each round would compile anew.
   stop: {env_steps: 300_000}
 method: population
 samples: 4

@@ -1,6 +1,7 @@
 """What runs inside Ray's worker processes. Nothing here loads TensorFlow."""
 
 import contextlib
+import gc
 import os
 import time
 import uuid
@@ -45,6 +46,8 @@ class Worker:
             make, settings = parcel.open()
             watchdog.watch(settings)
             self._hosted = make()
+            gc.freeze()  # Each collection would walk all of Ray's objects again.
+            gc.set_threshold(20_000)  # A step of many environments passes the default.
 
     def call(self, method: str, *arguments: Any) -> Any:
         with self._guard():

@@ -130,7 +130,7 @@ def encode_actions(spec: EnvSpec, columns: Sequence[np.ndarray]) -> Arrays:
 def split_actions(spec: EnvSpec, columns: Sequence[np.ndarray]) -> Sequence[Any]:
     """One action of the environment's own space for each row of the columns."""
     rows = [
-        values.tolist() if leaf.kind == "discrete" and not leaf.shape else _arrays(values)
+        list(values) if leaf.kind == "discrete" and not leaf.shape else _arrays(values)
         for leaf, values in zip(spec.actions, columns, strict=True)
     ]
     if spec.actions[0].path == ():

@@ -123,6 +123,7 @@ def test_dict_observations_demonstrations_crashes_two_ranks_and_resumes():
     assert saved_replay("a") == replay
     done = r2d2("train", "--resume", "a", prefix=[*loopback_only(), *GLOO])
     assert saved_replay("a") == replay and f"back with {3 * len(replay)} steps" in done.stderr
-    last = train(None, [f"stop.updates={first['updates'] + 50}"], "a")
+    one_report = "log.every_seconds=1000"  # So that the share is of all 200 segments.
+    last = train(None, [f"stop.updates={first['updates'] + 50}", one_report], "a")
     assert last["updates"] == first["updates"] + 50 and last["env_restarts"] == 3
     assert 0.1 < records("a")[-1]["demos/share"] < 0.4

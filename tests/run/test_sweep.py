@@ -41,7 +41,7 @@ def test_a_grid_is_interrupted_resumed_and_ranked_with_its_failures():
     assert ranked == [("3", "3.0"), ("1", "1.0"), ("'=bad", "")]
     assert table("trials")[0]["run"] == str(first)
     assert records(first)[-1]["episode/info/cores"] == 1
-    write(toy("Paid"), search={"env.kwargs.pay": [2]})
+    write(toy("Paid") | {"env.id": "toys.py:Paid"}, search={"env.kwargs.pay": [2]})
     assert "holds another sweep" in r2d2("sweep", "s.yaml", code=2).stderr
 
 
