@@ -2,8 +2,8 @@
 config:
   base: cartpole-impala
   env: {native: true}
-  network: {core: none}
-  learner: {xla: false}  # Each round would compile anew.
+  network: {core: none, head_size: 64}
+  learner: {batch_size: 8, xla: false}  # Each round would compile anew.
   stop: {env_steps: 300_000}
 method: population
 samples: 4
@@ -12,6 +12,6 @@ replaced: 0.5
 factor: 4
 redraw: 0.5
 search:
-  optimizer.learning_rate: {log_uniform: [1e-5, 5e-3]}
+  optimizer.learning_rate: {log_uniform: [3e-5, 5e-3]}
 start:
-  optimizer.learning_rate: {log_uniform: [1e-5, 5e-5]}
+  optimizer.learning_rate: {log_uniform: [3e-5, 1e-4]}

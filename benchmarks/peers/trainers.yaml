@@ -2,7 +2,7 @@
 # Under `solve`, a trainer may use any settings that get it to a solved CartPole sooner.
 r2d2:
   cartpole:
-    - {actors.count: 2, actors.envs: 256, learner.publish_every: 8, learner.threads: 1}
+    - {actors.count: 2, actors.envs: 384, learner.publish_every: 12, learner.threads: 1}
   pong:
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2, learner.threads: 1}
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2}

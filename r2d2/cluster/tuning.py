@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import math
 import os
 import random
@@ -18,6 +19,8 @@ try:
     from ray import tune
 except ImportError as error:
     raise missing_extra("r2d2 sweep", "sweep") from error
+
+Ended = Callable[[str, float], None]  # Told of each part: the trial, and its score or -inf.
 
 
 class Trial(Protocol):
@@ -41,6 +44,7 @@ class _Trainable(tune.Trainable):
     """Selection copies a whole config, so the trial's identity is its name."""
 
     def setup(self, config: Any, trials: Mapping[str, Trial], parts: range) -> None:
+        logging.disable(logging.INFO)  # Or Tune tells of each of its own checkpoints.
         self._trials, self._parts, self._done = trials, parts, 0
 
     def step(self) -> dict[str, Any]:
@@ -80,14 +84,14 @@ class _Population(tune.schedulers.PopulationBasedTraining):
 
 
 class _Watch(tune.Callback):
-    def __init__(self, each_step: Callable[[], None], ended: Callable[[str], None]) -> None:
+    def __init__(self, each_step: Callable[[], None], ended: Ended) -> None:
         self._each_step, self._ended = each_step, ended
 
     def on_step_begin(self, **info: Any) -> None:
         self._each_step()
 
-    def on_trial_result(self, trial: Any, **info: Any) -> None:
-        self._ended(str(trial))
+    def on_trial_result(self, trial: Any, result: dict[str, Any], **info: Any) -> None:
+        self._ended(str(trial), result["score"])
 
 
 def run_trials(
@@ -96,7 +100,7 @@ def run_trials(
     parts: range,
     selection: Selection | None,
     each_step: Callable[[], None],
-    ended: Callable[[str], None],
+    ended: Ended,
 ) -> None:
     """With `selection`, the trials are one population."""
     random.seed(parts[0])  # Tune picks whom to copy with it.

@@ -109,9 +109,8 @@ def _run(plan: Sweep, groups: list[list[Trial]]) -> None:
     def select(random: np.random.Generator, worse: str, better: str) -> None:
         named[worse].adopt(named[better], plan.mutated(named[better].chosen(), random))
 
-    def tell(name: str) -> None:
-        score = named[name].score()
-        say(f"{name}: " + (f"no score; see {name}.log" if score is None else f"{score:.4g}"))
+    def tell(name: str, score: float) -> None:
+        say(f"{name}: " + (f"{score:.4g}" if np.isfinite(score) else f"no score; see {name}.log"))
 
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(Signals().installed())
