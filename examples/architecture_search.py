@@ -1,7 +1,7 @@
 """Architecture search as an environment: choose a network layer by layer, and get its score.
 
-The network's hidden layers are random and only its last layer is fitted, so an episode takes a
-millisecond. To search for your own, put real training in `score`, and set `env.processes`.
+The network's hidden layers are random and only its last layer is fitted, so an episode is
+quick. To search for your own, put real training in `score`, and set `env.processes`.
 """
 
 import gymnasium as gym

@@ -91,13 +91,14 @@ class Trial:
         file = self.path.with_suffix(".yaml")
         replace_text(file, yaml_reader.dump(config.to_dict()))
         gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "") if share.gpus else ""
+        cores = dict.fromkeys([CORES_VARIABLE, "OMP_NUM_THREADS"], str(share.cores))
         command = [sys.executable, "-m", "r2d2", "train", file, "--run-dir", self.path]
         subprocess.run(
             [*map(str, command), "--resume-or-start"],
             stdout=log,
             stderr=log,
             cwd=self.working_folder,
-            env=self.environ | {CORES_VARIABLE: str(share.cores), "CUDA_VISIBLE_DEVICES": gpus},
+            env=self.environ | cores | {"CUDA_VISIBLE_DEVICES": gpus},
             check=True,
         )
 
