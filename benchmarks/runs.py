@@ -20,7 +20,7 @@ SIMULATORS = Path(__file__).resolve().with_name("simulators.py")
 class Run:
     def __init__(self, folder: Path, config: str, settings: dict[str, Any]) -> None:
         self.folder, self.log = folder, folder.with_name(f"{folder.name}.log")
-        self._arguments, self._settings = [config, "--run-dir", str(folder)], settings
+        self._arguments, self._settings = [*filter(None, [config])], settings
         folder.parent.mkdir(parents=True, exist_ok=True)
 
     @contextlib.contextmanager
@@ -29,6 +29,7 @@ class Run:
         settings = self._settings | (changes or {})
         overrides = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
         command = [*R2D2, "train", *self._arguments, *overrides, "--resume-or-start"]
+        command += ["--run-dir", str(self.folder)]
         with self.log.open("a") as log:
             self._process = process = psutil.Popen(command, stdout=log, stderr=log)
         try:

@@ -1,60 +1,125 @@
-"""Trains presets over seeds, scores each run, and writes a table and the curves.
+"""Trains the tasks of scores.yaml over their seeds, and writes a table and a plot of each.
 
-It goes on where it stopped, inside a run too.
+Each run is serial, on one core, so that a seed gives the same curve again. The command goes on
+where it stopped, inside a run too.
 """
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import yaml
-from runs import R2D2, Run
+from peers.launch import LOOPBACK_ONLY, python_with
+from runs import Run
 
+from r2d2.monitor import curves, jsonl
+from r2d2.run import machine
 from r2d2.storage.atomic import replace_text
 
-HEADING = "| `r2d2 train` | seeds | steps | seconds | scores | mean |\n|---|---|---|---|---|---|"
+HERE = Path(__file__).resolve().parent
+TASKS = yaml.safe_load((HERE / "scores.yaml").read_text())
 
 
-def result_of(folder: Path, preset: str, settings: dict[str, Any]) -> dict[str, Any]:
-    file = folder / "score.json"
-    if not file.exists():
-        run = Run(folder, preset, settings)
-        replace_text(file, json.dumps(run.finish() | {"score": run.score()}))
-    return json.loads(file.read_text())
+class Job(NamedTuple):
+    root: Path
+    task: str
+    label: str
+    seed: int
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.task / self.label.replace(" ", "-") / f"seed-{self.seed}"
+
+    @property
+    def arguments(self) -> str:
+        return TASKS[self.task]["runs"][self.label]
+
+    def result(self) -> dict[str, Any] | None:
+        file = self.folder / "score.json"
+        return json.loads(file.read_text()) if file.exists() else None
+
+    def finish(self) -> None:
+        if self.result() is None:
+            result = self._train_peer() if self.arguments.endswith(".py") else self._train()
+            replace_text(self.folder / "score.json", json.dumps(result))
+            shown = (f"{key} {result[key]:.7g}" for key in ("score", "env_steps", "seconds"))
+            print(f"{self.task}, {self.label}, seed {self.seed}:", *shown, flush=True)
+
+    def _train(self) -> dict[str, Any]:
+        config, *overrides = self.arguments.split()
+        settings = {k: yaml.safe_load(x) for k, x in (text.split("=", 1) for text in overrides)}
+        if "=" in config:  # There is no preset.
+            config, settings = "", dict([config.split("=", 1)]) | settings
+        run = Run(self.folder, config, settings | {"seed": self.seed, "actors.count": 0})
+        return run.finish() | {"score": run.score()}
+
+    def _train_peer(self) -> dict[str, Any]:
+        """It cannot resume, so a run that was stopped starts again."""
+        packages = yaml.safe_load((HERE / "peers/trainers.yaml").read_text())["sb3"]["install"]
+        python = python_with(self.root / "sb3", [*packages, "minatar==1.0.*"])
+        self.folder.mkdir(parents=True, exist_ok=True)
+        command = [python, HERE / self.arguments, str(self.seed), self.folder]
+        return json.loads(subprocess.check_output([*LOOPBACK_ONLY, *command]))
 
 
-def row(name: str, results: dict[int, dict[str, Any]]) -> str:
-    def listed(key: str, form: str) -> str:
-        return "; ".join(f"{result[key]:{form}}" for result in results.values())
+def row(jobs: list[Job]) -> str:
+    def listed(key: str, form: str, unit: float = 1) -> str:
+        return ", ".join(f"{result[key] / unit:{form}}" for result in results)
 
-    mean = statistics.mean(result["score"] for result in results.values())
-    columns = listed("env_steps", ","), listed("seconds", ".0f"), listed("score", ".3g")
-    return f"| `{name}` | {'; '.join(map(str, results))} | {' | '.join(columns)} | {mean:.3g} |"
+    results, first = [job.result() or {} for job in jobs], jobs[0]
+    scores = [result["score"] for result in results]
+    spread = f" ± {statistics.stdev(scores):.2g}" if len(scores) > 1 else ""
+    cells = [TASKS[first.task]["title"], first.label, ", ".join(str(job.seed) for job in jobs)]
+    cells += [listed("env_steps", ".0f", 1000), listed("seconds", ".0f"), listed("score", ".3g")]
+    cells += [f"{statistics.mean(scores):.3g}{spread}", TASKS[first.task].get("reference", "")]
+    return f"| {' | '.join(cells)} |".replace(" -", " −")
+
+
+def curve(jobs: list[Job]) -> curves.Curve:
+    runs = []
+    for job in jobs:
+        records = jsonl.read(job.folder / "metrics.jsonl")
+        pairs = [(x["env_steps"], x["train_return"]) for x in records]
+        runs.append(np.array([pair for pair in pairs if pair[1] is not None]).T)
+    return curves.Curve.of(jobs[0].label, runs)
+
+
+def report(root: Path) -> None:
+    """Of every run in the folder that has finished."""
+    columns = "task", "agent", "seeds", "steps, thousands", "seconds", "scores", "mean", "reference"
+    lines = [f"| {' | '.join(columns)} |", "|---" * len(columns) + "|"]
+    for name, task in TASKS.items():
+        rows = [[Job(root, name, label, seed) for seed in task["seeds"]] for label in task["runs"]]
+        rows = [done for jobs in rows if (done := [job for job in jobs if job.result()])]
+        lines += map(row, rows)
+        if rows:
+            curves.draw(list(map(curve, rows)), "env_steps", "train_return", root / f"{name}.png")
+    replace_text(root / "table.md", "\n".join(lines) + "\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("rows", nargs="+", help="each a preset, with any key=value after it")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    options = parser.parse_args()
-    lines = [HEADING]
-    for name in options.rows:
-        preset, *overrides = name.split()
-        settings = {k: yaml.safe_load(x) for k, x in (text.split("=", 1) for text in overrides)}
-        folder = options.folder / ",".join(name.replace("/", "-").split())
-        results = {
-            seed: result_of(folder / f"seed-{seed}", preset, settings | {"seed": seed})
-            for seed in options.seeds
-        }
-        lines.append(row(name, results))
-        print(lines[-1], flush=True)
-        replace_text(options.folder / "table.md", "\n".join(lines) + "\n")
-        plot = [*R2D2, "plot", folder, "--out", folder / "curves.png"]
-        subprocess.run(plot, check=True, stdout=subprocess.DEVNULL)
+    parser.add_argument("--tasks", nargs="+", choices=list(TASKS), default=list(TASKS))
+    parser.add_argument("--agents", nargs="+", help="only the rows with these names")
+    options, at_once = parser.parse_args(), machine.cores()
+    os.environ |= {machine.CORES_VARIABLE: "1", "OMP_NUM_THREADS": "1"}
+    jobs = [
+        Job(options.folder, name, label, seed)
+        for name in options.tasks
+        for label in TASKS[name]["runs"]
+        for seed in TASKS[name]["seeds"]
+        if label in (options.agents or [label])
+    ]
+    with ThreadPoolExecutor(at_once) as pool:
+        list(pool.map(Job.finish, jobs))
+    report(options.folder)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
-# IMPALA on Pong from pixels, with the DQN convolutions and an LSTM of 512.
+# IMPALA on Pong from pixels, with the paper's settings, the DQN convolutions and an LSTM of 512.
 env:
   id: ALE/Pong-v5
   kwargs: {repeat_action_probability: 0.0}
   reward_clip: 1
 agent:
   name: impala
+  entropy_cost: 0.01
+  trace_decay: 1
+  normalize_values: false
 network:
   torso: dqn
   core_size: 512

@@ -18,8 +18,8 @@ from r2d2.cluster.ray_switches import SWITCHES
 
 Line = tuple[float, int, float | None]  # Seconds since the command, trained steps, mean return.
 
-_LOOPBACK_ONLY = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
-_LOOPBACK_ONLY += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+LOOPBACK_ONLY = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+LOOPBACK_ONLY += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
 def python_with(folder: Path, packages: list[str]) -> str:
@@ -42,7 +42,7 @@ def _started(command: list[str], folder: Path) -> Iterator[psutil.Popen]:
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch, (folder / "log").open("w") as log:
         environ = os.environ | SWITCHES | {"HOME": str(folder), "TMPDIR": scratch}
         environ |= {"WANDB_MODE": "disabled", "RAY_USAGE_STATS_REPORT_URL": "none"}
-        process = psutil.Popen([*_LOOPBACK_ONLY, *command], stdout=log, stderr=log, env=environ)
+        process = psutil.Popen([*LOOPBACK_ONLY, *command], stdout=log, stderr=log, env=environ)
         try:
             yield process
         finally:

@@ -9,6 +9,7 @@ import numpy as np
 from r2d2.actor.recorder import Recorder
 from r2d2.config import seeds
 from r2d2.config.errors import InputError
+from r2d2.config.load import merge
 from r2d2.config.settings import Env, Eval
 from r2d2.data.episodes import Episode
 from r2d2.envs.batch import EnvBatch, Outcome
@@ -47,7 +48,7 @@ def play(
 class Evaluator:
     def __init__(self, env: Env, settings: Eval, indices: range, render: bool = False) -> None:
         self._settings = settings
-        env = dataclasses.replace(env, kwargs=env.kwargs | settings.env_kwargs)
+        env = dataclasses.replace(env, kwargs=merge(env.kwargs, settings.env_kwargs))
         self.envs = make_batch(env, indices[: settings.episodes], 0, render)
 
     def start(self, graph: PolicyGraph) -> None:

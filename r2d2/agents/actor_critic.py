@@ -1,13 +1,16 @@
 """What the agents with a policy and a value share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from r2d2.agents.agent import Agent, Loss
+from r2d2.config.settings import Config
 from r2d2.data.batch import Batch, Tensor, Tensors
+from r2d2.data.spec import EnvSpec
 from r2d2.losses.statistics import explained_variance, standardized
 from r2d2.networks.distributions import Distribution
+from r2d2.networks.value_scale import ValueScale
 
 
 class Unrolled(NamedTuple):
@@ -19,6 +22,10 @@ class Unrolled(NamedTuple):
 
 
 class ActorCritic(Agent):
+    def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
+        super().__init__(config, env, settings)
+        self.scale = ValueScale(self.model.last_layer("value"))
+
     def heads(self) -> dict[str, int]:
         return super().heads() | {"value": 1}
 
@@ -28,17 +35,21 @@ class ActorCritic(Agent):
         policy = self.policy(outputs, steps.mask)
         log_prob_t = policy.log_prob(steps.action)[:-1]
         log_ratio_t = log_prob_t - steps.extras["log_prob"][:-1]
-        return Unrolled(outputs, policy, outputs["value"][..., 0], log_prob_t, log_ratio_t)
+        value = self.scale.value(outputs["value"][..., 0])
+        return Unrolled(outputs, policy, value, log_prob_t, log_ratio_t)
 
     def normalized(self, advantage_t: Tensor, batch: Batch) -> Tensor:
-        wanted = self.settings.normalize_advantages
-        return standardized(advantage_t, batch.trained) if wanted else advantage_t
+        if self.settings.normalize_advantages:
+            return standardized(advantage_t, batch.trained)
+        return advantage_t / self.scale.deviation
 
     def combined(
         self, batch: Batch, now: Unrolled, policy_t: Tensor, value_t: Tensor, target_t: Tensor
     ) -> Loss:
         """From the policy's loss, the value's loss and the value's target."""
         settings, entropy_t, predicted_t = self.settings, now.policy.entropy()[:-1], now.value[:-1]
+        moments = self.scale.moments(target_t, predicted_t, batch.trained)
+        value_t /= tf.square(self.scale.deviation)
         if self.env.continuous:
             policy_t += settings.bounds_cost * now.policy.overshoot()[:-1]
         return Loss(
@@ -55,4 +66,11 @@ class ActorCritic(Agent):
                 ),
             },
             now.log_ratio_t,
+            moments if settings.normalize_values else None,
         )
+
+    def absorb(self, moments: Tensor) -> None:
+        self.scale.absorb(moments)
+
+    def variables(self) -> dict[str, Any]:
+        return {f"value_scale/{i}": x for i, x in enumerate(self.scale.targets.weights)}

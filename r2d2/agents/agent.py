@@ -19,6 +19,7 @@ class Loss(NamedTuple):
     error: Tensor  # float32[T, batch]. Its size sets the segments' priorities.
     metrics: Tensors  # Each float32[T, batch], or a scalar.
     log_ratio: Tensor = None  # float32[T, batch], of policy to behaviour, for filter.max_kl.
+    moments: Tensor = None  # float32[any]: sums over the rank's steps, for `Agent.absorb`.
 
 
 class Agent:
@@ -62,6 +63,9 @@ class Agent:
     def first_error(self, batch: Batch) -> Tensor | None:
         """`Loss.error` from recorded extras alone. With None, new segments get top priority."""
         return None
+
+    def absorb(self, moments: Tensor) -> None:
+        """Runs after each optimizer step, with the sum of all ranks' `Loss.moments`, if any."""
 
     def after_update(self, updates: Tensor) -> None:
         """Runs after each applied update, with the int64 count of them."""

@@ -1,16 +1,18 @@
 """IMPALA (Espeholt et al. 2018): an actor-critic that corrects for lag with V-trace."""
 
+from typing import ClassVar
+
 import tensorflow as tf
 
 from r2d2.agents.actor_critic import ActorCritic, Unrolled
 from r2d2.agents.agent import Loss
-from r2d2.config.agents import ImpalaSettings
+from r2d2.config.agents import ImpalaSettings, VTraceSettings
 from r2d2.data.batch import Batch, Tensor
 from r2d2.losses.returns import VTrace, vtrace
 
 
 class Impala(ActorCritic):
-    Settings = ImpalaSettings
+    Settings: ClassVar[type[VTraceSettings]] = ImpalaSettings
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         now = self.unroll(batch, prepared)

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 
 CONFIG_HELP = "a YAML file or a preset; `r2d2 configs` lists the presets"
 RUN_HELP = "a run's folder, or one of its checkpoints"
@@ -24,6 +25,13 @@ def add_overrides(parser: argparse.ArgumentParser) -> None:
         metavar="key=value",
         help="a setting, with its value in YAML; `r2d2 configs --settings` lists them",
     )
+
+
+def name_and_overrides(name: str | None, overrides: list[str]) -> tuple[str | None, list[str]]:
+    """Where a command names no config or run, its first override lands in that place."""
+    if name and "=" in name and not Path(name).exists():
+        return None, [name, *overrides]
+    return name, overrides
 
 
 def add_policy_choice(parser: argparse.ArgumentParser) -> None:

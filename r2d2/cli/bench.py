@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from r2d2.cli.arguments import CONFIG_HELP, add_overrides, at_least
+from r2d2.cli.arguments import CONFIG_HELP, add_overrides, at_least, name_and_overrides
 
 _ROWS = {
     "pipeline": "whole pipeline",
@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from r2d2.run.bench import bench
 
-    result = bench(options.config, options.overrides, options.seconds)
+    config, overrides = name_and_overrides(options.config, options.overrides)
+    result = bench(config or {}, overrides, options.seconds)
     if result is None:
         return
     if options.json:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from r2d2.cli.arguments import CONFIG_HELP, add_overrides
+from r2d2.cli.arguments import CONFIG_HELP, add_overrides, name_and_overrides
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,4 +13,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from r2d2.run.doctor import doctor
 
-    return doctor(options.config, options.overrides, print)
+    config, overrides = name_and_overrides(options.config, options.overrides)
+    return doctor(config or ({} if overrides else None), overrides, print)

@@ -8,14 +8,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "dirs", nargs="+", type=Path, metavar="DIR", help="runs, or folders of them"
     )
-    parser.add_argument("--x", default="env_steps", help="a key of metrics.jsonl")
+    parser.add_argument("--x", help="a key of metrics.jsonl; default: the steps, or updates")
     parser.add_argument("--y", default="train_return", help="a key of metrics.jsonl")
     parser.add_argument("--out", type=Path, default=Path("curves.png"), metavar="FILE")
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.monitor.curves import curves, draw, find_runs
+    from r2d2.monitor.curves import clock, curves, draw, find_runs
 
-    lines = curves(find_runs(options.dirs), options.x, options.y)
-    draw(lines, options.x, options.y, options.out)
+    runs = find_runs(options.dirs)
+    x = options.x or clock(runs)
+    lines = curves(runs, x, options.y)
+    draw(lines, x, options.y, options.out)
     print(f"Wrote {options.out}", *(line.label for line in lines), sep="\n  ")

@@ -19,18 +19,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    if options.random and "=" in (options.dir or ""):
-        options.dir, options.overrides = None, [options.dir, *options.overrides]
+    options.dir, options.overrides = arguments.name_and_overrides(options.dir, options.overrides)
     if bool(options.dir) == bool(options.random):
         raise InputError("Name either a run's folder or --random ENV_ID.")
 
-    from r2d2.run.plan import checked_config
+    from r2d2.config.load import load_without_agent
+    from r2d2.run.plan import check_environment
     from r2d2.run.record import record
     from r2d2.run.trained import open_trained
 
     overrides = [*arguments.policy_overrides(options), f"eval.episodes={options.episodes}"]
     source = (
-        checked_config({"env.id": options.random, "agent.name": "impala"}, overrides)
+        load_without_agent({"env.id": options.random}, overrides, check_environment)
         if options.random
         else open_trained(options.dir, overrides, options.best)
     )

@@ -1,9 +1,8 @@
 """Train an agent, or continue a run."""
 
 import argparse
-from pathlib import Path
 
-from r2d2.cli.arguments import CONFIG_HELP, add_overrides
+from r2d2.cli.arguments import CONFIG_HELP, add_overrides, name_and_overrides
 from r2d2.config.errors import InputError
 
 
@@ -18,9 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    config, overrides = options.config, options.overrides
-    if config and "=" in config and not Path(config).is_file():
-        config, overrides = None, [config, *overrides]
+    config, overrides = name_and_overrides(options.config, options.overrides)
     if options.resume and (config or options.run_dir):
         raise InputError("--resume DIR takes no CONFIG or --run-dir. Use --resume-or-start.")
     if not (config or overrides or options.resume):

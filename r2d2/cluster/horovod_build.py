@@ -86,7 +86,8 @@ def cache_folder(chosen: Mapping[str, str]) -> Path:
     platform = [sys.implementation.cache_tag, sysconfig.get_platform()]
     if "NCCL" in chosen.values():
         platform.append(sys.prefix)  # The wheel holds the path of this environment's NCCL.
-    key = hashlib.sha256(repr([_REVISION, platform, sorted(chosen.items())]).encode()).hexdigest()
+    built = sorted(x for x in chosen.items() if not x[0].startswith("HOROVOD_GLOO_"))  # For runs.
+    key = hashlib.sha256(repr([_REVISION, platform, built]).encode()).hexdigest()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     tensorflow = importlib.metadata.version("tensorflow")
     return cache / "r2d2" / f"horovod-{VERSION}-tensorflow-{tensorflow}-{key[:12]}"

@@ -8,6 +8,22 @@ from r2d2.config.imports import import_object
 from r2d2.config.schedule import Scalar
 
 
+def _discount() -> Any:
+    return setting(0.99, "The discount γ.", least=0, most=1)
+
+
+def _entropy_cost(default: float) -> Any:
+    return setting(default, "Weight of the entropy bonus.", least=0)
+
+
+def _trace_decay(default: float) -> Any:
+    return setting(default, "The λ that shortens traces.", least=0, most=1)
+
+
+def _clip() -> Any:
+    return setting(0.2, "How far from 1 a ratio still gives a gradient.", above=0)
+
+
 @dataclass(frozen=True)
 class AgentSettings:
     """The `agent` section. Each agent extends it."""
@@ -26,25 +42,34 @@ class ActorCriticSettings(AgentSettings):
     defaults: ClassVar[dict[str, Any]] = {"replay.alpha": 0}
     needs_behaviour: ClassVar[bool] = True
 
-    discount: Scalar = setting(0.99, "The discount γ.", least=0, most=1)
-    entropy_cost: Scalar = setting(0.01, "Weight of the entropy bonus.", least=0)
+    discount: Scalar = _discount()
+    entropy_cost: Scalar = _entropy_cost(0.01)
     value_cost: Scalar = setting(0.5, "Weight of half the squared value error.", least=0)
-    trace_decay: Scalar = setting(1.0, "The λ that shortens traces.", least=0, most=1)
+    trace_decay: Scalar = _trace_decay(1.0)
     normalize_advantages: bool = setting(False, "Standardize advantages over a rank's minibatch.")
-    bounds_cost: Scalar = setting(0.1, "Weight of a mean action's squared overshoot.", least=0)
+    normalize_values: bool = setting(True, "Learn values in units of their spread (PopArt).")
+    bounds_cost: Scalar = setting(3.0, "Weight of a mean action's squared overshoot.", least=0)
 
 
 @dataclass(frozen=True)
-class ImpalaSettings(ActorCriticSettings):
+class VTraceSettings(ActorCriticSettings):
     rho_clip: Scalar = setting(1.0, "Limit on importance ratios in TD errors.", above=0)
     c_clip: Scalar = setting(1.0, "Limit on importance ratios in traces.", above=0)
 
 
 @dataclass(frozen=True)
-class A2CSettings(ImpalaSettings):
+class ImpalaSettings(VTraceSettings):
+    """The paper has 0.01 and 1. With that much entropy, a lander never shuts off its engines."""
+
+    entropy_cost: Scalar = _entropy_cost(0.001)
+    trace_decay: Scalar = _trace_decay(0.95)
+
+
+@dataclass(frozen=True)
+class A2CSettings(VTraceSettings):
     """Without lag every importance ratio is 1, and IMPALA's loss is A2C's."""
 
-    defaults: ClassVar[dict[str, Any]] = {**ImpalaSettings.defaults, "actors.lockstep": True}
+    defaults: ClassVar[dict[str, Any]] = {**VTraceSettings.defaults, "actors.lockstep": True}
 
 
 @dataclass(frozen=True)
@@ -60,20 +85,21 @@ class PPOSettings(ActorCriticSettings):
         "optimizer.clip_norm": 0.5,
     }
 
-    trace_decay: Scalar = setting(0.95, "GAE's λ.", least=0, most=1)
+    trace_decay: Scalar = _trace_decay(0.95)
     normalize_advantages: bool = setting(True, "Standardize advantages over a rank's minibatch.")
-    clip: Scalar = setting(0.2, "How far from 1 a ratio still gives a gradient.", above=0)
+    clip: Scalar = _clip()
     value_clip: Scalar | None = setting(
         10.0, "How far a value is moved in one update; null has no limit.", above=0
     )
 
 
 @dataclass(frozen=True)
-class CasaSettings(ImpalaSettings):
-    defaults: ClassVar[dict[str, Any]] = {**ImpalaSettings.defaults, "queue.kind": "shuffle"}
+class CasaSettings(VTraceSettings):
+    defaults: ClassVar[dict[str, Any]] = {**VTraceSettings.defaults, "queue.kind": "shuffle"}
 
+    normalize_values: bool = setting(False, "Learn V, but not Q, in units of its spread (PopArt).")
     temperature: float = setting(0.1, "Divides the advantages to give the logits.", above=0)
-    clip: Scalar = setting(0.2, "How far from 1 a ratio still gives a gradient.", above=0)
+    clip: Scalar = _clip()
     q_cost: Scalar = setting(0.5, "Weight of half the squared error of Q.", least=0)
 
 
@@ -86,7 +112,7 @@ class R2D2Settings(AgentSettings):
         "eval.every": 500,
     }
 
-    discount: Scalar = setting(0.99, "The discount γ.", least=0, most=1)
+    discount: Scalar = _discount()
     n_steps: int = setting(5, "Rewards in a return before it bootstraps.", least=1)
     target_every: int = setting(100, "Updates between copies to the target network.", least=1)
     rescale_values: bool = setting(True, "Learn a square-root transform of the values.")
@@ -106,7 +132,7 @@ class R2D3Settings(R2D2Settings):
 class NAFSettings(AgentSettings):
     defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults
 
-    discount: Scalar = setting(0.99, "The discount γ.", least=0, most=1)
+    discount: Scalar = _discount()
     n_steps: int = setting(1, "Rewards in a return before it bootstraps.", least=1)
     rescale_values: bool = setting(False, "Learn a square-root transform of the values.")
     polyak: Scalar = setting(0.05, "How far the target follows in an update.", above=0, most=1)
@@ -124,7 +150,7 @@ class CloningSettings(AgentSettings):
         "network.previous_action": False,
     }
 
-    entropy_cost: Scalar = setting(0.0, "Weight of the entropy bonus.", least=0)
+    entropy_cost: Scalar = _entropy_cost(0.0)
 
 
 BUILT_IN: dict[str, tuple[type[AgentSettings], str]] = {

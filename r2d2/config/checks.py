@@ -8,7 +8,7 @@ from r2d2.config.settings import Config
 def contradictions(config: Config) -> Iterator[tuple[str, str]]:
     """Yields the key to point at, and the problem."""
     agent, demos, replay, sequence = config.agent, config.demos, config.replay, config.sequence
-    if (sequence.stride or 0) > sequence.length:
+    if sequence.period > sequence.length:
         yield (
             "sequence.stride",
             f"sequence.stride ({sequence.stride}) is above sequence.length ({sequence.length}), "
@@ -49,7 +49,7 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             "mix.fresh": config.uses_replay,
             "demos.ratio": config.uses_demos,
             "queue.kind": config.queue.kind == "shuffle",
-            "sequence.stride": (sequence.stride or sequence.length) < sequence.length,
+            "sequence.stride": sequence.period < sequence.length,
         }
         for key in filter(stale.get, stale):
             yield (

@@ -31,6 +31,13 @@ def load_config(
     return config_from(entries, problems, check)
 
 
+def load_without_agent(
+    source: dict[str, Any], overrides: Overrides, check: Check = lambda config: ()
+) -> Config:
+    """For a caller that reads only sections in which the agent has no say."""
+    return load_config(source | {"agent.name": "impala"}, overrides, check)
+
+
 def config_from(entries: list[Entry], problems: list[str], check: Check) -> Config:
     """Later entries win. `problems` are those met in reading them."""
     agent = _agent_settings(entries, problems)
@@ -116,7 +123,7 @@ def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> N
     if isinstance(current, Schedule) and parts[2:]:
         current = dataclasses.asdict(current)
     if isinstance(current, dict) and isinstance(value, dict):
-        value = _merge(current, value)
+        value = merge(current, value)
     value = setting.parse(value)
     if key == "agent.name" and ":" not in value:
         value = value.lower()
@@ -129,11 +136,11 @@ def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> N
     values[key] = value
 
 
-def _merge(weak: dict[str, Any], strong: dict[str, Any]) -> dict[str, Any]:
+def merge(weak: dict[str, Any], strong: dict[str, Any]) -> dict[str, Any]:
     merged = dict(weak)
     for key, value in strong.items():
         both = isinstance(value, dict) and isinstance(weak.get(key), dict)
-        merged[key] = _merge(weak[key], value) if both else value
+        merged[key] = merge(weak[key], value) if both else value
     return merged
 
 

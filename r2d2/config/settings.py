@@ -37,6 +37,9 @@ class Env:
         None, "Observations that the network sees at once; null is 4 on Atari, else 1.", least=1
     )
     normalize_observations: bool = setting(False, "Standardize vectors by running statistics.")
+    normalize_images: bool = setting(
+        False, "Subtract each pixel's running mean and rescale, so that what moves stands out."
+    )
     reward_scale: float = setting(1.0, "Multiplies rewards for learning.", above=0)
     reward_clip: float | None = setting(None, "Limits scaled rewards to ± this.", above=0)
     reward_smoothing: int = setting(1, "Spread each reward evenly over this many steps.", least=1)
@@ -47,7 +50,7 @@ class Network:
     torso: str = setting(
         "auto",
         "What encodes images; auto picks by size. Vectors always get the MLP.",
-        choices=("auto", "mlp", "conv", "dqn", "resnet"),
+        choices=("auto", "mlp", "conv", "small", "dqn", "resnet"),
         imports=True,
     )
     hidden: list[int] = setting([64], "Widths of the MLP's layers.", least=1)
@@ -125,6 +128,10 @@ class Sequence:
     length: int = setting(20, "Trained steps in a segment.", least=1)
     stride: int | None = setting(None, "Steps between segments; null is the length.", least=1)
     stored_state: bool = setting(True, "Start a segment from the actor's state, not from zero.")
+
+    @property
+    def period(self) -> int:
+        return self.stride or self.length
 
 
 @dataclass(frozen=True)
@@ -286,7 +293,18 @@ class Config:
         """The counter that schedules follow and curves are drawn against."""
         return "updates" if self.offline else "env_steps"
 
+    @property
+    def queue_capacity(self) -> int:
+        batches = 4 if self.queue.kind == "shuffle" else 1
+        return self.queue.capacity or batches * self.learner.batch_size
+
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(
             self, dict_factory=lambda items: {key.rstrip("_"): value for key, value in items}
         )
+
+
+def by_dotted_key(tree: dict[str, Any]) -> dict[str, Any]:
+    """The settings in the sections of what `to_dict` gave, and so all but the seed."""
+    sections = {name: values for name, values in tree.items() if isinstance(values, dict)}
+    return {f"{name}.{key}": x for name, values in sections.items() for key, x in values.items()}

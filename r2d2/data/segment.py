@@ -36,7 +36,7 @@ class SegmentSpec:
         cls, env: EnvSpec, config: Config, state_size: int, extras: dict[str, Field]
     ) -> "SegmentSpec":
         sequence, smoothing = config.sequence, config.env.reward_smoothing
-        stride = sequence.stride or sequence.length
+        stride = sequence.period
         return cls(env, sequence.burn_in, sequence.length, stride, state_size, extras, smoothing)
 
     @property

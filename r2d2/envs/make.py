@@ -93,5 +93,5 @@ def make_env(settings: Env, index: int = 0, **extra: Any) -> gym.Env:
     if not isinstance(env, gym.Env):
         raise InputError(f"{settings.id} gave {env!r}. It must return a gymnasium.Env.")
     if settings.action_repeat > 1:
-        env = ActionRepeat(env, settings.action_repeat)
+        env = ActionRepeat(env, settings.action_repeat, settings.mask_key)
     return gym.wrappers.TimeLimit(env, settings.time_limit) if settings.time_limit else env

@@ -1,9 +1,11 @@
 """Wrappers that Gymnasium lacks."""
 
+import copy
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 
 
 class KeepIndices(gym.ObservationWrapper):
@@ -22,17 +24,32 @@ class KeepIndices(gym.ObservationWrapper):
 
 
 class ActionRepeat(gym.Wrapper):
-    """Takes each action several times, or until the episode ends, and adds up the rewards."""
+    """Takes each action several times, and adds up the rewards.
 
-    def __init__(self, env: gym.Env, times: int) -> None:
+    It stops early when the episode ends, or when the mask changes and so may forbid the action.
+    """
+
+    def __init__(self, env: gym.Env, times: int, mask_key: str | None = None) -> None:
         super().__init__(env)
-        self._times = times
+        self._times, self._mask_key = times, mask_key
+        self._mask: Any = None
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**kwargs)
+        self._mask_changed(observation, info)
+        return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         total = 0.0
         for _ in range(self._times):
             observation, reward, terminated, truncated, info = self.env.step(action)
             total += float(reward)
-            if terminated or truncated:
+            if self._mask_changed(observation, info) or terminated or truncated:
                 break
         return observation, total, terminated, truncated, info
+
+    def _mask_changed(self, observation: Any, info: dict[Any, Any]) -> bool:
+        in_observation = isinstance(observation, dict) and self._mask_key in observation
+        mask = (observation if in_observation else info).get(self._mask_key)
+        before, self._mask = self._mask, copy.deepcopy(mask)
+        return mask is not None and not data_equivalence(before, mask, exact=True)

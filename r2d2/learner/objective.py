@@ -46,6 +46,7 @@ class Objective:
         # Sums are divided by this before they are reduced, to keep them in range for float16.
         self.nominal = learner.batch_size * spec.length / learner.minibatches
         self.names: list[str] = []  # Known once `differentiate` is traced.
+        self._agents_moments = 0  # So is this.
 
     def prepare(self, tensors: Tensors) -> Work:
         state, max_age = self._state, self._config.filter.max_age
@@ -86,10 +87,13 @@ class Objective:
         return Gradient(flat, tf.stack(list(sums.values())), moments, priorities)
 
     def absorb(self, moments: Tensor, seen: Tensor) -> None:
-        """The model's normalizers count each row `seen` times."""
-        rest = self._state.agent.model.absorb(moments, seen)
-        if self._state.curiosity:
-            self._state.curiosity.absorb(rest)
+        """The agent and its model count each row `seen` times."""
+        state, own = self._state, self._agents_moments
+        rest = state.agent.model.absorb(moments, seen)
+        if own:
+            state.agent.absorb(seen * rest[:own])
+        if state.curiosity:
+            state.curiosity.absorb(rest[own:])
 
     def _batch(self, tensors: Tensors) -> Batch:
         batch = assemble(tensors, self._spec, self._config.env)
@@ -103,6 +107,9 @@ class Objective:
         with model.watching() as features:
             loss = state.agent.loss(batch, prepared)
         added, moments = [], model.moments(batch.sequence)
+        if loss.moments is not None:
+            moments = tf.concat([moments, loss.moments], 0)
+            self._agents_moments = loss.moments.shape[0]
         if state.auxiliary.heads:
             added.append(state.auxiliary.loss(batch, features[-1]))
         if state.curiosity:

@@ -19,6 +19,10 @@ from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.learner.loss_scale import LossScale
 from r2d2.pipeline.rollout import Release
 
+# A checkpoint may lack these, or have them in vain. Each starts at a value that has no effect.
+_VALUE_SCALE = "agent.value_scale/"
+_OPTIONAL = ("loss_scale", _VALUE_SCALE)
+
 
 class LearnerState:
     def __init__(self, config: Config, env: EnvSpec, device: str) -> None:
@@ -96,9 +100,11 @@ class LearnerState:
 
     def restore(self, arrays: Arrays) -> None:
         variables = self._variables()
-        if ("loss_scale" in variables) != ("loss_scale" in arrays):  # The precision has changed.
-            variables.pop("loss_scale", None)
-            arrays = {name: array for name, array in arrays.items() if name != "loss_scale"}
+        unmatched = {
+            name for name in variables.keys() ^ arrays.keys() if name.startswith(_OPTIONAL)
+        }
+        variables = {name: x for name, x in variables.items() if name not in unmatched}
+        arrays = {name: x for name, x in arrays.items() if name not in unmatched}
         shapes = {name: tuple(variable.shape) for name, variable in variables.items()}
         stored = {name: array.shape for name, array in arrays.items()}
         for name in sorted(shapes.keys() | stored.keys()):
@@ -129,6 +135,9 @@ class LearnerState:
                 f"init.from: that run has no {', '.join(misfits)} of this shape. Give both runs "
                 "the same observations and network.* settings, previous_action included."
             )
+        for name, variable in self._variables().items():
+            if name.startswith(_VALUE_SCALE) and name in arrays and "head.value" not in fresh:
+                variable.assign(arrays[name])
         self.agent.weights_loaded()
         return fresh
 

@@ -14,8 +14,6 @@ from r2d2.learner.progress import DROPS
 from r2d2.learner.state import LearnerState
 from r2d2.pipeline.stage import Stager
 
-_MOST_METRICS = 512  # A loop's shapes are fixed before its body shows how many there are.
-
 
 class Update(NamedTuple):
     applied: bool  # False if no gradient was finite. Nothing has changed then.
@@ -97,20 +95,20 @@ class TrainStep:
         draws = tf.random.stateless_uniform([settings.epochs, places], [seed, state.updates + 0])
         orders = tf.reshape(tf.argsort(draws), [self._passes, -1])
 
-        def one(index: Tensor, total: Tensor, priorities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        def one(index: Tensor, reports: Any, priorities: Tensor) -> tuple[Tensor, Any, Tensor]:
             order = orders[index]
             part = work.select(tf.minimum(order, size - 1), tf.cast(order < size, tf.float32))
             # Inputs are normalized alike in all passes. The last stands for the batch.
             last = tf.cast(index == self._passes - 1, tf.float32)
             report, own = self._one_pass(part, last * settings.minibatches)
-            total += tf.pad(report, [[0, _MOST_METRICS - report.shape[0]]])
-            return index + 1, total, tf.tensor_scatter_nd_update(priorities, order[:, None], own)
+            priorities = tf.tensor_scatter_nd_update(priorities, order[:, None], own)
+            return index + 1, reports.write(index, report), priorities
 
-        start = (0, tf.zeros([_MOST_METRICS]), tf.zeros([places]))
-        _, total, priorities = tf.while_loop(
+        start = (0, tf.TensorArray(tf.float32, self._passes), tf.zeros([places]))
+        _, reports, priorities = tf.while_loop(
             lambda index, *_: index < self._passes, one, start, parallel_iterations=1
         )
-        return total[: len(self.objective.names) + 2], priorities[:size]
+        return tf.reduce_sum(reports.stack(), 0), priorities[:size]
 
     def _one_pass(self, work: Work, seen: Tensor = 1.0) -> tuple[Tensor, Tensor]:
         gradient = self._reduced(work)

@@ -8,16 +8,24 @@ import numpy as np
 
 from r2d2.config import yaml_reader
 from r2d2.config.errors import InputError, missing_extra, nearest
+from r2d2.config.settings import by_dotted_key
 from r2d2.monitor import jsonl
 from r2d2.storage.run_folder import RunFolder
 
-_NO_EFFECT = ("seed", "stop.", "log.", "checkpoint.")
+_NO_EFFECT = ("stop.", "log.", "checkpoint.")
 
 
 class Curve(NamedTuple):
     label: str
     x: np.ndarray
     y: np.ndarray  # [runs, points]. NaN where a run has not begun or has ended.
+
+    @classmethod
+    def of(cls, label: str, runs: Sequence[np.ndarray]) -> "Curve":
+        """Each run is `[2, points]`, with x and y."""
+        grid = np.unique(np.concatenate([points[0] for points in runs]))
+        values = [np.interp(grid, xs, ys, left=np.nan, right=np.nan) for xs, ys in runs]
+        return cls(label, grid, np.array(values))
 
 
 def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
@@ -29,6 +37,12 @@ def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
             raise InputError(f"{path} holds no run. Name a run's folder, or a folder of runs.")
         runs |= {run.path.resolve(): run for run in found if run.holds_run}
     return list(runs.values())
+
+
+def clock(runs: Sequence[RunFolder]) -> str:
+    """Offline runs take no steps."""
+    stepped = any(record.get("env_steps") for run in runs for record in jsonl.read(run.metrics))
+    return "env_steps" if stepped else "updates"
 
 
 def curves(runs: Sequence[RunFolder], x: str, y: str) -> list[Curve]:
@@ -45,10 +59,7 @@ def curves(runs: Sequence[RunFolder], x: str, y: str) -> list[Curve]:
         kin = [other for other, _ in groups if _title(other) == _title(settings)]
         differing = [f"{k}={v}" for k, v in settings.items() if any(o.get(k) != v for o in kin)]
         count = f"({len(group)} run{'s' * (len(group) > 1)})"
-        grid = np.unique(np.concatenate([points[0] for points in group]))
-        values = [np.interp(grid, xs, ys, left=np.nan, right=np.nan) for xs, ys in group]
-        label = " ".join([_title(settings), *differing, count])
-        result.append(Curve(label, grid, np.array(values)))
+        result.append(Curve.of(" ".join([_title(settings), *differing, count]), group))
     return result
 
 
@@ -80,11 +91,7 @@ def _title(settings: dict[str, Any]) -> str:
 
 
 def _settings(run: RunFolder) -> dict[str, Any]:
-    flat = {
-        f"{name}.{key}": yaml_reader.plain(value)
-        for name, section in yaml_reader.read(run.config, []).items()
-        for key, value in (section.items() if isinstance(section, dict) else [])
-    }
+    flat = by_dotted_key(yaml_reader.plain(yaml_reader.read(run.config, [])))
     return {key: value for key, value in flat.items() if not key.startswith(_NO_EFFECT)}
 
 

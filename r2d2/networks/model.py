@@ -14,7 +14,7 @@ from r2d2.data.batch import Batch, Steps, Tensor, Tensors
 from r2d2.data.spec import EnvSpec, Leaf
 from r2d2.networks import inputs, torsos
 from r2d2.networks.cores import CORES
-from r2d2.networks.normalizer import Normalizer
+from r2d2.networks.normalizer import ImageNormalizer, Normalizer
 
 
 def rows_of(x: Tensor) -> Tensor:
@@ -41,6 +41,7 @@ class Model:
         self._vectors = [leaf for leaf in env.observations if leaf not in self.images]
         normalize = config.env.normalize_observations
         self._normalized = [x for x in self._vectors if normalize and x.kind == "box"]
+        self._normalized += self.images if config.env.normalize_images else []
         if self._settings.torso in torsos.IMAGE_TORSOS and not self.images:
             raise InputError(f"network.torso={self._settings.torso} needs an image. Use auto.")
         self._parts: dict[str, Any] = {}  # Named, so that runs can share parts of their weights.
@@ -73,6 +74,9 @@ class Model:
             outputs[name] = tf.reshape(head(features.core), [time, -1, size])
         return outputs, state
 
+    def last_layer(self, head: str) -> keras.layers.Dense:
+        return self._parts[f"head.{head}"].layers[-1]
+
     @contextlib.contextmanager
     def watching(self) -> Iterator[list[Features]]:
         """Collects the features of each `unroll`, for other losses to share."""
@@ -93,7 +97,7 @@ class Model:
         """What `absorb` needs to update the normalizers. It can be summed over ranks."""
         weight = tf.cast(rows_of(steps.valid), tf.float32)
         moments = [
-            self._normalizer(leaf).moments(inputs.as_vector(leaf, self._leaf(steps, leaf)), weight)
+            self._normalizer(leaf).moments(inputs.flatten(self._raw(steps, leaf)), weight)
             for leaf in self._normalized
         ]
         return tf.concat([tf.zeros([0]), *moments], 0)
@@ -109,10 +113,10 @@ class Model:
     def _remember(self, steps: Steps, state: Tensor) -> tuple[Features, Tensor]:
         features = []
         for leaf in self.images:
-            image = inputs.as_image(leaf, self._leaf(steps, leaf))
+            image = self._input(steps, leaf)
             features.append(self._encode(leaf.name("torso"), image, self._image_torso, leaf))
         if self._vectors:
-            vector = tf.concat([self._vector(steps, leaf) for leaf in self._vectors], -1)
+            vector = tf.concat([self._input(steps, leaf) for leaf in self._vectors], -1)
             features.append(self._encode("vectors", vector, self._vector_torso))
         features = [tf.concat(features, -1)]
         if self._settings.previous_action:
@@ -130,14 +134,17 @@ class Model:
             torso = self._part(name, build, *arguments, tuple(x.shape[1:]))
         return tf.cast(torso(x), tf.float32)
 
-    def _leaf(self, steps: Steps, leaf: Leaf) -> Tensor:
-        return rows_of(steps.observation[leaf.name("observation")])
+    def _raw(self, steps: Steps, leaf: Leaf) -> Tensor:
+        convert = inputs.as_image if leaf in self.images else inputs.as_vector
+        return convert(leaf, rows_of(steps.observation[leaf.name("observation")]))
 
-    def _vector(self, steps: Steps, leaf: Leaf) -> Tensor:
-        vector = inputs.as_vector(leaf, self._leaf(steps, leaf))
+    def _input(self, steps: Steps, leaf: Leaf) -> Tensor:
+        x = self._raw(steps, leaf)
         if leaf not in self._normalized:
-            return vector
-        return self._part(leaf.name("normalizer"), Normalizer, vector.shape[-1])(vector)
+            return x
+        flat, kind = inputs.flatten(x), ImageNormalizer if leaf in self.images else Normalizer
+        normalizer = self._part(leaf.name("normalizer"), kind, flat.shape[-1])
+        return tf.reshape(normalizer(flat), [-1, *x.shape[1:]])
 
     def _normalizer(self, leaf: Leaf) -> Normalizer:
         return self._parts[leaf.name("normalizer")]
@@ -148,11 +155,13 @@ class Model:
         return self._parts[name]
 
     def _image_torso(self, leaf: Leaf, shape: torsos.Shape) -> Any:
-        name, large = self._settings.torso, inputs.side(leaf) >= torsos.DQN_LEAST_SIDE
-        if name == "dqn" and not large:
-            raise InputError(f"network.torso=dqn needs larger images than {leaf.shape}. Use conv.")
+        name, side = self._settings.torso, inputs.side(leaf)
+        if side < torsos.LEAST_SIDES.get(name, 0):
+            raise InputError(
+                f"network.torso={name} needs larger images than {leaf.shape}. Use conv."
+            )
         if name == "auto":
-            name = "dqn" if large else "conv"
+            name = "dqn" if side >= torsos.DQN_LEAST_SIDE else "conv"
         return (torsos.IMAGE_TORSOS.get(name) or import_object(name))(shape)
 
     def _vector_torso(self, shape: torsos.Shape) -> Any:

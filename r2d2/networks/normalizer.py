@@ -36,3 +36,11 @@ class Normalizer(keras.layers.Layer):
         self.variance.assign(tf.where(count > 0, tf.maximum(variance, 0.0), 1.0))
         self.mean.assign_add(shift)
         self.count.assign(tf.minimum(count, self._memory))
+
+
+class ImageNormalizer(Normalizer):
+    """All pixels share one deviation. With its own, a pixel that seldom changes would be huge."""
+
+    def call(self, x: Tensor) -> Tensor:
+        scale = tf.math.rsqrt(tf.reduce_mean(self.variance.value) + 1e-6)
+        return (x - self.mean.value) * scale

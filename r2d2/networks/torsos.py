@@ -36,6 +36,14 @@ def conv(shape: Shape) -> keras.Model:
     return keras.Sequential([keras.Input(shape), *stack])
 
 
+def small(shape: Shape) -> keras.Model:
+    """For a CPU. On 42 × 42 pixels it does a tenth of the arithmetic that `dqn` does on 84 × 84."""
+    stack = [_relu(layers.Conv2D, *sizes) for sizes in ((16, 6, 3), (32, 3, 2))]
+    return keras.Sequential(
+        [keras.Input(shape), *stack, layers.Flatten(), _relu(layers.Dense, 256)]
+    )
+
+
 def dqn(shape: Shape) -> keras.Model:
     """Mnih et al. 2015."""
     stack = [_relu(layers.Conv2D, *sizes) for sizes in ((32, 8, 4), (64, 4, 2), (64, 3, 1))]
@@ -56,5 +64,6 @@ def resnet(shape: Shape) -> keras.Model:
     return keras.Model(image, _relu(layers.Dense, 256)(layers.Flatten()(layers.ReLU()(x))))
 
 
-IMAGE_TORSOS = {"conv": conv, "dqn": dqn, "resnet": resnet}
+IMAGE_TORSOS = {"conv": conv, "small": small, "dqn": dqn, "resnet": resnet}
 DQN_LEAST_SIDE = 36
+LEAST_SIDES = {"small": 12, "dqn": DQN_LEAST_SIDE}

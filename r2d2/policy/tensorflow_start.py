@@ -8,20 +8,20 @@ import platform
 import sys
 import tempfile
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 _left_out: list[str] = []
 
 
 @contextlib.contextmanager
-def captured_stderr() -> Iterator[IO[bytes]]:
+def captured_stderr() -> Iterator[None]:
     """Holds back what native code prints, and shows it only if the block fails."""
     sys.stderr.flush()
     original = os.dup(2)
     with tempfile.TemporaryFile() as held:
         os.dup2(held.fileno(), 2)
         try:
-            yield held
+            yield
         except Exception:
             held.seek(0)
             os.write(original, held.read())
@@ -48,10 +48,8 @@ def _without_unused_imports() -> Iterator[None]:
             del sys.modules[name]
 
 
-def import_tensorflow() -> Any:
-    """Set TF_CPP_MIN_LOG_LEVEL yourself to see TensorFlow's own messages."""
-    first = "tensorflow" not in sys.modules
-    quiet = first and os.environ.get("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
+def set_switches() -> None:
+    """TensorFlow reads these on import, and a user's agent may import it before we do."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if platform.machine() == "x86_64":
@@ -59,6 +57,13 @@ def import_tensorflow() -> Any:
         # backward pass on the others too.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
+
+
+def import_tensorflow() -> Any:
+    """Set TF_CPP_MIN_LOG_LEVEL yourself to see TensorFlow's own messages."""
+    set_switches()
+    first = "tensorflow" not in sys.modules
+    quiet = first and os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3"
     collecting = gc.isenabled()
     gc.disable()  # Collections take a tenth of the import's time, and find nothing.
     try:

@@ -25,6 +25,7 @@ from r2d2.policy.graph import PolicyGraph
 from r2d2.run.placement import Placement
 from r2d2.run.resume import Origin
 from r2d2.run.stores import make_demos, make_replay
+from r2d2.storage.run_folder import RunFolder
 
 # On a CPU, XLA speeds up networks that are ruled by the overhead of ops, and slows down the rest.
 _XLA_BELOW_WEIGHTS = 500_000
@@ -49,9 +50,7 @@ def assemble(
 ) -> Assembly:
     """`restore` runs on rank 0, and all ranks have its result before any actor has weights."""
     actors, shares = placement.actors, placement.shares
-    probe = actors.probe(
-        config.sequence.stride or config.sequence.length if config.uses_replay else 0
-    )
+    probe = actors.probe(config.sequence.period if config.uses_replay else 0)
     state = LearnerState(config, probe.spec, placement.device)
     group.from_first(lambda: restore(state))
     if group.size > 1:
@@ -99,7 +98,7 @@ def assemble(
 def _episode_log(
     config: Config, spec: SegmentSpec, group: Group, origin: Origin
 ) -> Callable[[Episode], None]:
-    folder, writes = origin.folder / "episodes", Writes()
+    folder, writes = RunFolder(origin.folder).episodes, Writes()
     writer = NpzWriter(folder, spec.env, preprocessing(config.env), f"rank-{group.rank}")
 
     def write(episode: Episode) -> None:
@@ -120,8 +119,7 @@ def _queue(
     config: Config, spec: SegmentSpec, group: Group, placement: Placement, seed: int
 ) -> SegmentQueue:
     shuffle, shares = config.queue.kind == "shuffle", placement.shares
-    total = config.queue.capacity or config.learner.batch_size * (4 if shuffle else 1)
-    capacity = max(1, group.share(total))
+    capacity = max(1, group.share(config.queue_capacity))
     reserve = capacity // 2 if shuffle else 0
     if not placement.threaded:  # No other thread would make room.
         capacity = reserve + shares.batch_size + 2 * shares.envs

@@ -53,6 +53,7 @@ def bench(source: Source, overrides: Overrides, seconds: float) -> dict[str, Any
         result |= alone.learner(config, parts, per_update, seconds / 2, group)
         if not config.offline:
             result |= alone.actor(config, placement, parts, seconds / 2, group)
+        if not config.offline and result["pipeline"]:
             costs = sum(result[f"cpu_seconds_per_step_{x}"] for x in alone.PARTS)
             result["cpu_limit"] = sum(group.gather(cores_per_rank(group))) / costs
         spec = parts.stager.spec

@@ -92,7 +92,7 @@ def _describe_start(config: Config, overrides: Overrides, again: bool) -> dict[s
     for name in _PACKAGES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[name] = importlib.metadata.version(name)
-    prefill = None if again else config.replay.prefill  # A resume has its replay.
+    prefill = None if again and config.replay.save else config.replay.prefill
     paths = filter(None, [config.uses_demos and config.demos.path, prefill])
     return {
         "time": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),

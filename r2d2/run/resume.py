@@ -1,11 +1,12 @@
 """What a resumed run takes from its checkpoint, and which changes that state cannot take."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2.config.errors import InputError
-from r2d2.config.settings import Config
+from r2d2.config.settings import Config, by_dotted_key
 from r2d2.data.spec import EnvSpec
 from r2d2.storage import checkpoints, trees
 
@@ -15,6 +16,7 @@ _FIXED = (
     "env.frame_stack",
     "env.observation_keys",
     "env.normalize_observations",
+    "env.normalize_images",
     "network.",
     "auxiliary.cells",
     "curiosity.kind",
@@ -51,9 +53,10 @@ class Origin(NamedTuple):
         return cls(folder, start, checkpoint.progress, tuple(_ranks(checkpoint)), shrinks)
 
 
-def is_fixed(key: str, replayed: bool) -> bool:
-    """Whether a resume refuses a change to this setting."""
-    return key.startswith(_FIXED) or (replayed and key in _FIXED_BY_REPLAY)
+def is_fixed(key: str, replayed: bool, values: Sequence[Any] = ()) -> bool:
+    """Whether a resume refuses to change this setting among these values."""
+    head_comes_or_goes = key.startswith("auxiliary.") and 0 in values
+    return head_comes_or_goes or key.startswith(_FIXED) or (replayed and key in _FIXED_BY_REPLAY)
 
 
 def check_settings(checkpoint: checkpoints.Checkpoint, config: Config) -> None:
@@ -62,8 +65,7 @@ def check_settings(checkpoint: checkpoints.Checkpoint, config: Config) -> None:
     problems = []
     for key, (old, new) in _changes(checkpoint, config).items():
         problem = f"{key} cannot change on a resume: the checkpoint has {old}, not {new}. Leave it,"
-        switched = key.startswith("auxiliary.") and 0 in (old, new)  # A head comes or goes.
-        if is_fixed(key, replayed=False) or switched:
+        if is_fixed(key, replayed=False, values=(old, new)):
             problems.append(f"{problem} or start a new run.")
         elif is_fixed(key, replayed):
             problems.append(f"{problem} or refill replay with replay.save=false.")
@@ -92,8 +94,7 @@ def _ranks(checkpoint: checkpoints.Checkpoint) -> list[dict[str, Any] | None]:
 
 def _flat(source: checkpoints.Checkpoint | Config) -> dict[str, Any]:
     tree = source.to_dict() if isinstance(source, Config) else checkpoints.stored_settings(source)
-    sections = {name: values for name, values in tree.items() if isinstance(values, dict)}
-    return {f"{name}.{key}": x for name, values in sections.items() for key, x in values.items()}
+    return by_dotted_key(tree)
 
 
 def _changes(checkpoint: checkpoints.Checkpoint, config: Config) -> dict[str, tuple[Any, Any]]:

@@ -17,9 +17,11 @@ class Signals:
     def __init__(self) -> None:
         self.received: int | None = None
         self.deferred = False
+        self._interrupts = 0
 
     def _handle(self, number: int, frame: Any) -> None:
-        if not self.deferred or self.received == number == signal.SIGINT:
+        self._interrupts += number == signal.SIGINT
+        if not self.deferred or self._interrupts > 1:
             raise exception_for(number)
         self.received = self.received or number
 

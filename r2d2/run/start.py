@@ -8,15 +8,16 @@ from r2d2.cluster.launcher import join_group
 from r2d2.config import layers
 from r2d2.config.errors import InputError
 from r2d2.config.layers import Overrides, Source
-from r2d2.config.load import load_config
+from r2d2.config.load import load_config, load_without_agent
 from r2d2.config.local_code import LocalCode
 from r2d2.config.settings import Config, Learner
 from r2d2.learner.group import Group
-from r2d2.policy.tensorflow_start import import_tensorflow
+from r2d2.policy.tensorflow_start import import_tensorflow, set_switches
 from r2d2.run.device import claim_share
 
 
 def join(stack: contextlib.ExitStack, source: Source | None, overrides: Overrides) -> Group:
+    set_switches()
     group = join_group()
     stack.enter_context(group.together())
     if group.size > 1:  # The first collective is an op, after which GPU and threads are fixed.
@@ -32,7 +33,7 @@ def _learner_here(source: Source | None, overrides: Overrides) -> Learner:
     with contextlib.suppress(InputError):
         entries += layers.from_overrides(overrides, [])
         own = {entry.key: entry.value for entry in entries if entry.key.startswith("learner.")}
-        return load_config({"env.id": "any", "agent.name": "impala"}, own).learner
+        return load_without_agent({"env.id": "any"}, own).learner
     return Learner()
 
 

@@ -23,6 +23,7 @@ from r2d2.replay.store import Replay, blocks_needed, bytes_needed
 from r2d2.run import machine
 from r2d2.run.reshard import restore_replay
 from r2d2.run.resume import Origin
+from r2d2.storage.run_folder import RunFolder
 
 # A good policy reaches busier screens than the random one that measured them.
 _IMAGE_MARGIN = 1.5
@@ -59,7 +60,7 @@ def make_replay(
         capacity = blocks if origin.replay_shrinks else max(blocks, held)
         return Replay(spec, capacity, alpha, seed, first_key)
 
-    folder, shards = origin.folder / "replay", [x and x["replay"] for x in origin.ranks]
+    folder, shards = RunFolder(origin.folder).replay, [x and x["replay"] for x in origin.ranks]
     if config.replay.save and any(shards):
         replay, chunks = restore_replay(shards, folder, spec, group, make)
         total = sum(group.gather(replay.steps))

@@ -1,4 +1,4 @@
-"""A sweep, from its file to its tables."""
+"""A sweep, from its file to its finished trials."""
 
 import contextlib
 import json
@@ -58,9 +58,8 @@ def _check(plan: Sweep) -> None:
         raise InputError("A trial might never end. Set stop.env_steps in the sweep's config.")
     if settings.method == "population":
         config = configs[0]
-        for key in plan.search:
-            switches = key.startswith("auxiliary.") and 0 in plan.search[key].values
-            if is_fixed(key, config.uses_replay) or key.startswith("stop.") or switches:
+        for key, space in plan.search.items():
+            if is_fixed(key, config.uses_replay, space.values) or key.startswith("stop."):
                 where = plan.origins[key].origin
                 raise InputError(f"{where}: {key} cannot change within a run. Use method: random.")
         if not getattr(config.stop, config.clock):

@@ -8,7 +8,7 @@ import numpy as np
 
 from r2d2.config import layers
 from r2d2.config.errors import InputError
-from r2d2.config.load import load_config
+from r2d2.config.load import load_without_agent
 from r2d2.config.settings import Config
 from r2d2.monitor.display import say
 from r2d2.policy.graph import PolicyGraph
@@ -37,11 +37,12 @@ def open_trained(path: str | Path, overrides: layers.Overrides = (), best: bool 
             )
     checkpoint = checkpoints.open_any(Path(path), say, best)
     stored = checkpoints.stored_settings(checkpoint)
-    acting = {name: stored[name] for name in _SECTIONS} | {"agent.name": "impala"}
+    acting = {name: stored[name] for name in _SECTIONS}
     graph = PolicyGraph.from_files(checkpoint.files)
     name = stored["agent"]["name"].rpartition(":")[2]
     label = f"{name} after {checkpoint.progress['updates']} updates"
-    return Trained(load_config(acting, overrides), graph, graph.flatten(checkpoint.arrays), label)
+    config = load_without_agent(acting, overrides)
+    return Trained(config, graph, graph.flatten(checkpoint.arrays), label)
 
 
 def load_policy(

@@ -19,6 +19,7 @@ class RunFolder:
         self.summary = path / "summary.json"
         self.checkpoints = path / "checkpoints"
         self.tensorboard = path / "tensorboard"
+        self.replay = path / "replay"
         self.episodes = path / "episodes"
         self._starts = path / "starts.json"
         self._made = False

@@ -30,9 +30,9 @@ def test_impala():
     ratio = np.exp(log_prob - steps.extras["log_prob"].numpy()[:-1])
     reward = np.minimum(steps.observation["observation"][1:, :, 2, 0] + 0.25, 3)
     last, terminal = steps.last.numpy(), steps.terminal.numpy()
-    target, advantage = slow_vtrace(value, reward, last, terminal, ratio, 0.99)
+    target, advantage = slow_vtrace(value, reward, last, terminal, ratio, 0.99, decay=0.95)
     entropy = -(np.exp(log_probs) * log_probs).sum(-1)
-    expected = -advantage * log_prob + 0.25 * (target - value[:-1]) ** 2 - 0.01 * entropy
+    expected = -advantage * log_prob + 0.25 * (target - value[:-1]) ** 2 - 0.001 * entropy
     assert terminal.any() and (last & ~terminal).any() and ratio.min() < 0.9
     np.testing.assert_allclose(
         loss.per_step[~last[:-1]], expected[~last[:-1]], rtol=1e-4, atol=1e-4

@@ -7,6 +7,7 @@ from r2d2.config.errors import InputError, RunError
 from r2d2.config.settings import Env
 from r2d2.data.spaces import describe
 from r2d2.envs.choose import make_batch
+from r2d2.envs.wrappers import ActionRepeat
 from tests.helpers import TOYS
 
 
@@ -58,3 +59,21 @@ def test_atari_gives_single_frames_and_raw_rewards():
     outcomes = envs.outcomes()
     assert envs.spec.frame_stack == 4 and len(outcomes) == 2
     assert all(x.total == np.sum(rewards, 0)[x.env] > 10 for x in outcomes)
+
+
+def test_an_action_is_not_repeated_past_a_change_of_its_mask():
+    class Ledge(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(9), gym.spaces.Discrete(2)
+
+        def reset(self, **kwargs):
+            self.place, self.mask = 0, np.ones(2, np.int8)
+            return 0, {"action_mask": self.mask}
+
+        def step(self, action):
+            self.place += 1
+            self.mask[1] = self.place < 5
+            return self.place, 1.0, False, False, {"action_mask": self.mask}
+
+    env = ActionRepeat(Ledge(), 3, "action_mask")
+    env.reset()
+    assert [env.step(1)[:2] for _ in range(2)] == [(3, 3.0), (5, 2.0)]

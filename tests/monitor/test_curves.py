@@ -6,7 +6,7 @@ import numpy as np
 from r2d2.cli.main import main
 from r2d2.config import yaml_reader
 from r2d2.config.load import load_config
-from r2d2.monitor.curves import curves, find_runs
+from r2d2.monitor.curves import clock, curves, find_runs
 from r2d2.storage.run_folder import RunFolder
 
 
@@ -29,3 +29,10 @@ def test_seeds_share_a_curve_and_labels_stay_text(capsys):
     assert Path("plots/a.png").read_bytes().startswith(b"\x89PNG")
     assert main(["plot", "runs", "--y", "train_retrun"]) == 2
     assert "'train_return'" in capsys.readouterr().err
+
+
+def test_an_offline_run_is_drawn_against_its_updates():
+    make_run("a", {0: None})
+    assert clock(find_runs([Path("runs")])) == "updates"
+    make_run("b", {10: 1})
+    assert clock(find_runs([Path("runs")])) == "env_steps"
