@@ -59,10 +59,10 @@ cartpole:
 cartpole-hidden:
   title: CartPole without velocities
   seeds: [1, 2, 3]
-  runs: {PPO: cartpole-hidden-ppo, CASA: cartpole-hidden-casa}
+  runs: {PPO: cartpole-hidden-ppo}
   reference: recurrent PPO, 500 at 100k [3]
 pendulum:
   title: Pendulum
   seeds: [11, 12, 13]
-  runs: {PPO: pendulum-ppo, IMPALA: pendulum-impala, NAF: pendulum-naf}
+  runs: {PPO: pendulum-ppo, IMPALA: pendulum-impala}
   reference: PPO, −172 at 100k [3]

@@ -4,10 +4,10 @@ config:
   env: {native: true}
   network: {core: none, head_size: 64}
   learner: {batch_size: 8, xla: false}  # Each round would compile anew.
-  stop: {env_steps: 300_000}
+  stop: {env_steps: 250_000}
 method: population
 samples: 4
-rounds: 3
+rounds: 5
 replaced: 0.5
 factor: 4
 redraw: 0.5

@@ -1,18 +1,30 @@
-"""The guide for a new environment, followed as it is written."""
+"""The guides, followed as they are written."""
 
 import re
+import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import ROOT, loopback_only
+from r2d2.cli.main import main
+from r2d2.config.load import load_config
+from r2d2.config.sweep import read_sweep
+from r2d2.run import plan
+from tests.helpers import ROOT, loopback_only, overrides, summary
+
+SHORT = ["actors.count=0", "learner.xla=false", "env.time_limit=40", "stop.updates=3"]
+
+
+def blocks(page):
+    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text())
 
 
 @pytest.mark.cluster
 def test_from_an_empty_folder_to_an_exported_policy():
-    guide, printed = (ROOT / "docs/own-environment.md").read_text(), ""
-    for language, text in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", guide):
+    printed = ""
+    for language, text in blocks("own-environment.md"):
         if language == "sh":
             command = [*loopback_only(), "bash", "-ec", text]
             done = subprocess.run(command, capture_output=True, text=True)
@@ -27,6 +39,42 @@ def test_from_an_empty_folder_to_an_exported_policy():
         "exported policy scored 1",
     ):
         assert text in printed
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize(
+    ("pages", "runs"),
+    [(["getting-started.md", "recovery.md", "extending.md"], 4), (["demonstrations.md"], 5)],
+)
+def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
+    def cut_short(source, changes, check):
+        changes = overrides(changes) if isinstance(changes, dict) else changes
+        return load_config(source, [*changes, *SHORT], check)
+
+    monkeypatch.setattr(plan, "load_config", cut_short)
+    Path("examples").symlink_to(ROOT / "examples")
+    for language, text in (block for page in pages for block in blocks(page)):
+        if language == "yaml":
+            Path("my.yaml").write_text(text)
+        elif language == "python" and text.startswith("import"):
+            exec(text, {})
+        for line in text.replace("\\\n", "").splitlines() if language == "sh" else []:
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "r2d2":
+                assert main(arguments) == 0, line
+            elif program == "python":
+                subprocess.run([sys.executable, *arguments], check=True)
+            else:
+                assert program == "tensorboard"
+    assert [summary(run)["updates"] for run in Path("runs").iterdir()] == [3] * runs
+
+
+def test_the_guides_sweep_is_valid():
+    Path("sweep.yaml").write_text(blocks("sweeps.md")[0][1])
+    sweep = read_sweep(Path("sweep.yaml"))
+    assert (
+        len({sweep.config(chosen, 1).optimizer.learning_rate for chosen in sweep.choices()}) == 12
+    )
 
 
 def test_every_link_in_the_docs_leads_somewhere():
