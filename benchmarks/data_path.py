@@ -25,14 +25,11 @@ COMMON = {
     "agent.name": f"{__file__}:NoModel",
     "actors.count": 1,
 }
-PATHS = {
-    "actor": {"actors.envs": 128},
-    "replay": {
-        "mix.fresh": 0,
-        "learner.batch_size": 64,
-        "sequence": {"burn_in": 40, "length": 80, "stride": 40},
-        "replay": {"capacity": 100_000, "min_fill": 50_000, "ratio": 1e9, "save": False},
-    },
+REPLAY = {
+    "mix.fresh": 0,
+    "learner.batch_size": 64,
+    "sequence": {"burn_in": 40, "length": 80, "stride": 40},
+    "replay": {"capacity": 100_000, "min_fill": 50_000, "ratio": 1e9, "save": False},
 }
 
 
@@ -79,6 +76,9 @@ def rates(settings: dict[str, Any]) -> Iterator[tuple[float, float]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("path", choices=list(PATHS))
-    for batches, steps in rates(PATHS[parser.parse_args().path]):
+    parser.add_argument("path", choices=["actor", "replay"])
+    parser.add_argument("--envs", type=int, default=128, help="of the one actor")
+    options = parser.parse_args()
+    chosen = {"actors.envs": options.envs} if options.path == "actor" else REPLAY
+    for batches, steps in rates(chosen):
         print(f"{batches:.1f} batches and {steps:,.0f} steps a second")

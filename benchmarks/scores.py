@@ -76,7 +76,7 @@ def row(jobs: list[Job]) -> str:
     scores = [result["score"] for result in results]
     spread = f" ± {statistics.stdev(scores):.2g}" if len(scores) > 1 else ""
     cells = [TASKS[first.task]["title"], first.label, ", ".join(str(job.seed) for job in jobs)]
-    cells += [listed("env_steps", ".0f", 1000), listed("seconds", ".0f"), listed("score", ".3g")]
+    cells += [listed("env_steps", ".0f", 1000), listed("seconds", ".0f"), listed("score", ".4g")]
     cells += [f"{statistics.mean(scores):.3g}{spread}", TASKS[first.task].get("reference", "")]
     return f"| {' | '.join(cells)} |".replace(" -", " −")
 

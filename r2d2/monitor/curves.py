@@ -24,7 +24,11 @@ class Curve(NamedTuple):
     def of(cls, label: str, runs: Sequence[np.ndarray]) -> "Curve":
         """Each run is `[2, points]`, with x and y."""
         grid = np.unique(np.concatenate([points[0] for points in runs]))
-        values = [np.interp(grid, xs, ys, left=np.nan, right=np.nan) for xs, ys in runs]
+        # Runs with one limit end a few steps apart. The last must not stand for them all.
+        values = [
+            np.interp(grid, xs, ys, np.nan, ys[-1] if xs[-1] > 0.99 * grid[-1] else np.nan)
+            for xs, ys in runs
+        ]
         return cls(label, grid, np.array(values))
 
 
