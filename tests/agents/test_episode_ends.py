@@ -27,7 +27,9 @@ def learned_values(agent, **kwargs):
                 learner.step()
         tensors = tensors_of(parts, learner.actors.next_rollout(0).segments)
         batch = assemble(tensors, parts.stager.spec, learner.state.config.env)
-        values = learner.state.agent.model.unroll(batch.sequence, batch.state)[0]["value"].numpy()
+        own = learner.state.agent
+        output = own.model.unroll(batch.sequence, batch.state)[0]["value"]
+        values = (own.scale.value(output) if agent == "impala" else output).numpy()
     first = batch.sequence.first.numpy()
     return values[first].mean(), values[~first].mean()
 

@@ -63,6 +63,7 @@ def test_the_step_is_traced_once_and_skips_what_is_not_finite():
 
 def test_importance_weights_scale_the_gradient_and_the_clip_bounds_it():
     settings = toy("Counting", optimizer__name="sgd", optimizer__clip_norm=0.01)
+    settings["agent.normalize_values"] = False  # Or the optimizer is not all that moves weights.
     with pipeline(settings | {"optimizer.learning_rate": {"start": 3, "end": 1, "steps": 10}}) as p:
         learner, segments = p.learner, p.learner.actors.next_rollout(0).segments
         tensors = tensors_of(p, segments)

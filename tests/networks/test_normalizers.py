@@ -29,7 +29,9 @@ def test_values_change_only_their_level_as_their_units_follow_the_targets():
     assert_close_on_steps(loss.per_step, expected - agent.settings.entropy_cost * entropy, batch)
 
     with pipeline(settings, lambda state: state.load_weights(saved)) as parts:
-        assert parts.learner.state.agent.scale.deviation == pytest.approx(deviation, rel=1e-3)
+        assert parts.learner.state.agent.scale.deviation.numpy()[0] / deviation == pytest.approx(
+            1, 1e-3
+        )
 
 
 def test_images_are_centred_by_pixel_and_share_one_scale():
