@@ -74,7 +74,7 @@ def row(jobs: list[Job]) -> str:
 
     results, first = [job.result() or {} for job in jobs], jobs[0]
     scores = [result["score"] for result in results]
-    spread = f" ± {statistics.stdev(scores):.2g}" if len(scores) > 1 else ""
+    spread = f" ± {float(f'{statistics.stdev(scores):.2g}'):g}" if len(scores) > 1 else ""
     cells = [TASKS[first.task]["title"], first.label, ", ".join(str(job.seed) for job in jobs)]
     cells += [listed("env_steps", ".0f", 1000), listed("seconds", ".0f"), listed("score", ".4g")]
     cells += [f"{statistics.mean(scores):.3g}{spread}", TASKS[first.task].get("reference", "")]
