@@ -18,9 +18,9 @@ SIMULATORS = Path(__file__).resolve().with_name("simulators.py")
 
 
 class Run:
-    def __init__(self, folder: Path, config: str, settings: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, config: str, settings: dict[str, Any], *more: str) -> None:
         self.folder, self.log = folder, folder.with_name(f"{folder.name}.log")
-        self._arguments, self._settings = [*filter(None, [config])], settings
+        self._arguments, self._settings = [config, *more], settings
         folder.parent.mkdir(parents=True, exist_ok=True)
 
     @contextlib.contextmanager

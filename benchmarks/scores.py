@@ -9,21 +9,23 @@ import json
 import os
 import statistics
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import yaml
 from peers.launch import LOOPBACK_ONLY, python_with
 from runs import Run
 
-from r2d2.monitor import curves, jsonl
+from r2d2.monitor import curves
 from r2d2.run import machine
 from r2d2.storage.atomic import replace_text
+from r2d2.storage.run_folder import RunFolder
 
 HERE = Path(__file__).resolve().parent
 TASKS = yaml.safe_load((HERE / "scores.yaml").read_text())
+_INSTALLING = threading.Lock()  # The peer's seeds start together, and share one environment.
 
 
 class Job(NamedTuple):
@@ -53,16 +55,14 @@ class Job(NamedTuple):
 
     def _train(self) -> dict[str, Any]:
         config, *overrides = self.arguments.split()
-        settings = {k: yaml.safe_load(x) for k, x in (text.split("=", 1) for text in overrides)}
-        if "=" in config:  # There is no preset.
-            config, settings = "", dict([config.split("=", 1)]) | settings
-        run = Run(self.folder, config, settings | {"seed": self.seed, "actors.count": 0})
+        run = Run(self.folder, config, {"seed": self.seed, "actors.count": 0}, *overrides)
         return run.finish() | {"score": run.score()}
 
     def _train_peer(self) -> dict[str, Any]:
         """It cannot resume, so a run that was stopped starts again."""
         packages = yaml.safe_load((HERE / "peers/trainers.yaml").read_text())["sb3"]["install"]
-        python = python_with(self.root / "sb3", [*packages, "minatar==1.0.*"])
+        with _INSTALLING:
+            python = python_with(self.root / "sb3", [*packages, "minatar==1.0.*"])
         self.folder.mkdir(parents=True, exist_ok=True)
         command = [python, HERE / self.arguments, str(self.seed), self.folder]
         return json.loads(subprocess.check_output([*LOOPBACK_ONLY, *command]))
@@ -82,11 +82,7 @@ def row(jobs: list[Job]) -> str:
 
 
 def curve(jobs: list[Job]) -> curves.Curve:
-    runs = []
-    for job in jobs:
-        records = jsonl.read(job.folder / "metrics.jsonl")
-        pairs = [(x["env_steps"], x["train_return"]) for x in records]
-        runs.append(np.array([pair for pair in pairs if pair[1] is not None]).T)
+    runs = [curves.points_of(RunFolder(job.folder), "env_steps", "train_return") for job in jobs]
     return curves.Curve.of(jobs[0].label, runs)
 
 

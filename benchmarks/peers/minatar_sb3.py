@@ -1,13 +1,15 @@
 """sb3-contrib's RecurrentPPO on MinAtar's Breakout, with the network of our presets.
 
-It has the environments, sequence length, learning rate and entropy bonus of our IMPALA too.
+It has the environments, sequence length and learning rate of our IMPALA too.
 """
 
 import json
 import sys
 import time
 from pathlib import Path
+from typing import TextIO
 
+import gymnasium as gym
 import minatar.gym
 import numpy as np
 import torch
@@ -21,18 +23,18 @@ GAME, STEPS = "MinAtar/Breakout-v1", 1_000_000
 
 
 class Conv(BaseFeaturesExtractor):
-    def __init__(self, space) -> None:
+    def __init__(self, space: gym.Space) -> None:
         super().__init__(space, 128)
         self.conv, self.dense = torch.nn.Conv2d(space.shape[-1], 16, 3), torch.nn.Linear(1024, 128)
 
-    def forward(self, x):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.dense(self.conv(x.permute(0, 3, 1, 2)).relu().flatten(1)).relu()
 
 
 class Report(BaseCallback):
     """Writes the two fields of our metrics.jsonl that a curve needs."""
 
-    def __init__(self, file) -> None:
+    def __init__(self, file: TextIO) -> None:
         super().__init__()
         self._file = file
 

@@ -52,7 +52,7 @@ def clock(runs: Sequence[RunFolder]) -> str:
 def curves(runs: Sequence[RunFolder], x: str, y: str) -> list[Curve]:
     groups: list[tuple[dict[str, Any], list[np.ndarray]]] = []
     for run in runs:
-        settings, points = _settings(run), _points(run, x, y)
+        settings, points = _settings(run), points_of(run, x, y)
         same = next((group for other, group in groups if other == settings), None)
         if same is None:
             groups.append((settings, [points]))
@@ -99,7 +99,7 @@ def _settings(run: RunFolder) -> dict[str, Any]:
     return {key: value for key, value in flat.items() if not key.startswith(_NO_EFFECT)}
 
 
-def _points(run: RunFolder, x: str, y: str) -> np.ndarray:
+def points_of(run: RunFolder, x: str, y: str) -> np.ndarray:
     records = jsonl.read(run.metrics)
     known = {key for record in records for key, value in record.items() if value is not None}
     for name in {x, y} - known:
