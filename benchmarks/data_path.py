@@ -9,10 +9,9 @@ from typing import Any
 
 import r2d2
 from r2d2.config.load import load_config
-from r2d2.learner.group import Group
-from r2d2.learner.progress import Progress
 from r2d2.run.placement import place
 from r2d2.run.resume import Origin
+from r2d2.system.group import Group
 
 SECONDS = 3
 COMMON = {
@@ -52,9 +51,7 @@ def rates(settings: dict[str, Any]) -> Iterator[tuple[float, float]]:
     config, group = load_config(COMMON | settings), Group()
     with contextlib.ExitStack() as stack:
         placement = place(config, group, 0, stack)
-        parts = assemble(
-            config, group, placement, Progress(config), lambda _: None, 0, Origin(), stack, print
-        )
+        parts = assemble(config, group, placement, lambda _: None, 0, Origin(), stack, print)
 
         def one() -> None:
             while not ((ticket := parts.learner.feed.next(1)) and ticket.staged):

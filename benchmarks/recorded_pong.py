@@ -5,7 +5,7 @@ import functools
 import gymnasium as gym
 import numpy as np
 
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.envs.native import AtariBatch
 
 _GAMES, _STEPS = 4, 200
@@ -14,7 +14,7 @@ _GAMES, _STEPS = 4, 200
 @functools.cache
 def recording() -> np.ndarray:
     """`uint8[steps, games, 84, 84]` of Pong, played at random."""
-    games, random = AtariBatch(Env("ALE/Pong-v5"), _GAMES), np.random.default_rng(0)
+    games, random = AtariBatch(EnvSettings("ALE/Pong-v5"), _GAMES), np.random.default_rng(0)
     games.reset(range(_GAMES))
     rows = (games.step([random.integers(6, size=_GAMES)]) for _ in range(_STEPS))
     return np.stack([row["observation"] for row in rows])

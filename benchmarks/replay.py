@@ -14,12 +14,12 @@ import numpy as np
 import psutil
 
 from r2d2.actor.random_actions import RandomActions
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data.cutter import Cutter
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays, EnvSpec, Field, Leaf
 from r2d2.envs.choose import make_batch
-from r2d2.replay.store import Replay, blocks_needed
+from r2d2.replay.store import ReplayBuffer, blocks_needed
 
 STREAMS = 8
 EXTRAS = dict.fromkeys(("extras.q_taken", "extras.q_best"), Field((), "float32"))
@@ -32,7 +32,7 @@ def source(name: str) -> tuple[SegmentSpec, Iterator[Arrays]]:
     """R2D2's segments, with an LSTM of 512 for images and of 64 for vectors."""
     random = np.random.default_rng(0)
     if name in GAMES:
-        envs = make_batch(Env(GAMES[name]), range(STREAMS), 0)
+        envs = make_batch(EnvSettings(GAMES[name]), range(STREAMS), 0)
         env, policy = envs.spec, RandomActions(envs.spec, 0)
     else:
         shape, dtype, stack = MADE_UP[name]
@@ -61,9 +61,9 @@ def memory(name: str) -> None:
     """The growth of a fresh process while a replay is made, filled, and half overwritten."""
     spec, segments = source(name)
     for _ in range(5):  # The source's own buffers are then in place.
-        Replay(spec, 100, 0.9, 0).add(next(segments))
+        ReplayBuffer(spec, 100, 0.9, 0).add(next(segments))
     before = resident()
-    replay = Replay(spec, blocks_needed(spec, STEPS[name], STREAMS), 0.9, 0)
+    replay = ReplayBuffer(spec, blocks_needed(spec, STEPS[name], STREAMS), 0.9, 0)
     for _ in range(3 * STEPS[name] // (2 * STREAMS * spec.stride)):
         replay.add(next(segments))
     used = (resident() - before) / replay.steps
@@ -78,7 +78,7 @@ def sampling() -> None:
     spec, source_of_segments = source("vectors")
     segments, random = next(source_of_segments), np.random.default_rng(0)
     replays = {
-        n: Replay(spec, blocks_needed(spec, n, STREAMS), 0.9, 0) for n in (400_000, 4_000_000)
+        n: ReplayBuffer(spec, blocks_needed(spec, n, STREAMS), 0.9, 0) for n in (400_000, 4_000_000)
     }
     for replay in replays.values():
         offset = 0

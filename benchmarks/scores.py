@@ -18,10 +18,10 @@ import yaml
 from peers.launch import LOOPBACK_ONLY, python_with
 from runs import Run
 
-from r2d2.monitor import curves
-from r2d2.run import machine
 from r2d2.storage.atomic import replace_text
 from r2d2.storage.run_folder import RunFolder
+from r2d2.system import machine
+from r2d2.tools import plot
 
 HERE = Path(__file__).resolve().parent
 TASKS = yaml.safe_load((HERE / "scores.yaml").read_text())
@@ -81,9 +81,9 @@ def row(jobs: list[Job]) -> str:
     return f"| {' | '.join(cells)} |".replace(" -", " −")
 
 
-def curve(jobs: list[Job]) -> curves.Curve:
-    runs = [curves.points_of(RunFolder(job.folder), "env_steps", "train_return") for job in jobs]
-    return curves.Curve.of(jobs[0].label, runs)
+def curve(jobs: list[Job]) -> plot.Curve:
+    runs = [plot.points_of(RunFolder(job.folder), "env_steps", "train_return") for job in jobs]
+    return plot.Curve.of(jobs[0].label, runs)
 
 
 def report(root: Path) -> None:
@@ -95,7 +95,7 @@ def report(root: Path) -> None:
         rows = [done for jobs in rows if (done := [job for job in jobs if job.result()])]
         lines += map(row, rows)
         if rows:
-            curves.draw(list(map(curve, rows)), "env_steps", "train_return", root / f"{name}.png")
+            plot.draw(list(map(curve, rows)), "env_steps", "train_return", root / f"{name}.png")
     replace_text(root / "table.md", "\n".join(lines) + "\n")
 
 

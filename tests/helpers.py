@@ -47,25 +47,21 @@ def toy(name, **settings):
 
 @contextlib.contextmanager
 def pipeline(settings, restore=lambda state: None, group=None):
-    from r2d2.learner.group import Group
-    from r2d2.learner.progress import Progress
     from r2d2.run.assemble import assemble
     from r2d2.run.placement import place
     from r2d2.run.resume import Origin
+    from r2d2.system.group import Group
 
     config, group = load_config(settings), group or Group()
     with contextlib.ExitStack() as stack:
         placement = place(config, group, config.seed, stack)
-        progress = Progress(config)
-        yield assemble(
-            config, group, placement, progress, restore, config.seed, Origin(), stack, print
-        )
+        yield assemble(config, group, placement, restore, config.seed, Origin(), stack, print)
 
 
 def shake(state, size=0.3):
     """Moves the weights far from their small first values, so that outputs depend on inputs."""
     random = np.random.default_rng(0)
-    for weight in state.trainable:
+    for weight in state.updater.weights:
         weight.assign(weight.numpy() + size * random.standard_normal(weight.shape))
 
 
@@ -75,6 +71,11 @@ def tensors_of(parts, segments):
     from r2d2.pipeline.mixer import Mixed
 
     return {k: tf.constant(x) for k, x in parts.stager.arrays(Mixed.of(segments)).items()}
+
+
+def batch_from(parts, segments):
+    tensors = tensors_of(parts, segments)
+    return parts.learner.step.objective.batch(tensors | {"real": 1.0})
 
 
 def segment_spec(burn_in=2, length=6, stride=3, image=False, frame_stack=1):
@@ -181,14 +182,23 @@ def saved_replay(run):
     checkpoint = checkpoints.open_any(Path(run), pytest.fail)
     graph, found = PolicyGraph.from_files(checkpoint.files), {}
     config = load_config(checkpoints.stored_settings(checkpoint))
-    spec = SegmentSpec.of(graph.env, config, graph.state_size, graph.extras)
+    spec = SegmentSpec.of(graph, config.sequence, config.env.reward_smoothing)
     for shard in [rank["replay"] for rank in trees.from_files("ranks", checkpoint.files)]:
         for name, first, _ in shard["chunks"]:
             arrays = dict(np.load(next(Path().rglob(name))))
             rows = np.arange(max(shard["oldest"] - first, 0), len(arrays["stream"]))
             for part, segments in unpack(spec, arrays, rows):
                 for place, row in enumerate(part):
-                    content = b"".join(segments[k][place].tobytes() for k in sorted(segments))
+                    # Format 1 has no context, which is read as zeros.
+                    names = [k for k in sorted(segments) if k in arrays]
+                    content = b"".join(segments[k][place].tobytes() for k in names)
                     assert content not in found
                     found[content] = shard["weights"][first + row - shard["oldest"]]
     return found
+
+
+def arrays_of(run):
+    """Those of the run's newest checkpoint."""
+    from r2d2.storage import checkpoints
+
+    return checkpoints.open_any(Path(run), pytest.fail).arrays

@@ -10,8 +10,8 @@ import pytest
 
 from r2d2.cli.main import main
 from r2d2.config.load import load_config
-from r2d2.config.sweep import read_sweep
-from r2d2.run import plan
+from r2d2.run import request
+from r2d2.sweep.file import read_sweep
 from tests.helpers import ROOT, loopback_only, overrides, summary
 
 SHORT = ["actors.count=0", "learner.xla=false", "env.time_limit=40", "stop.updates=3"]
@@ -51,7 +51,7 @@ def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
         changes = overrides(changes) if isinstance(changes, dict) else changes
         return load_config(source, [*changes, *SHORT], check)
 
-    monkeypatch.setattr(plan, "load_config", cut_short)
+    monkeypatch.setattr(request, "load_config", cut_short)
     Path("examples").symlink_to(ROOT / "examples")
     for language, text in (block for page in pages for block in blocks(page)):
         if language == "yaml":

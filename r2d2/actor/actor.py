@@ -3,34 +3,37 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from r2d2.actor.random_actions import RandomActions
 from r2d2.actor.recorder import Recorder
-from r2d2.config import seeds
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data.cutter import Cutter, UnevenCutter
 from r2d2.data.episodes import Episode
 from r2d2.data.segment import SegmentSpec, concatenate, count
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.envs.batch import EnvBatch
 from r2d2.envs.choose import make_batch
-from r2d2.pipeline.rollout import Release, Rollout
+from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.graph import PolicyGraph
-from r2d2.policy.runtime import make_runtime
+from r2d2.policy.runtime import Runtime, make_runtime
 from r2d2.policy.stepper import Stepper
 from r2d2.replay.blocks import compress
+from r2d2.system import seeds
 
 _GATHER_SECONDS = 0.25  # How long a segment waits for others to be sent with.
 
 
 @dataclass(frozen=True)
-class Post:
+class Assignment:
     """One actor's part of a run."""
 
-    env: Env
+    env: EnvSettings
     indices: range  # Of its environments, among all of the run's.
     seed: int
     log_episodes: bool = False
@@ -39,9 +42,13 @@ class Post:
     lockstep: bool = False
     device: str = "CPU:0"  # For inference.
 
-    def after(self, restarts: int) -> "Post":
+    def after(self, restarts: int) -> "Assignment":
         seed = seeds.derive(self.seed, "restart", restarts) if restarts else self.seed
         return replace(self, seed=seed, restarts=restarts)
+
+    @property
+    def env_seeds(self) -> list[int]:
+        return [seeds.derive(self.seed, "env", index) for index in self.indices]
 
     @property
     def streams(self) -> np.ndarray:
@@ -55,10 +62,13 @@ class Probe(NamedTuple):
 
 
 class Actor:
-    def __init__(self, post: Post) -> None:
-        self._post = post
-        self._seeds = [seeds.derive(post.seed, "env", index) for index in post.indices]
-        self._envs = make_batch(post.env, post.indices, self._seeds[0], together=post.lockstep)
+    """It is handed its environments, and the way to a runtime for its policy."""
+
+    def __init__(
+        self, assignment: Assignment, envs: EnvBatch, runtime: Callable[[PolicyGraph], Runtime]
+    ) -> None:
+        self._assignment, self._envs, self._make_runtime = assignment, envs, runtime
+        self._seeds = assignment.env_seeds
         self.version = -1
 
     def probe(self, rows: int) -> Probe:
@@ -66,7 +76,7 @@ class Actor:
         spec = self._envs.spec
         if not rows or not spec.image_names():
             return Probe(spec, 0.0)
-        envs, policy = self._envs, RandomActions(spec, self._post.seed)
+        envs, policy = self._envs, RandomActions(spec, self._assignment.seed)
         row, seen = envs.reset(self._seeds), defaultdict[tuple[int, str], list](list)
         while max(map(len, seen.values()), default=0) < rows:
             for place, env in enumerate(range(envs.count) if envs.which is None else envs.which):
@@ -77,19 +87,20 @@ class Actor:
         return Probe(spec, float(np.mean(sizes)) * len(spec.image_names()) / rows)
 
     def start(self, graph: PolicyGraph, spec: SegmentSpec) -> None:
-        post, indices = self._post, self._post.indices
-        self._runtime = make_runtime(graph, post.device)
-        seed = seeds.derive(post.seed, "actions", post.indices[0])
-        self._stepper = Stepper(graph, self._runtime, np.zeros(len(indices)), seed)
-        self._recorder = Recorder(spec.env, len(indices)) if post.log_episodes else None
+        assignment, indices = self._assignment, self._assignment.indices
+        self._runtime = self._make_runtime(graph)
+        seed = seeds.derive(assignment.seed, "actions", assignment.indices[0])
+        self._stepper = Stepper(graph, self._runtime, len(indices), seed)
+        self._recorder = Recorder(spec.env, len(indices)) if assignment.log_episodes else None
         self._row = self._envs.reset(self._seeds)
         kind: Any = Cutter if self._envs.which is None else UnevenCutter
-        self._cutter = kind(spec, post.streams)
+        self._cutter = kind(spec, assignment.streams)
 
-    def adopt(self, release: Release) -> None:
-        self._runtime.set_weights(release.weights)
-        self._stepper.set_epsilons(release.epsilons[self._post.indices])
-        self.version = release.version
+    def adopt(self, newest: PolicyWeights) -> None:
+        self._runtime.set_weights(newest.weights)
+        own = self._assignment.indices
+        self._stepper.set_context({name: x[own] for name, x in newest.context.items()})
+        self.version = newest.version
 
     def rollout(self) -> Rollout:
         """Steps until it has a segment for each environment or, if they are uneven, some."""
@@ -102,7 +113,7 @@ class Actor:
             if cut := self._cutter.add(row | outputs, state, self.version, which):
                 cuts.append(cut)
                 missing, deadline = missing - count(cut), min(deadline, began + _GATHER_SECONDS)
-                if self._post.lockstep:
+                if self._assignment.lockstep:
                     # A segment's last row is the next one's first, so its action is chosen anew,
                     # by the next weights.
                     self._stepper.retract()
@@ -118,3 +129,10 @@ class Actor:
 
     def close(self) -> None:
         self._envs.close()
+
+
+def make_actor(assignment: Assignment) -> Actor:
+    """With the environments and the runtime that its settings ask for."""
+    env, indices, seed = assignment.env, assignment.indices, assignment.env_seeds[0]
+    envs = make_batch(env, indices, seed, together=assignment.lockstep)
+    return Actor(assignment, envs, partial(make_runtime, device=assignment.device))

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from r2d2.actor.recorder import Recorder
-from r2d2.config import seeds
-from r2d2.config.errors import InputError
 from r2d2.config.load import merge
-from r2d2.config.settings import Env, Eval
+from r2d2.config.settings import EnvSettings, EvalSettings
 from r2d2.data.episodes import Episode
 from r2d2.envs.batch import EnvBatch, Outcome
 from r2d2.envs.choose import make_batch
@@ -18,6 +16,8 @@ from r2d2.envs.failures import Failure
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.stepper import Stepper
+from r2d2.system import seeds
+from r2d2.system.errors import InputError
 
 
 def play(
@@ -46,13 +46,20 @@ def play(
 
 
 class Evaluator:
-    def __init__(self, env: Env, settings: Eval, indices: range, render: bool = False) -> None:
+    def __init__(
+        self, env: EnvSettings, settings: EvalSettings, indices: range, render: bool = False
+    ) -> None:
         self._settings = settings
         env = dataclasses.replace(env, kwargs=merge(env.kwargs, settings.env_kwargs))
         self.envs = make_batch(env, indices[: settings.episodes], 0, render)
 
     def start(self, graph: PolicyGraph) -> None:
-        ours, theirs = self.envs.spec, graph.env
+        private = {leaf.path for leaf in graph.env.observations if leaf.critic}
+        shown = tuple(leaf for leaf in self.envs.spec.observations if leaf.path not in private)
+        ours, theirs = (
+            dataclasses.replace(self.envs.spec, observations=shown),
+            graph.env.for_policy(),
+        )
         if (ours.observation_fields(), ours.actions) != (
             theirs.observation_fields(),
             theirs.actions,
@@ -65,9 +72,10 @@ class Evaluator:
 
     def policy(self, weights: np.ndarray, seed: int) -> Stepper:
         self._runtime.set_weights(weights)
-        epsilons = np.full(self.envs.count, self._graph.eval_epsilon)
-        seed = seeds.derive(seed, "actions")
-        return Stepper(self._graph, self._runtime, epsilons, seed, self._settings.greedy)
+        graph, count, seed = self._graph, self.envs.count, seeds.derive(seed, "actions")
+        stepper = Stepper(graph, self._runtime, count, seed, self._settings.greedy)
+        stepper.set_context(graph.evaluated(count))
+        return stepper
 
     def run(self, weights: np.ndarray, seed: int) -> tuple[list[Outcome], list[Failure]]:
         results = play(self.envs, self.policy(weights, seed), self._settings.episodes, seed)

@@ -4,18 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from r2d2.actor.actor import Actor, Post, Probe
+from r2d2.actor.actor import Assignment, Probe, make_actor
 from r2d2.actor.evaluation import Evaluator
 from r2d2.data.segment import SegmentSpec
 from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
-from r2d2.pipeline.rollout import Release, Rollout
+from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.graph import PolicyGraph
 
 
 class LocalActors:
-    def __init__(self, post: Post, make_evaluator: Callable[[], Evaluator] | None) -> None:
-        self._actor = Actor(post)
+    def __init__(
+        self, assignment: Assignment, make_evaluator: Callable[[], Evaluator] | None
+    ) -> None:
+        self._actor = make_actor(assignment)
         self._evaluator = make_evaluator() if make_evaluator else None
         self._outcomes: list[Outcome] = []
         self._failures: list[Failure] = []
@@ -28,8 +30,10 @@ class LocalActors:
         if self._evaluator:
             self._evaluator.start(graph)
 
-    def publish(self, version: int, release: Callable[[], Release], wait: bool = False) -> None:
-        self._newest = release()
+    def publish(
+        self, version: int, snapshot: Callable[[], PolicyWeights], wait: bool = False
+    ) -> None:
+        self._newest = snapshot()
 
     def next_rollout(self, timeout: float) -> Rollout:
         if self._newest.version != self._actor.version:

@@ -68,9 +68,3 @@ class ActorCritic(Agent):
             now.log_ratio_t,
             moments if settings.normalize_values else None,
         )
-
-    def absorb(self, moments: Tensor) -> None:
-        self.scale.absorb(moments)
-
-    def variables(self) -> dict[str, Any]:
-        return {f"value_scale/{i}": x for i, x in enumerate(self.scale.targets.weights)}

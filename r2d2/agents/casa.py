@@ -7,13 +7,13 @@ import tensorflow as tf
 from r2d2.agents.agent import Loss
 from r2d2.agents.impala import Impala
 from r2d2.config.agents import CasaSettings
-from r2d2.config.errors import InputError
 from r2d2.config.settings import Config
 from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.clipping import clipped_policy_loss
 from r2d2.losses.returns import retrace
 from r2d2.networks.distributions import Distribution
+from r2d2.system.errors import InputError
 
 _LEAST_RATIO = 1e-30
 

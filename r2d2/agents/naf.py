@@ -8,12 +8,12 @@ import tensorflow as tf
 from r2d2.agents.agent import Loss
 from r2d2.agents.q_learner import QLearner
 from r2d2.config.agents import NAFSettings
-from r2d2.config.errors import InputError
 from r2d2.config.settings import Config
 from r2d2.data.batch import Batch, Noise, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.networks.distributions import QuadraticValues
 from r2d2.networks.inputs import continuous_bounds
+from r2d2.system.errors import InputError
 
 
 class NAF(QLearner):

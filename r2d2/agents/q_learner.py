@@ -10,7 +10,6 @@ from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.q_learning import n_step_error
 from r2d2.losses.statistics import explained_variance
-from r2d2.networks.model import Model
 
 
 class QLearner(Agent):
@@ -18,7 +17,7 @@ class QLearner(Agent):
 
     def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
         super().__init__(config, env, settings)
-        self.target = Model(config, env, self.heads())
+        self.target = self.add_network("target", self.make_network(self.heads()), trained=False)
         self.copy_to_target()
 
     def prepare(self, batch: Batch) -> tuple[Tensor, Tensors]:
@@ -35,9 +34,6 @@ class QLearner(Agent):
     def first_error(self, batch: Batch) -> Tensor:
         extras = batch.sequence.extras
         return self._error(batch, extras["q_taken"], extras["q_best"])
-
-    def variables(self) -> dict[str, Any]:
-        return {f"target/{name}": weight for name, weight in self.target.weights.items()}
 
     def weights_loaded(self) -> None:
         self.copy_to_target()

@@ -9,11 +9,11 @@ import tensorflow as tf
 from r2d2.agents.agent import Loss
 from r2d2.agents.q_learner import QLearner
 from r2d2.config.agents import R2D2Settings
-from r2d2.config.errors import InputError
 from r2d2.config.settings import Config
 from r2d2.data.batch import Batch, Noise, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.networks.distributions import DuelingValues
+from r2d2.system.errors import InputError
 
 
 class R2D2(QLearner):

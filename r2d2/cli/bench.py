@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.run.bench import bench
+    from r2d2.tools.bench import bench
 
     config, overrides = name_and_overrides(options.config, options.overrides)
     result = bench(config or {}, overrides, options.seconds)

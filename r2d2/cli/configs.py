@@ -13,11 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.config import reference, yaml_reader
+    from r2d2.config import yaml_reader
     from r2d2.config.load import load_config
+    from r2d2.tools import settings_page
 
     if options.settings:
-        print(reference.page(), end="")
+        print(settings_page.page(), end="")
     elif options.name and options.resolved:
         print(yaml_reader.dump(load_config(options.name).to_dict()), end="")
     elif options.name:

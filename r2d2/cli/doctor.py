@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from r2d2.run.doctor import doctor
+    from r2d2.tools.doctor import doctor
 
     config, overrides = name_and_overrides(options.config, options.overrides)
     return doctor(config or ({} if overrides else None), overrides, print)

@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.run.evaluate import evaluate, film
-    from r2d2.run.trained import open_trained
+    from r2d2.tools.evaluate import evaluate, film
+    from r2d2.tools.load import open_trained
 
     with contextlib.redirect_stdout(sys.stderr):  # A simulator's prints must not spoil the JSON.
         trained = open_trained(options.dir, arguments.policy_overrides(options), options.best)

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from r2d2.policy.export import export
-    from r2d2.run.trained import open_trained
+    from r2d2.tools.load import open_trained
 
     trained = open_trained(options.dir, best=options.best)
     sides = export(trained.graph, trained.weights, options.out, options.greedy is not False)

@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.cluster.horovod_build import install
-    from r2d2.monitor.display import say
-    from r2d2.run.machine import cores
+    from r2d2.system.machine import cores
+    from r2d2.system.messages import say
+    from r2d2.tools.horovod_build import install
 
     install(say, options.jobs or min(cores(), 8), options.archive, options.rebuild)

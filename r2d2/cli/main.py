@@ -6,8 +6,8 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from r2d2.config.errors import InputError, RunError, nearest
-from r2d2.policy.tensorflow_start import leave_out_unused_imports
+from r2d2.system.errors import InputError, RunError, nearest
+from r2d2.system.tensorflow_start import leave_out_unused_imports
 
 # Each is a module here with a docstring, `add_arguments` and `run`.
 COMMANDS = (

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.monitor.curves import clock, curves, draw, find_runs
+    from r2d2.tools.plot import clock, curves, draw, find_runs
 
     runs = find_runs(options.dirs)
     x = options.x or clock(runs)

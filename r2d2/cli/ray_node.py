@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from r2d2.cluster.ray_node import run_node
-    from r2d2.run.machine import cores
+    from r2d2.system.machine import cores
 
     cpus = cores() if options.cpus is None else options.cpus
     run_node(options.ip, cpus, options.port, options.join)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from r2d2.cli import arguments
-from r2d2.config.errors import InputError
+from r2d2.system.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +24,9 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("Name either a run's folder or --random ENV_ID.")
 
     from r2d2.config.load import load_without_agent
-    from r2d2.run.plan import check_environment
-    from r2d2.run.record import record
-    from r2d2.run.trained import open_trained
+    from r2d2.run.request import check_environment
+    from r2d2.tools.load import open_trained
+    from r2d2.tools.record import record
 
     overrides = [*arguments.policy_overrides(options), f"eval.episodes={options.episodes}"]
     source = (

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config.errors import InputError, RunError
 from r2d2.data.batch import Tensor
-from r2d2.learner.group import Group, T
-from r2d2.policy.tensorflow_start import import_tensorflow
+from r2d2.system.errors import InputError, RunError
+from r2d2.system.group import Group, T
+from r2d2.system.tensorflow_start import import_tensorflow
 
 _CHUNK_BYTES = 256 * 2**20
 

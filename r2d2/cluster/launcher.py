@@ -3,8 +3,8 @@
 import importlib.util
 import os
 
-from r2d2.config.errors import InputError
-from r2d2.learner.group import Group
+from r2d2.system.errors import InputError
+from r2d2.system.group import Group
 
 # Set by horovodrun with Gloo, by Open MPI, by MPICH and Intel MPI, and by srun.
 _SIZES = ("HOROVOD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")

@@ -15,8 +15,8 @@ import tempfile
 import psutil
 
 from r2d2.cluster.ray_switches import import_ray_to_start_a_node
-from r2d2.config.errors import RunError
-from r2d2.envs.descendants import adopt_orphans, end_descendants
+from r2d2.system.errors import RunError
+from r2d2.system.processes import adopt_orphans, end_descendants
 
 _ADDRESS = "r2d2-ray-address "
 _MOST_STORE_BYTES = 8 * 2**30

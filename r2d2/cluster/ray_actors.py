@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.actor.actor import Actor, Post, Probe
+from r2d2.actor.actor import Actor, Assignment, Probe, make_actor
 from r2d2.actor.evaluation import Evaluator
-from r2d2.cluster.crew import Lost, Member
 from r2d2.cluster.ray_store import Store
+from r2d2.cluster.supervisor import Supervisor, WorkerLost
 from r2d2.cluster.workers import Worker, ray
-from r2d2.config import seeds
-from r2d2.config.errors import InputError
-from r2d2.config.local_code import LocalCode
-from r2d2.config.settings import Config
+from r2d2.config.settings import ActorSettings
 from r2d2.data.segment import SegmentSpec
 from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
-from r2d2.envs.portable import Parcel
-from r2d2.learner.group import Group
-from r2d2.pipeline.rollout import Release, Rollout
+from r2d2.envs.payload import Payload
+from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.graph import PolicyGraph
+from r2d2.system import seeds
+from r2d2.system.errors import InputError
+from r2d2.system.group import Group
+from r2d2.system.local_code import LocalCode
 
 _CLOSE_SECONDS = 10
 
@@ -33,44 +33,47 @@ class RayActors:
 
     def __init__(
         self,
-        config: Config,
-        posts: Sequence[Post],
+        settings: ActorSettings,
+        shared: bool,
+        assignments: Sequence[Assignment],
         make_evaluator: Callable[[], Evaluator] | None,
         group: Group,
     ) -> None:
-        self._credits, self._lockstep = config.actors.credits, config.actors.lockstep
-        shared, with_gpus = bool(config.ray.address), config.actors.device == "gpu"
+        """`shared` is true on the user's own cluster."""
+        self._credits, self._lockstep = settings.credits, settings.lockstep
+        env, with_gpus = assignments[0].env, settings.device == "gpu"
         if shared:
-            _check_room(len(posts) + bool(make_evaluator), group)
+            _check_room(len(assignments) + bool(make_evaluator), group)
         remote = ray.remote(num_cpus=int(shared), scheduling_strategy="SPREAD")(Worker)
         self._failures: deque[Failure] = deque()
         code = LocalCode.collect()  # Once, as the user may edit the files during the run.
 
-        def member(name: str, maker: Callable[[int], Callable[[], Any]]) -> Member:
-            def hire(restarts: int) -> Any:
+        def supervised(name: str, maker: Callable[[int], Callable[[], Any]]) -> Supervisor:
+            def spawn(restarts: int) -> Any:
                 worker = remote.remote()
-                parcel = Parcel.of((maker(restarts), config.env), config.env.id, code)
-                worker.build.remote(parcel, with_gpus)
+                payload = Payload.of((maker(restarts), env), env.id, code)
+                worker.build.remote(payload, with_gpus)
                 return worker
 
-            return Member(name, hire, config.env.max_failures, self._failures)
+            return Supervisor(name, spawn, env.max_failures, self._failures)
 
         self._actors = [
-            member(f"Actor {post.indices[0]}", partial(_actor_maker, post)) for post in posts
+            supervised(f"Actor {assignment.indices[0]}", partial(_actor_maker, assignment))
+            for assignment in assignments
         ]
         self._evaluator = (
-            member("The evaluator", lambda _: make_evaluator) if make_evaluator else None
+            supervised("The evaluator", lambda _: make_evaluator) if make_evaluator else None
         )
-        self._members = [*self._actors, *filter(None, [self._evaluator])]
+        self._workers = [*self._actors, *filter(None, [self._evaluator])]
         self._store = Store((group.rank if shared else group.local_rank) == 0, group)
-        self._pending: dict[Any, Member] = {}
+        self._pending: dict[Any, Supervisor] = {}
         self._evaluation: Any = None
         # In lock-step, each publication lets each actor make one rollout with those weights.
-        self._least_version, self._turns = 0, set[Member]()
+        self._least_version, self._turns = 0, set[Supervisor]()
         self._published = threading.Event()
 
     def probe(self, rows: int) -> Probe:
-        return self._actors[0].insist(lambda worker: worker.call.remote("probe", rows))
+        return self._actors[0].call_until_done(lambda worker: worker.call.remote("probe", rows))
 
     def start(self, graph: PolicyGraph, spec: SegmentSpec) -> None:
         shared = ray.put(graph)
@@ -79,10 +82,12 @@ class RayActors:
         if self._evaluator:
             self._evaluator.prepare(lambda worker: worker.call.remote("start", shared))
 
-    def publish(self, version: int, release: Callable[[], Release], wait: bool = False) -> None:
-        self._store.publish(release, wait)
-        for member in self._members if wait else []:
-            member.insist(lambda worker: worker.ready.remote())
+    def publish(
+        self, version: int, snapshot: Callable[[], PolicyWeights], wait: bool = False
+    ) -> None:
+        self._store.publish(snapshot, wait)
+        for worker in self._workers if wait else []:
+            worker.call_until_done(lambda worker: worker.ready.remote())
         if self._lockstep:
             self._least_version = version
             self._turns.update(self._actors)
@@ -100,7 +105,7 @@ class RayActors:
         actor = self._pending.pop(ready[0])
         try:
             rollout = actor.result(ready[0])
-        except Lost:
+        except WorkerLost:
             self._pending = {ref: own for ref, own in self._pending.items() if own is not actor}
             self._turns.add(actor)
             return None
@@ -110,7 +115,7 @@ class RayActors:
 
     def _ask(self) -> None:
         owing = list(self._pending.values())
-        for actor in filter(Member.present, self._actors):
+        for actor in filter(Supervisor.present, self._actors):
             wanted = actor in self._turns if self._lockstep else self._credits - owing.count(actor)
             for _ in range(wanted):
                 self._turns.discard(actor)
@@ -130,7 +135,7 @@ class RayActors:
         done, self._evaluation = self._evaluation, None
         try:
             outcomes, failures = evaluator.result(done)
-        except Lost:
+        except WorkerLost:
             weights, seed = self._to_evaluate  # The same episodes might fail in the same way.
             self._to_evaluate = weights, seeds.derive(seed, "restart")
             return None
@@ -145,13 +150,13 @@ class RayActors:
         """Gives simulators time to close properly. They are ended in any case."""
         for reference in list(self._pending):
             ray.cancel(reference)  # Only those that have not begun.
-        handles = [member.handle for member in self._members if member.handle]
+        handles = [worker.handle for worker in self._workers if worker.handle]
         if closing := [handle.close.remote() for handle in handles]:
             ray.wait(closing, num_returns=len(closing), timeout=_CLOSE_SECONDS)
 
 
-def _actor_maker(post: Post, restarts: int) -> Callable[[], Actor]:
-    return partial(Actor, post.after(restarts))
+def _actor_maker(assignment: Assignment, restarts: int) -> Callable[[], Actor]:
+    return partial(make_actor, assignment.after(restarts))
 
 
 def _check_room(wanted: int, group: Group) -> None:

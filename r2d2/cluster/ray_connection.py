@@ -12,8 +12,8 @@ import psutil
 
 from r2d2.cluster.ray_node import require_token
 from r2d2.cluster.workers import ray
-from r2d2.config.errors import InputError, RunError
-from r2d2.learner.group import Group
+from r2d2.system.errors import InputError, RunError
+from r2d2.system.group import Group
 
 
 @contextlib.contextmanager

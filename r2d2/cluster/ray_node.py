@@ -7,8 +7,8 @@ from pathlib import Path
 
 from r2d2.cluster.private_ray import short_temp_dir
 from r2d2.cluster.ray_switches import import_ray_to_start_a_node
-from r2d2.config.errors import InputError
-from r2d2.envs.descendants import adopt_orphans, end_descendants
+from r2d2.system.errors import InputError
+from r2d2.system.processes import adopt_orphans, end_descendants
 
 
 def token_path() -> Path:

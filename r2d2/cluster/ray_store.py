@@ -6,8 +6,8 @@ from typing import Any
 
 from r2d2.cluster.workers import ParameterStore, ray
 from r2d2.envs.failures import Failure
-from r2d2.learner.group import Group
-from r2d2.pipeline.rollout import Release
+from r2d2.pipeline.rollout import PolicyWeights
+from r2d2.system.group import Group
 
 _CHECK_SECONDS = 1.0
 
@@ -31,9 +31,9 @@ class Store:
         self._asked: Any = None
         self._life, self._checked = "", 0.0
 
-    def publish(self, release: Callable[[], Release], wait: bool) -> None:
+    def publish(self, snapshot: Callable[[], PolicyWeights], wait: bool) -> None:
         if self._writes:
-            newest = release()
+            newest = snapshot()
             self._newest = newest.version, [ray.put(newest)]
             done = self.handle.put.remote(*self._newest)
             if wait:

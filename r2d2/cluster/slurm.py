@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Mapping
 
-from r2d2.config.errors import RunError
+from r2d2.system.errors import RunError
 
 _WAIT_SECONDS = 300
 

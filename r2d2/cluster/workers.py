@@ -9,7 +9,7 @@ from typing import Any
 
 from r2d2.cluster.ray_switches import import_ray
 from r2d2.envs import watchdog
-from r2d2.envs.portable import Parcel
+from r2d2.envs.payload import Payload
 
 ray = import_ray()
 
@@ -38,12 +38,12 @@ class Worker:
 
     _error: Exception | None = None
 
-    def build(self, parcel: Parcel, with_gpus: bool) -> None:
+    def build(self, payload: Payload, with_gpus: bool) -> None:
         if not with_gpus:  # Asking Ray for none does not hide them.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"
         with self._guard():
-            make, settings = parcel.open()
+            make, settings = payload.open()
             watchdog.watch(settings)
             self._hosted = make()
             gc.freeze()  # Each collection would walk all of Ray's objects again.

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from r2d2.config.fields import setting
-from r2d2.config.imports import import_object
 from r2d2.config.schedule import Scalar
+from r2d2.system.imports import import_object
 
 
 def _discount() -> Any:
@@ -32,6 +32,8 @@ class AgentSettings:
     defaults: ClassVar[dict[str, Any]] = {}
     # Whether the loss reads what only an actor records, which demonstrations lack.
     needs_behaviour: ClassVar[bool] = False
+    # Whether acting reads the value estimates, which can then have no inputs of their own.
+    acts_on_values: ClassVar[bool] = False
 
     name: str = setting("", "An agent below, or your own as `file.py:Class`.", imports=True)
 
@@ -111,6 +113,7 @@ class R2D2Settings(AgentSettings):
         "network.head_size": 64,
         "eval.every": 500,
     }
+    acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = _discount()
     n_steps: int = setting(5, "Rewards in a return before it bootstraps.", least=1)
@@ -131,6 +134,7 @@ class R2D3Settings(R2D2Settings):
 @dataclass(frozen=True)
 class NAFSettings(AgentSettings):
     defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults
+    acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = _discount()
     n_steps: int = setting(1, "Rewards in a return before it bootstraps.", least=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from r2d2.config.settings import Config
+from r2d2.config.settings import Config, NetworkSettings
 
 
 def contradictions(config: Config) -> Iterator[tuple[str, str]]:
@@ -22,6 +22,16 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             f"{agent.name} needs behaviour log-probabilities, which episode files lack. Train "
             "r2d3 on them, or clone them with agent.name=bc and pass that run as init.from.",
         )
+    if agent.acts_on_values and config.env.critic_keys:
+        yield (
+            "env.critic_keys",
+            f"{agent.name} cannot have env.critic_keys: its values choose its actions, so the "
+            "policy would need whatever they read. Use impala or ppo, or leave those parts out "
+            "with env.observation_keys.",
+        )
+    yield from _own_network(config.network)
+    if config.init.parts and not config.init.from_:
+        yield "init.parts", "init.parts names what to take from init.from, which is not set."
     if config.uses_replay and replay.min_fill > replay.capacity // 2:
         yield (
             "replay.capacity",
@@ -71,3 +81,15 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             "A native vector environment takes no env.wrappers, env.action_repeat or "
             "env.time_limit. Set env.native=false, or use its own env.kwargs.",
         )
+
+
+def _own_network(network: NetworkSettings) -> Iterator[tuple[str, str]]:
+    for key in "model", "encoder":
+        name = getattr(network, key)
+        if name and ":" not in name:
+            yield f"network.{key}", f"network.{key} must have the form file.py:name, not {name!r}."
+    if network.model and network.encoder:
+        yield "network.encoder", "network.model replaces network.encoder too. Clear one."
+    if (network.model or network.encoder) and network.torso not in ("auto", "mlp"):
+        key = "network.model" if network.model else "network.encoder"
+        yield "network.torso", f"{key} replaces every torso. Set network.torso=auto."

@@ -9,8 +9,8 @@ import typing
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from r2d2.config.errors import InputError, nearest
 from r2d2.config.schedule import SHAPES, Schedule, ends
+from r2d2.system.errors import InputError, nearest
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _BOUNDS = {
@@ -24,7 +24,8 @@ def setting(default: Any, help: str, **rules: Any) -> Any:
     """A dataclass field with one line of help.
 
     Rules: `least`, `most` and `above` bound a number. `choices` lists valid names, and `imports`
-    also allows `module:name` or `file.py:name`. `path` marks a file or folder.
+    also allows `module:name` or `file.py:name`. `path` marks a file or folder. `before` is the
+    value that stands for a stored config from before the key, where that is not the default.
     """
     metadata = {"help": help, **rules}
     if isinstance(default, dict | list):
@@ -83,6 +84,8 @@ def _convert(value: Any, kind: Any) -> Any:
     if typing.get_origin(kind) is list:
         items = value if isinstance(value, list | tuple) else [value]
         return [_convert(item, typing.get_args(kind)[0]) for item in items]
+    if kind is list and isinstance(value, str | dict):
+        return [value]
     if kind is bool:
         if str(value).strip().lower() not in _BOOLEANS:
             raise InputError(f"must be true or false, not {value!r}")

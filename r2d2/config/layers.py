@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2.config import yaml_reader
-from r2d2.config.errors import InputError, nearest
+from r2d2.system.errors import InputError, nearest
 
-Source = str | Path | Mapping[str, Any]
+ConfigSource = str | Path | Mapping[str, Any]
 Overrides = Iterable[str] | Mapping[str, Any]
 
 
@@ -39,7 +39,7 @@ def locate(name: str, folder: Path) -> Path:
 
 
 def from_source(
-    source: Source, problems: list[str], folder: Path = Path(), chain: tuple[Path, ...] = ()
+    source: ConfigSource, problems: list[str], folder: Path = Path(), chain: tuple[Path, ...] = ()
 ) -> list[Entry]:
     if isinstance(source, Mapping):
         tree, name = source, "config"

@@ -8,13 +8,14 @@ from typing import Any
 from r2d2.config import layers
 from r2d2.config.agents import BUILT_IN, AgentSettings, agent_class
 from r2d2.config.checks import contradictions
-from r2d2.config.errors import InputError, nearest
 from r2d2.config.fields import Setting, choice, settings_of
-from r2d2.config.imports import anchor
-from r2d2.config.layers import Entry, Overrides, Source
+from r2d2.config.layers import ConfigSource, Entry, Overrides
 from r2d2.config.schedule import Schedule
 from r2d2.config.settings import Config
+from r2d2.config.terms import filled_in
 from r2d2.config.yaml_reader import plain
+from r2d2.system.errors import InputError, nearest
+from r2d2.system.imports import anchor
 
 Check = Callable[[Config], Iterable[tuple[str, str]]]  # Gives keys and their problems.
 
@@ -23,7 +24,7 @@ DEFAULT_LIMITS = {"env_steps": 3_000_000, "updates": 5_000}
 
 
 def load_config(
-    source: Source, overrides: Overrides = (), check: Check = lambda config: ()
+    source: ConfigSource, overrides: Overrides = (), check: Check = lambda config: ()
 ) -> Config:
     """Reads a preset's name, a YAML file or a mapping, with `key=value` overrides on top."""
     problems: list[str] = []
@@ -56,7 +57,7 @@ def config_from(entries: list[Entry], problems: list[str], check: Check) -> Conf
     if not any(entry.key == "env.id" and entry.value for entry in entries):
         problems.append("env.id is missing. Name an environment, as in env.id=CartPole-v1.")
 
-    config = _assemble(agent, known, values)
+    config = _build(agent, known, values)
     if not any(key.startswith("stop.") for key in values):
         values[f"stop.{config.clock}"] = DEFAULT_LIMITS[config.clock]
     limit = values.get(f"stop.{config.clock}")
@@ -66,7 +67,11 @@ def config_from(entries: list[Entry], problems: list[str], check: Check) -> Conf
             if limit is None:
                 fix = f"give the schedule its steps, or set stop.{config.clock}."
                 problems.append(f"{origins.get(key, 'override')}: {key}: {fix}")
-    config = _assemble(agent, known, values)
+    try:
+        values["learner.terms"] = [filled_in(term, limit) for term in config.learner.terms]
+    except InputError as error:
+        problems.append(f"{origins['learner.terms']}: learner.terms: {error}")
+    config = _build(agent, known, values)
     found = list(contradictions(config))
     # `check` imports the environment, which a config that is wrong anyway should not wait for.
     for key, problem in found if found or problems else check(config):
@@ -127,8 +132,8 @@ def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> N
     value = setting.parse(value)
     if key == "agent.name" and ":" not in value:
         value = value.lower()
-    elif key == "env.wrappers":
-        value = [_wrapper(item, entry.folder) for item in value]
+    elif key in ("env.wrappers", "learner.terms"):
+        value = [_class_with_arguments(item, entry.folder) for item in value]
     elif value and setting.rules.get("path"):
         value = str((entry.folder / Path(value).expanduser()).resolve())
     elif value and setting.rules.get("imports"):
@@ -144,7 +149,7 @@ def merge(weak: dict[str, Any], strong: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _wrapper(item: Any, folder: Path) -> dict[str, dict[str, Any]]:
+def _class_with_arguments(item: Any, folder: Path) -> dict[str, dict[str, Any]]:
     if isinstance(item, str):
         item = {item: {}}
     if isinstance(item, dict) and len(item) == 1:
@@ -154,9 +159,7 @@ def _wrapper(item: Any, folder: Path) -> dict[str, dict[str, Any]]:
     raise InputError(f"write module:Class or {{module:Class: {{arguments}}}}, not {item!r}")
 
 
-def _assemble(
-    agent: type[AgentSettings], known: dict[str, Setting], values: dict[str, Any]
-) -> Config:
+def _build(agent: type[AgentSettings], known: dict[str, Setting], values: dict[str, Any]) -> Config:
     parts = {key: value for key, value in values.items() if "." not in key}
     for name, top in settings_of(Config).items():
         section: Any = agent if name == "agent" else top.kinds[0]

@@ -10,7 +10,7 @@ from r2d2.config.schedule import Scalar, ends
 
 
 @dataclass(frozen=True)
-class Env:
+class EnvSettings:
     id: str = setting(
         "", "A Gymnasium id, `module:Name-v0`, or a factory as `file.py:function`.", imports=True
     )
@@ -29,6 +29,8 @@ class Env:
     time_limit: int | None = setting(None, "Truncate episodes after this many steps.", least=1)
     action_repeat: int = setting(1, "Simulator steps for each action; rewards add up.", least=1)
     observation_keys: list[str] = setting([], "Parts of a Dict observation to keep; empty is all.")
+    critic_keys: list[str] = setting([], "Parts of the observation that only value estimates read.")
+    max_items: int = setting(16, "Items that a Sequence space is padded to.", least=1)
     mask_key: str | None = setting(
         "action_mask", "Where the observation or `info` has an action mask; null ignores masks."
     )
@@ -46,7 +48,13 @@ class Env:
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkSettings:
+    model: str | None = setting(
+        None, "Your own whole network: a subclass of `r2d2.Network`.", imports=True
+    )
+    encoder: str | None = setting(
+        None, "Your own function of all inputs, in place of every torso.", imports=True
+    )
     torso: str = setting(
         "auto",
         "What encodes images; auto picks by size. Vectors always get the MLP.",
@@ -60,9 +68,15 @@ class Network:
     previous_action: bool = setting(True, "Show the core the previous action.")
     previous_reward: bool = setting(True, "Show the core the previous reward.")
 
+    @property
+    def own_code(self) -> dict[str, str]:
+        """The settings that name the user's code, by key."""
+        names = {key: getattr(self, key) or "" for key in ("model", "encoder", "torso", "core")}
+        return {f"network.{key}": name for key, name in names.items() if ":" in name}
+
 
 @dataclass(frozen=True)
-class Actors:
+class ActorSettings:
     count: int | None = setting(
         None, "Actor processes in the run; 0 is serial, null follows the cores.", least=0
     )
@@ -83,7 +97,7 @@ class Actors:
 
 
 @dataclass(frozen=True)
-class Learner:
+class LearnerSettings:
     batch_size: int = setting(32, "Segments in a batch, over all ranks.", least=1)
     epochs: int = setting(1, "Passes over each batch. Together they count as one update.", least=1)
     minibatches: int = setting(1, "Optimizer steps in a pass, each on its own segments.", least=1)
@@ -101,10 +115,13 @@ class Learner:
     publish_every: int = setting(2, "Updates between weights sent to the actors.", least=1)
     compression: str = setting("none", "How gradients cross the network.", choices=("none", "fp16"))
     max_skips: int = setting(20, "Non-finite updates in a row that end the run.", least=1)
+    terms: list = setting(
+        [], "Your own subclasses of `r2d2.Term`: `file.py:Class`, or `{file.py:Class: {settings}}`."
+    )
 
 
 @dataclass(frozen=True)
-class Optimizer:
+class OptimizerSettings:
     name: str = setting("adam", "The optimizer.", choices=("adam", "rmsprop", "sgd"))
     learning_rate: Scalar = setting(1e-3, "The step size.", least=0)
     epsilon: Scalar = setting(1e-7, "Adam's or RMSProp's ε.", above=0)
@@ -115,7 +132,7 @@ class Optimizer:
 
 
 @dataclass(frozen=True)
-class Queue:
+class QueueSettings:
     kind: str = setting("fifo", "The order in which segments leave.", choices=("fifo", "shuffle"))
     capacity: int | None = setting(
         None, "Segments; null is one batch, or four for shuffle, which keeps half.", least=1
@@ -123,7 +140,7 @@ class Queue:
 
 
 @dataclass(frozen=True)
-class Sequence:
+class SequenceSettings:
     burn_in: int = setting(0, "Steps that only warm up the recurrent state.", least=0)
     length: int = setting(20, "Trained steps in a segment.", least=1)
     stride: int | None = setting(None, "Steps between segments; null is the length.", least=1)
@@ -135,14 +152,14 @@ class Sequence:
 
 
 @dataclass(frozen=True)
-class Mix:
+class MixSettings:
     fresh: Scalar = setting(
         1.0, "Of the segments that are not demonstrations, the share not replayed.", least=0, most=1
     )
 
 
 @dataclass(frozen=True)
-class Replay:
+class ReplaySettings:
     capacity: int = setting(200_000, "Steps kept, over all ranks.", least=1)
     min_fill: int = setting(5_000, "Steps in replay before it is sampled.", least=0)
     ratio: Scalar = setting(
@@ -158,7 +175,7 @@ class Replay:
 
 
 @dataclass(frozen=True)
-class Demos:
+class DemoSettings:
     path: str | None = setting(None, "A Minari dataset, or `.npz` episodes.", path=True)
     ratio: Scalar = setting(
         0.0, "A segment's chance of being a demonstration; 1 trains offline.", least=0, most=1
@@ -171,7 +188,7 @@ class Demos:
 
 
 @dataclass(frozen=True)
-class Curiosity:
+class CuriositySettings:
     kind: str = setting(
         "none",
         "The intrinsic reward: a forward model's error, or an ensemble's disagreement.",
@@ -189,7 +206,7 @@ class Curiosity:
 
 
 @dataclass(frozen=True)
-class Auxiliary:
+class AuxiliarySettings:
     reward_prediction: Scalar = setting(0.0, "Weight of predicting a reward's sign.", least=0)
     pixel_control: Scalar = setting(0.0, "Weight of learning to change the image.", least=0)
     inverse_dynamics: Scalar = setting(0.0, "Weight of telling an action by its effect.", least=0)
@@ -198,7 +215,7 @@ class Auxiliary:
 
 
 @dataclass(frozen=True)
-class Filter:
+class FilterSettings:
     max_age: int | None = setting(None, "Drop segments made more updates ago than this.", least=0)
     max_kl: Scalar | None = setting(
         None, "Drop segments whose policy is further than this from today's, per step.", above=0
@@ -206,12 +223,14 @@ class Filter:
 
 
 @dataclass(frozen=True)
-class Init:
+class InitSettings:
     from_: str | None = setting(None, "A run or checkpoint whose weights to start from.", path=True)
+    parts: list[str] = setting([], "The network's parts to take from it; empty is all that fit.")
+    freeze: list[str] = setting([], "The network's parts that training leaves as they are.")
 
 
 @dataclass(frozen=True)
-class Eval:
+class EvalSettings:
     every: int | None = setting(None, "Updates between evaluations; null is off.", least=1)
     episodes: int = setting(20, "Episodes in an evaluation: the window of eval_return.", least=1)
     greedy: bool = setting(False, "Take the best action, with no sampling and no ε.")
@@ -220,7 +239,7 @@ class Eval:
 
 
 @dataclass(frozen=True)
-class Stop:
+class StopSettings:
     env_steps: int | None = setting(None, "Stop after this many steps taken.", least=1)
     updates: int | None = setting(None, "Stop after this many updates.", least=1)
     episodes: int | None = setting(None, "Stop after this many episodes.", least=1)
@@ -231,7 +250,7 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Log:
+class LogSettings:
     every_seconds: float = setting(5.0, "Time between reports.", least=0)
     window: int = setting(100, "Episodes in the mean of train_return.", least=1)
     profile: int = setting(0, "Updates to trace for TensorBoard's profiler, once warm.", least=0)
@@ -239,7 +258,7 @@ class Log:
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class CheckpointSettings:
     every_seconds: float = setting(300.0, "Time between checkpoints.", least=0)
     keep: int = setting(3, "How many of the newest to keep.", least=1)
     keep_every_hours: float | None = setting(
@@ -248,33 +267,33 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
-class Ray:
+class RaySettings:
     address: str | None = setting(None, "`host:port` of a Ray cluster to run the actors on.")
 
 
 @dataclass(frozen=True)
 class Config:
     seed: int = setting(0, "Seeds the weights, environments and sampling.", least=0)
-    env: Env = field(default_factory=Env)
+    env: EnvSettings = field(default_factory=EnvSettings)
     agent: AgentSettings = field(default_factory=AgentSettings)
-    network: Network = field(default_factory=Network)
-    actors: Actors = field(default_factory=Actors)
-    learner: Learner = field(default_factory=Learner)
-    optimizer: Optimizer = field(default_factory=Optimizer)
-    queue: Queue = field(default_factory=Queue)
-    sequence: Sequence = field(default_factory=Sequence)
-    mix: Mix = field(default_factory=Mix)
-    replay: Replay = field(default_factory=Replay)
-    demos: Demos = field(default_factory=Demos)
-    curiosity: Curiosity = field(default_factory=Curiosity)
-    auxiliary: Auxiliary = field(default_factory=Auxiliary)
-    filter: Filter = field(default_factory=Filter)
-    init: Init = field(default_factory=Init)
-    eval: Eval = field(default_factory=Eval)
-    stop: Stop = field(default_factory=Stop)
-    log: Log = field(default_factory=Log)
-    checkpoint: Checkpoint = field(default_factory=Checkpoint)
-    ray: Ray = field(default_factory=Ray)
+    network: NetworkSettings = field(default_factory=NetworkSettings)
+    actors: ActorSettings = field(default_factory=ActorSettings)
+    learner: LearnerSettings = field(default_factory=LearnerSettings)
+    optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
+    queue: QueueSettings = field(default_factory=QueueSettings)
+    sequence: SequenceSettings = field(default_factory=SequenceSettings)
+    mix: MixSettings = field(default_factory=MixSettings)
+    replay: ReplaySettings = field(default_factory=ReplaySettings)
+    demos: DemoSettings = field(default_factory=DemoSettings)
+    curiosity: CuriositySettings = field(default_factory=CuriositySettings)
+    auxiliary: AuxiliarySettings = field(default_factory=AuxiliarySettings)
+    filter: FilterSettings = field(default_factory=FilterSettings)
+    init: InitSettings = field(default_factory=InitSettings)
+    eval: EvalSettings = field(default_factory=EvalSettings)
+    stop: StopSettings = field(default_factory=StopSettings)
+    log: LogSettings = field(default_factory=LogSettings)
+    checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
+    ray: RaySettings = field(default_factory=RaySettings)
 
     @property
     def offline(self) -> bool:
@@ -287,6 +306,10 @@ class Config:
     @property
     def uses_replay(self) -> bool:
         return min(ends(self.mix.fresh)) < 1 and not self.offline
+
+    @property
+    def has_own_learning_code(self) -> bool:
+        return bool(self.network.own_code or self.learner.terms or ":" in self.agent.name)
 
     @property
     def clock(self) -> str:

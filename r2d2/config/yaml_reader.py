@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from r2d2.config.errors import InputError
+from r2d2.system.errors import InputError
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20

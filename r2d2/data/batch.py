@@ -19,6 +19,7 @@ class Steps(NamedTuple):
     mask: Tensor  # bool[time, batch, choices, options], or None without discrete actions.
     action: Tensors  # "discrete" and "continuous", as far as the space has them.
     extras: Tensors  # What `Agent.act` recorded. Zeros in episode files.
+    context: Tensors = {}  # noqa: RUF012  What `Agent.context` gave the stream. Zeros there too.
 
 
 class Batch(NamedTuple):
@@ -38,3 +39,21 @@ class Noise(NamedTuple):
     normal: Tensor  # float32[batch, continuous]
     uniform: Tensor  # float32[batch], in [0, 1)
     epsilon: Tensor  # float32[batch]
+
+
+class Stream(NamedTuple):
+    """What an agent knows of each stream as it acts. Each tensor is `[batch, ...]`."""
+
+    first: Tensor
+    context: Tensors  # From `Agent.context`.
+    state: Tensors  # As `Agent.acting_state` declares. Zeros on a first row.
+
+
+class Loss(NamedTuple):
+    """The learner masks each part, and averages it over the trained steps of all ranks."""
+
+    per_step: Tensor  # float32[T, batch]
+    error: Tensor  # float32[T, batch]. Its size sets the segments' priorities.
+    metrics: Tensors  # Each float32[T, batch], or a scalar.
+    log_ratio: Tensor = None  # float32[T, batch], of policy to behaviour, for filter.max_kl.
+    moments: Any = None  # Sums over the rank's steps, for `Agent.absorb`: a tensor or a nest.

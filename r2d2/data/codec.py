@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.data.spec import Arrays, EnvSpec, Leaf, Path
+from r2d2.data.spec import Arrays, EnvSpec, Leaf, Path, dotted
 
 
 class BadValue(ValueError):
@@ -27,9 +27,10 @@ def nest(
     return as_tuple(parts.values()) if isinstance(items[0][0][0], int) else as_dict(parts)
 
 
-def pick(value: Any, leaf: Leaf, root: str) -> Any:
+def pick(value: Any, leaf: Leaf, root: str, path: Path | None = None) -> Any:
+    """The leaf's part of a value or, with `path`, what lies there on the way to it."""
     try:
-        for key in leaf.path:
+        for key in leaf.path if path is None else path:
             value = value[key]
     except (KeyError, IndexError, TypeError):
         raise BadValue(f"{leaf.name(root)} is missing") from None
@@ -59,6 +60,41 @@ def column(values: Any, leaf: Leaf, root: str) -> np.ndarray:
     return array
 
 
+def _items(observation: Any, leaf: Leaf) -> Any:
+    """A leaf's value in each item of its Sequence."""
+    assert leaf.sequence is not None
+    items = pick(observation, leaf, "observation", leaf.sequence)
+    inner = leaf.path[len(leaf.sequence) :]
+    try:
+        if leaf.stacked or not inner:
+            items = pick(items, leaf, "observation", inner)
+            return items if isinstance(items, np.ndarray) and items.ndim else list(items)
+        return [pick(item, leaf, "observation", inner) for item in items]
+    except TypeError:
+        raise BadValue(f"{leaf.name('observation')} is {items!r}, not a sequence") from None
+
+
+def padded(
+    sequences: Sequence[Any], leaf: Leaf, root: str = "observation"
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each one's items as `[len(sequences), *leaf.shape]`, and the flags of those present."""
+    counts, room = np.array([len(items) for items in sequences]), leaf.shape[0]
+    if counts.max() > room:
+        raise BadValue(
+            f"{dotted((root, *(leaf.sequence or ())))} has {counts.max()} items, and env.max_items "
+            f"is {room}. Raise it"
+        )
+    present, array = (
+        np.arange(room) < counts[:, None],
+        np.zeros((len(counts), *leaf.shape), leaf.dtype),
+    )
+    if leaf.kind == "discrete":  # Padding stays inside the space.
+        array[:] = leaf.bounds()[0].reshape(leaf.shape)
+    if counts.any():
+        array[present] = column([item for items in sequences for item in items], leaf.item, root)
+    return array, present.astype(np.float32)
+
+
 def texts(array: np.ndarray) -> list[str]:
     return [row.tobytes().rstrip(b"\0").decode() for row in array]
 
@@ -69,8 +105,15 @@ def encode_observations(
     """Stacks single observations, with their masks."""
     arrays = {}
     for leaf in spec.observations:
-        values = [pick(x, leaf, "observation") for x in observations] if leaf.path else observations
-        arrays[leaf.name("observation")] = column(values, leaf, "observation")
+        name = leaf.name("observation")
+        if leaf.sequence is None:
+            values = [pick(x, leaf, "observation") for x in observations] if leaf.path else None
+            arrays[name] = column(observations if values is None else values, leaf, "observation")
+        elif leaf.kind != "present":
+            arrays[name], flags = padded([_items(x, leaf) for x in observations], leaf)
+            name = dotted(("observation", *leaf.sequence, "present"))
+            if not np.array_equal(arrays.setdefault(name, flags), flags):
+                raise BadValue(f"{leaf.name('observation')} has not as many items as its siblings")
     if spec.mask:
         holders = infos if spec.mask == "info" else observations
         arrays["mask"] = encode_masks(spec, [holder.get(mask_key) for holder in holders])

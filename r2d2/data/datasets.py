@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from r2d2.config.errors import InputError
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data import minari_files, npz_files
 from r2d2.data.codec import BadValue
 from r2d2.data.episodes import Episode, from_fields, preprocessing
 from r2d2.data.spec import EnvSpec
+from r2d2.system.errors import InputError
 
 
 def files_of(path: Path) -> list[Path]:
@@ -35,12 +35,16 @@ def fingerprint(path: Path) -> str:
 
 
 def read_episodes(
-    path: Path, spec: EnvSpec, settings: Env, limit: int | None = None, vouched: bool = False
+    path: Path,
+    spec: EnvSpec,
+    settings: EnvSettings,
+    limit: int | None = None,
+    vouched: bool = False,
 ) -> Iterator[Episode]:
     """`vouched` skips the check that the episodes had the run's wrappers and action repeat."""
 
     def episode(fields: dict[str, Any], stated: dict[str, Any]) -> Episode:
-        stated = preprocessing(Env()) | stated
+        stated = preprocessing(EnvSettings()) | stated
         for key, wanted in preprocessing(settings).items():
             if stated[key] != wanted and not vouched:
                 raise BadValue(

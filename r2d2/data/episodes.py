@@ -1,10 +1,11 @@
 """A whole episode as the environment gave it, and the checks that one from a file must pass."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data import codec
 from r2d2.data.spec import Arrays, EnvSpec, Leaf
 
@@ -41,9 +42,8 @@ class Episode(NamedTuple):
         fields: dict[str, Any] = {}
         for leaf in spec.observations:
             values = self.observations[leaf.name("observation")]
-            fields[leaf.name("observations")] = (
-                codec.texts(values) if leaf.kind == "text" else values
-            )
+            as_text = leaf.kind == "text" and leaf.sequence is None
+            fields[leaf.name("observations")] = codec.texts(values) if as_text else values
         for leaf, values in zip(spec.actions, self.actions, strict=True):
             fields[leaf.name("actions")] = values
         if spec.mask:
@@ -53,7 +53,7 @@ class Episode(NamedTuple):
         return fields | {"rewards": self.rewards} | ends
 
 
-def preprocessing(settings: Env) -> dict[str, Any]:
+def preprocessing(settings: EnvSettings) -> dict[str, Any]:
     """The settings that act inside the environment, and so cannot apply to stored episodes."""
     wrappers = [
         {name.rpartition(":")[2]: arguments for name, arguments in wrapper.items()}
@@ -75,7 +75,10 @@ def from_fields(fields: dict[str, Any], spec: EnvSpec) -> Episode:
     observations = {
         leaf.name("observation"): _checked(fields, leaf, "observations", steps + 1)
         for leaf in spec.observations
+        if leaf.sequence is None
     }
+    for leaves in spec.sequences().values():
+        observations |= _sequence(fields, leaves, steps + 1)
     actions = [_checked(fields, leaf, "actions", steps) for leaf in spec.actions]
     if spec.mask:
         flags_leaf = Leaf((), "box", (sum(spec.choices),), "bool", (0,), (1,))
@@ -87,6 +90,25 @@ def from_fields(fields: dict[str, Any], spec: EnvSpec) -> Episode:
             step = forbidden.any(-1).argmax()
             raise codec.BadValue(f"actions breaks the mask at step {step} (see env.mask_key)")
     return Episode(observations, actions, rewards, bool(ends["terminations"][-1]))
+
+
+def _sequence(fields: dict[str, Any], leaves: list[Leaf], rows: int) -> Arrays:
+    """A file may be padded to any number of items, and with any numbers."""
+    *items, flags = leaves
+    room = np.shape(fields.get(flags.name("observations"), ()))[1:2] or flags.shape
+    present = _checked(fields, replace(flags, shape=room), "observations", rows) > 0
+    arrays = {}
+    for leaf in items:
+        name, shape = leaf.name("observations"), (rows, *room, *leaf.shape[1:])
+        if np.shape(fields.get(name, ())) != shape:
+            raise codec.BadValue(f"{name} must be there, with the shape {shape}")
+        leaf = replace(leaf, kind="box") if leaf.kind == "text" else leaf  # Stored as bytes.
+        real = np.asarray(fields[name])[present]
+        real = _checked({name: real}, leaf.item, "observations", None) if len(real) else real
+        arrays[leaf.name("observation")], arrays[flags.name("observation")] = codec.padded(
+            np.split(real, present.sum(1).cumsum()[:-1]), leaf, "observations"
+        )
+    return arrays
 
 
 def _scalar(dtype: str) -> Leaf:

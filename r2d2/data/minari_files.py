@@ -3,17 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from r2d2.config.errors import InputError, missing_extra
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data import codec
 from r2d2.data.episodes import Episode
 from r2d2.data.spaces import describe, to_space
 from r2d2.data.spec import EnvSpec, Leaf
+from r2d2.system.errors import InputError, missing_extra
 
 _OURS = "r2d2_preprocessing"
 
@@ -33,7 +34,7 @@ def _minari() -> Any:
 
 
 class MinariReader:
-    def __init__(self, folder: Path, spec: EnvSpec, settings: Env) -> None:
+    def __init__(self, folder: Path, spec: EnvSpec, settings: EnvSettings) -> None:
         metadata = json.loads((folder / "metadata.json").read_text())
         if "observation_space" not in metadata or "action_space" not in metadata:
             raise InputError(
@@ -44,28 +45,55 @@ class MinariReader:
         self._mask_key = settings.mask_key
         self.preprocessing: dict[str, Any] = json.loads(metadata.get(_OURS, "{}"))
         self.episodes = int(metadata["total_episodes"])
-        stored = describe(self._storage.observation_space, self._storage.action_space, settings)
-        for root, ours, theirs in (
-            ("observations", spec.observations, stored.observations),
+        whole = replace(settings, critic_keys=[])
+        if settings.observation_keys:
+            kept = {str(leaf.path[0]) for leaf in spec.observations}
+            whole = replace(whole, observation_keys=sorted(kept))
+        stored = describe(self._storage.observation_space, self._storage.action_space, whole)
+        ours = [_as_stored(leaf) for leaf in spec.observations]
+        self._names = {
+            there.name("observations"): here.name("observations")
+            for there, here in zip(ours, spec.observations, strict=True)
+        }
+        found_leaves = [self._padded_like(leaf, spec) for leaf in stored.observations]
+        for root, *sides in (
+            ("observations", ours, found_leaves),
             ("actions", spec.actions, stored.actions),
         ):
-            wanted, found = (", ".join(_summary(x, root) for x in side) for side in (ours, theirs))
+            wanted, found = (", ".join(_summary(x, root) for x in side) for side in sides)
             if wanted != found:
                 raise InputError(
                     f"{folder}: the dataset has {found}, but {settings.id} has {wanted}. "
                     "Use a dataset of this environment."
                 )
 
+    def _padded_like(self, stored: Leaf, spec: EnvSpec) -> Leaf:
+        """A dataset's Sequence may be padded to another number of items than the run's."""
+        for leaf in spec.observations:
+            if leaf.sequence is not None and _as_stored(leaf).path == stored.path:
+                kind = _as_stored(leaf).kind
+                return replace(stored, shape=(leaf.shape[0], *stored.shape[1:]), kind=kind)
+        return stored
+
     def read(self, index: int) -> dict[str, Any]:
         (stored,) = self._storage.get_episodes([index])
         fields: dict[str, Any] = {}
         for name in ("observations", "actions", "rewards", "terminations", "truncations"):
-            fields |= dict(_dotted(name, stored[name]))
+            fields |= {self._names.get(k, k): x for k, x in _dotted(name, stored[name])}
         for holder in (stored["observations"], stored["infos"]):
             if isinstance(holder, dict) and self._mask_key in holder:
                 parts = [np.asarray(part) for _, part in _dotted("", holder[self._mask_key])]
                 fields["action_mask"] = np.hstack([part.reshape(len(part), -1) for part in parts])
         return fields
+
+
+def _as_stored(leaf: Leaf) -> Leaf:
+    """Minari has no Sequence space, so one is stored as a Dict of `items` and `present`."""
+    if leaf.sequence is None:
+        return leaf
+    inner = leaf.path[len(leaf.sequence) :]
+    path = leaf.path if leaf.kind == "present" else (*leaf.sequence, "items", *inner)
+    return replace(leaf, path=path, kind="box", sequence=None)
 
 
 def _summary(leaf: Leaf, root: str) -> str:
@@ -90,13 +118,13 @@ class MinariWriter:
     """Images are stored as they are, not as Minari's default JPEG."""
 
     def __init__(
-        self, folder: Path, name: str, spec: EnvSpec, settings: Env, about: dict[str, Any]
+        self, folder: Path, name: str, spec: EnvSpec, settings: EnvSettings, about: dict[str, Any]
     ) -> None:
         self._minari, self._spec, self._mask_key = _minari(), spec, settings.mask_key
         folder = folder.resolve()  # Minari mistakes a relative path for one inside the dataset.
         self._storage = self._minari.dataset.minari_storage.MinariStorage.new(
             folder / "data",
-            to_space(spec.observations),
+            to_space([_as_stored(leaf) for leaf in spec.observations]),
             to_space(spec.actions),
             jpeg_encoding=False,
         )
@@ -116,7 +144,9 @@ class MinariWriter:
             ("observations", self._spec.observations),
             ("actions", self._spec.actions),
         ):
-            fields[root] = codec.nest([(leaf.path, fields.pop(leaf.name(root))) for leaf in leaves])
+            fields[root] = codec.nest(
+                [(_as_stored(x).path, fields.pop(x.name(root))) for x in leaves]
+            )
         mask = fields.pop("action_mask", None)
         infos = {} if mask is None else {self._mask_key: mask}
         buffer = self._minari.data_collector.EpisodeBuffer(**fields, infos=infos)

@@ -12,10 +12,11 @@ Segments travel as a mapping from a field's dotted name to an array. A row field
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from r2d2.config.settings import Config
+from r2d2.config.settings import SequenceSettings
 from r2d2.data.spec import Arrays, EnvSpec, Field
 
 FLAGS = ("first", "last", "terminal", "valid")  # `valid` is false on padding.
@@ -28,16 +29,14 @@ class SegmentSpec:
     length: int
     stride: int
     state_size: int
-    extras: dict[str, Field]  # What the agent records as it acts, named `extras.*`.
+    recorded: dict[str, Field]  # What acting adds to a row: `extras.*` and `context.*`.
     reward_smoothing: int = 1
 
     @classmethod
-    def of(
-        cls, env: EnvSpec, config: Config, state_size: int, extras: dict[str, Field]
-    ) -> "SegmentSpec":
-        sequence, smoothing = config.sequence, config.env.reward_smoothing
-        stride = sequence.period
-        return cls(env, sequence.burn_in, sequence.length, stride, state_size, extras, smoothing)
+    def of(cls, policy: Any, sequence: SequenceSettings, reward_smoothing: int) -> "SegmentSpec":
+        """`policy` is the PolicyGraph that acts."""
+        rows = sequence.burn_in, sequence.length, sequence.period
+        return cls(policy.env, *rows, policy.state_size, policy.recorded, reward_smoothing)
 
     @property
     def history(self) -> int:
@@ -57,7 +56,7 @@ class SegmentSpec:
         return {
             **self.env.observation_fields(),
             **self.env.action_fields(),
-            **self.extras,
+            **self.recorded,
             "reward": Field((), "float32"),
             **dict.fromkeys(FLAGS, Field((), "bool")),
         }

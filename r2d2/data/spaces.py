@@ -1,15 +1,16 @@
 """From Gymnasium's spaces to a spec, and back."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from r2d2.config.errors import InputError, nearest
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data.codec import nest
-from r2d2.data.spec import EnvSpec, Leaf, Path
+from r2d2.data.spec import EnvSpec, Leaf, Path, dotted
+from r2d2.system.errors import InputError, nearest
 
 MAX_OPTIONS = 65_536
 _SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, and Dict or Tuple of them"
@@ -18,7 +19,7 @@ _SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, and Dict or Tuple of th
 def describe(
     observation_space: spaces.Space,
     action_space: spaces.Space,
-    settings: Env,
+    settings: EnvSettings,
     mask_in_info: bool = False,
     frame_stack: int = 1,
 ) -> EnvSpec:
@@ -31,19 +32,52 @@ def describe(
         for key in settings.observation_keys:
             if key not in parts:
                 raise InputError(f"env.observation_keys: no part {key!r}. {nearest(key, parts)}")
-        observation_space = spaces.Dict({k: parts[k] for k in settings.observation_keys or parts})
+        kept = {*(settings.observation_keys or parts)}
+        kept |= {k for k in parts if any(_within(x, k) for x in settings.critic_keys)}
+        observation_space = spaces.Dict({key: x for key, x in parts.items() if key in kept})
     elif settings.observation_keys:
         raise InputError(f"env.observation_keys needs a Dict, not {observation_space}. Clear it.")
-    observations = tuple(_leaves(observation_space, "observation", (), settings.text_bytes))
-    actions = tuple(_leaves(action_space, "action", (), settings.text_bytes))
+    observations = tuple(_leaves(observation_space, "observation", (), settings))
+    actions = tuple(_leaves(action_space, "action", (), settings))
     if not observations or not actions:
         raise InputError("The environment's observation or action space is empty.")
     discrete = any(leaf.kind == "discrete" for leaf in actions)
+    observations = _with_critic_keys(observations, settings.critic_keys)
     return EnvSpec(observations, actions, mask if discrete else None, frame_stack)
 
 
-def _leaves(space: Any, root: str, path: Path, text_bytes: int) -> Iterator[Leaf]:
-    where = ".".join([root, *map(str, path)])
+def _within(name: str, part: str) -> bool:
+    return f"{name}.".startswith(f"{part}.")
+
+
+def _with_critic_keys(leaves: tuple[Leaf, ...], keys: list[str]) -> tuple[Leaf, ...]:
+    names = [leaf.input_name for leaf in leaves if leaf.kind != "present"]
+    for key in keys:
+        if not any(_within(name, key) for name in names):
+            raise InputError(
+                f"env.critic_keys: the observation has no part {key!r}. {nearest(key, names)}"
+            )
+    leaves = tuple(replace(x, critic=any(_within(x.input_name, k) for k in keys)) for x in leaves)
+    if all(leaf.critic for leaf in leaves):
+        raise InputError("env.critic_keys leaves the policy nothing to see. Remove one of them.")
+    return leaves
+
+
+def _sequence(space: spaces.Sequence, path: Path, settings: EnvSettings) -> Iterator[Leaf]:
+    flags = Leaf((*path, "present"), "present", (), "float32", (0,), (1,))
+    items = list(_leaves(space.feature_space, "observation", path, settings))
+    if not items or any(x.sequence is not None or x.path == flags.path for x in items):
+        raise InputError(
+            f"The items of {dotted(('observation', *path))} cannot be empty, hold another Sequence "
+            "or have a part named `present`. Change them with env.wrappers."
+        )
+    for leaf in *items, flags:
+        shape = (settings.max_items, *leaf.shape)
+        yield replace(leaf, shape=shape, sequence=path, stacked=space.stack)
+
+
+def _leaves(space: Any, root: str, path: Path, settings: EnvSettings) -> Iterator[Leaf]:
+    where = dotted((root, *path))
 
     def leaf(kind: str, low: Any, high: Any, dtype: Any = None) -> Leaf:
         low, high = (np.asarray(x, np.float64).ravel() for x in np.broadcast_arrays(low, high))
@@ -58,10 +92,10 @@ def _leaves(space: Any, root: str, path: Path, text_bytes: int) -> Iterator[Leaf
         if not all(isinstance(key, str) for key in space):
             raise InputError(f"{where} is a Dict with keys that are not text. Rename them.")
         for key in sorted(space.spaces):
-            yield from _leaves(space[key], root, (*path, key), text_bytes)
+            yield from _leaves(space[key], root, (*path, key), settings)
     elif isinstance(space, spaces.Tuple):
         for index, part in enumerate(space.spaces):
-            yield from _leaves(part, root, (*path, index), text_bytes)
+            yield from _leaves(part, root, (*path, index), settings)
     elif isinstance(space, spaces.Discrete):
         yield leaf("discrete", space.start, space.start + space.n - 1)
     elif isinstance(space, spaces.MultiDiscrete):
@@ -71,11 +105,13 @@ def _leaves(space: Any, root: str, path: Path, text_bytes: int) -> Iterator[Leaf
     elif isinstance(space, spaces.Box):
         whole = root == "action" and space.dtype.kind != "f"
         yield leaf("discrete" if whole else "box", space.low, space.high)
+    elif root == "observation" and isinstance(space, spaces.Sequence):
+        yield from _sequence(space, path, settings)
     elif root == "observation" and isinstance(space, spaces.Text):
         width = max(len(character.encode()) for character in space.character_set)
         yield Leaf(path, "text", (space.max_length * width,), "uint8", (0,), (255,))
     elif root == "observation" and type(space).__name__ == "MissionSpace":  # MiniGrid's text.
-        yield Leaf(path, "text", (text_bytes,), "uint8", (0,), (255,))
+        yield Leaf(path, "text", (settings.text_bytes,), "uint8", (0,), (255,))
     else:
         raise InputError(
             f"Cannot train on {where}, a {type(space).__name__} space. "
@@ -91,7 +127,7 @@ def to_space(leaves: Sequence[Leaf]) -> spaces.Space:
             return spaces.Text(leaf.size, min_length=0, charset="".join(map(chr, range(32, 127))))
         low, high = (x.reshape(leaf.shape).astype(leaf.dtype) for x in leaf.bounds())
         dtype: Any = np.dtype(leaf.dtype).type
-        if leaf.kind == "box":
+        if leaf.kind != "discrete":
             return spaces.Box(low, high, dtype=dtype)
         count = high.astype(np.int64) - low + 1
         if not leaf.shape:

@@ -11,6 +11,10 @@ Arrays = dict[str, np.ndarray]
 Path = tuple[str | int, ...]
 
 
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
 class Field(NamedTuple):
     shape: tuple[int, ...]
     dtype: str
@@ -31,12 +35,30 @@ class Leaf:
     """One array of a nested observation or action."""
 
     path: Path  # Dict keys and Tuple positions, from the outside in.
-    kind: str  # "box", "discrete" (every element is a category) or "text" (UTF-8 bytes).
+    # "box", "discrete" (every element is a category), "text" (UTF-8 bytes), or "present" (1 for
+    # each place of a Sequence that holds an item).
+    kind: str
     shape: tuple[int, ...]
     dtype: str
     # Inclusive bounds for each element, or a single one for all.
     low: tuple[float, ...]
     high: tuple[float, ...]
+    # The path of the Sequence that it is part of. Its first axis then counts the padded items.
+    sequence: Path | None = None
+    stacked: bool = False  # The environment gives that Sequence as arrays, not item by item.
+    critic: bool = False  # Only value estimates read it.
+
+    @property
+    def item(self) -> "Leaf":
+        """The leaf of one item of its Sequence."""
+        return dataclasses.replace(self, shape=self.shape[1:], sequence=None)
+
+    @property
+    def input_name(self) -> str:
+        """What a network knows it by. All the parts of a Sequence's items make one input."""
+        if self.sequence is None:
+            return dotted(self.path) or "observation"
+        return (dotted(self.sequence) or "observation") + ".present" * (self.kind == "present")
 
     @property
     def size(self) -> int:
@@ -46,14 +68,15 @@ class Leaf:
     def is_image(self) -> bool:
         """Rank 3, or bytes of rank 2, and with room for a convolution."""
         shaped = len(self.shape) == 3 or (len(self.shape) == 2 and self.dtype == "uint8")
+        shaped &= self.sequence is None
         return self.kind == "box" and shaped and sorted(self.shape)[-2] >= 5
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The low and high of each element, flat."""
-        return np.broadcast_to(self.low, self.size), np.broadcast_to(self.high, self.size)
+        return np.resize(self.low, self.size), np.resize(self.high, self.size)
 
     def name(self, root: str) -> str:
-        return ".".join([root, *map(str, self.path)])
+        return dotted((root, *self.path))
 
 
 @dataclass(frozen=True)
@@ -84,6 +107,20 @@ class EnvSpec:
     def continuous(self) -> int:
         return sum(leaf.size for leaf in self.actions if leaf.kind == "box")
 
+    def for_policy(self) -> "EnvSpec":
+        """Without what only a critic reads."""
+        return dataclasses.replace(
+            self, observations=tuple(leaf for leaf in self.observations if not leaf.critic)
+        )
+
+    def sequences(self) -> dict[Path, list[Leaf]]:
+        """The leaves of each Sequence. The last is that of its flags."""
+        found: dict[Path, list[Leaf]] = {}
+        for leaf in self.observations:
+            if leaf.sequence is not None:
+                found.setdefault(leaf.sequence, []).append(leaf)
+        return found
+
     def observation_fields(self) -> dict[str, Field]:
         fields = {x.name("observation"): Field(x.shape, x.dtype) for x in self.observations}
         return fields | ({"mask": Field(self.options, "bool")} if self.mask else {})
@@ -104,8 +141,8 @@ class EnvSpec:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "EnvSpec":
         def leaf(stored: dict[str, Any]) -> Leaf:
-            lists = {key: tuple(stored[key]) for key in ("path", "shape", "low", "high")}
-            return Leaf(kind=stored["kind"], dtype=stored["dtype"], **lists)
+            own: Any = {k: tuple(x) if isinstance(x, list) else x for k, x in stored.items()}
+            return Leaf(**own)
 
         observations, actions = map(leaf, data["observations"]), map(leaf, data["actions"])
         return cls(tuple(observations), tuple(actions), data["mask"], data["frame_stack"])

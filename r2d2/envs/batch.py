@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from r2d2.config.errors import RunError
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data import codec
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.failures import Failure
 from r2d2.envs.watchdog import pulse
+from r2d2.system.errors import RunError
 
 Stepped = tuple[Arrays, np.ndarray, np.ndarray, np.ndarray]  # And reward, terminal, truncated.
 
@@ -35,7 +35,7 @@ class EnvBatch:
     # The environments that the latest row is of, and that the next actions are for. None is all.
     which: np.ndarray | None = None
 
-    def __init__(self, settings: Env, count: int) -> None:
+    def __init__(self, settings: EnvSettings, count: int) -> None:
         self.settings, self.count = settings, count
         self.rewards = np.zeros(count)  # Of the latest row, in full precision.
         self._outcomes: list[Outcome] = []
@@ -67,7 +67,7 @@ class EnvBatch:
 class LockstepBatch(EnvBatch):
     """Every row is of all environments. Subclasses implement `_reset`, `_step` and `_last_info`."""
 
-    def __init__(self, settings: Env, count: int) -> None:
+    def __init__(self, settings: EnvSettings, count: int) -> None:
         super().__init__(settings, count)
         self._totals, self._steps = np.zeros(count), np.zeros(count, np.int64)
         self._ended = np.zeros(count, bool)

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.envs.batch import EnvBatch
 from r2d2.envs.make import is_atari
 from r2d2.envs.native import AtariBatch, native_batch
-from r2d2.envs.ordinary import PythonBatch
 from r2d2.envs.process_batch import ProcessBatch
 from r2d2.envs.simulator import Simulator
+from r2d2.envs.sync_batch import SyncBatch
 from r2d2.envs.watchdog import pulse
 
 
 def make_batch(
-    settings: Env, indices: Sequence[int], seed: int, render: bool = False, together: bool = False
+    settings: EnvSettings,
+    indices: Sequence[int],
+    seed: int,
+    render: bool = False,
+    together: bool = False,
 ) -> EnvBatch:
     """A batch with one environment for each run-wide index. `seed` is the first one's.
 
@@ -27,4 +31,4 @@ def make_batch(
     if settings.processes and not render:
         return ProcessBatch(settings, indices, seed, together)
     extra = {"render_mode": "rgb_array"} if render else {}
-    return PythonBatch(settings, [Simulator(settings, index, **extra) for index in indices], seed)
+    return SyncBatch(settings, [Simulator(settings, index, **extra) for index in indices], seed)

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from r2d2.config.errors import RunError
+from r2d2.system.errors import RunError
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.05, 60.0
 # A part that took this many steps has recovered, even if no episode has ended.

@@ -9,10 +9,10 @@ from typing import Any
 
 import gymnasium as gym
 
-from r2d2.config.errors import InputError, missing_extra, nearest
-from r2d2.config.imports import import_module, import_object
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.envs.wrappers import ActionRepeat
+from r2d2.system.errors import InputError, missing_extra, nearest
+from r2d2.system.imports import import_module, import_object
 
 # Families that register themselves on import: a pattern of their ids, the module, our extra.
 _FAMILIES = (
@@ -44,7 +44,7 @@ def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
     return gym.registry[name]
 
 
-def problems_of(settings: Env) -> Iterator[tuple[str, str]]:
+def problems_of(settings: EnvSettings) -> Iterator[tuple[str, str]]:
     """Yields the key and the problem for a mistyped id or wrapper."""
     atari = False
     try:
@@ -64,11 +64,11 @@ def problems_of(settings: Env) -> Iterator[tuple[str, str]]:
         )
 
 
-def is_atari(settings: Env) -> bool:
+def is_atari(settings: EnvSettings) -> bool:
     return getattr(find(settings.id), "entry_point", None) == "ale_py.env:AtariEnv"
 
 
-def make_env(settings: Env, index: int = 0, **extra: Any) -> gym.Env:
+def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
     """One environment with its wrappers. It gets `env_index` if its constructor has that name."""
     found = find(settings.id)
     creator: Any = getattr(found, "entry_point", found)

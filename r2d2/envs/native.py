@@ -6,16 +6,16 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from r2d2.config.errors import InputError
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data import codec
 from r2d2.data.spaces import describe
 from r2d2.data.spec import Arrays
 from r2d2.envs.batch import LockstepBatch, Stepped
 from r2d2.envs.make import find
+from r2d2.system.errors import InputError
 
 
-def native_batch(settings: Env, count: int) -> "NativeBatch":
+def native_batch(settings: EnvSettings, count: int) -> "NativeBatch":
     entry: Any = find(settings.id)
     if not getattr(entry, "vector_entry_point", None):
         raise InputError(f"{settings.id} has no native vector form. Set env.native=false.")
@@ -24,7 +24,9 @@ def native_batch(settings: Env, count: int) -> "NativeBatch":
 
 
 class NativeBatch(LockstepBatch):
-    def __init__(self, settings: Env, envs: Any, shown: gym.Space, frame_stack: int) -> None:
+    def __init__(
+        self, settings: EnvSettings, envs: Any, shown: gym.Space, frame_stack: int
+    ) -> None:
         super().__init__(settings, envs.num_envs)
         next_step = gym.vector.AutoresetMode.NEXT_STEP
         if gym.vector.AutoresetMode(envs.metadata.get("autoreset_mode", next_step)) != next_step:
@@ -32,6 +34,8 @@ class NativeBatch(LockstepBatch):
         self._envs = envs
         self._info: dict[str, Any] = {}
         self.spec = describe(shown, envs.single_action_space, settings, self._masked(), frame_stack)
+        if self.spec.sequences():
+            raise InputError("A Sequence space has no native vector form. Set env.native=false.")
 
     def _masked(self) -> bool:
         return self.settings.mask_key in self._envs.reset(seed=0)[1]
@@ -77,7 +81,7 @@ class AtariBatch(NativeBatch):
     Rewards stay raw and frames single: clipping and stacking happen on the device.
     """
 
-    def __init__(self, settings: Env, count: int) -> None:
+    def __init__(self, settings: EnvSettings, count: int) -> None:
         from ale_py.vector_env import AtariVectorEnv
 
         ours = {"stack_num": "env.frame_stack", "reward_clipping": "env.reward_clip"}

@@ -13,16 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config import seeds
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.envs.failures import BackOff, Failure
-from r2d2.envs.portable import Parcel
+from r2d2.envs.payload import Payload
 from r2d2.envs.watchdog import overdue, timeouts
+from r2d2.system import seeds
 
 
 class EnvProcess:
-    def __init__(self, settings: Env, index: int, failures: list[Failure]) -> None:
-        self._parcel, self._timeouts = Parcel.of((settings, index), settings.id), timeouts(settings)
+    def __init__(self, settings: EnvSettings, index: int, failures: list[Failure]) -> None:
+        self._payload, self._timeouts = (
+            Payload.of((settings, index), settings.id),
+            timeouts(settings),
+        )
         self._back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
         self._failures = failures
         self._seed, self._reset_owed, self._ended = index, False, False
@@ -82,7 +85,7 @@ class EnvProcess:
                 env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
                 | dict(os.environ, PYTHONPATH=os.pathsep.join(map(os.path.abspath, sys.path))),
             )
-        self._send("start", self._parcel)
+        self._send("start", self._payload)
 
     def _send_reset(self) -> None:
         self._reset_owed = False

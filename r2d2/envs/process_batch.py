@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data.segment import concatenate
 from r2d2.data.spec import Arrays
 from r2d2.envs.batch import EnvBatch
@@ -19,7 +19,9 @@ _CLOSE_SECONDS = 1.5
 
 
 class ProcessBatch(EnvBatch):
-    def __init__(self, settings: Env, indices: Sequence[int], seed: int, together: bool) -> None:
+    def __init__(
+        self, settings: EnvSettings, indices: Sequence[int], seed: int, together: bool
+    ) -> None:
         super().__init__(settings, len(indices))
         self._together = together
         self._failures: list[Failure] = []

@@ -17,14 +17,14 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
-from r2d2.config.errors import InputError, RunError
-from r2d2.envs.descendants import adopt_orphans, end_descendants
+from r2d2.system.errors import InputError, RunError
+from r2d2.system.processes import adopt_orphans, end_descendants
 
 
 def _replies(line: Connection) -> Iterator[Any]:
-    """The first request is a parcel. Each later one is a seed or an action, and None closes."""
-    from r2d2.envs.ordinary import PythonBatch
+    """The first request is a payload. Each later one is a seed or an action, and None closes."""
     from r2d2.envs.simulator import Simulator
+    from r2d2.envs.sync_batch import SyncBatch
 
     settings, index = line.recv().open()
     # The actor does the restarts, each in a new process.
@@ -33,7 +33,7 @@ def _replies(line: Connection) -> Iterator[Any]:
     yield None
     while (request := line.recv()) is not None:
         resetting = isinstance(request, int)
-        batch = batch or PythonBatch(settings, [simulator], request)
+        batch = batch or SyncBatch(settings, [simulator], request)
         row = batch.reset([request]) if resetting else batch.step(request)
         yield row, batch.rewards, batch.outcomes(), batch.spec if resetting else None
     simulator.close()

@@ -4,16 +4,16 @@ import contextlib
 import traceback
 from typing import Any
 
-from r2d2.config import seeds
-from r2d2.config.errors import InputError
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.envs.failures import BackOff, Failure
 from r2d2.envs.make import make_env
 from r2d2.envs.watchdog import pulse
+from r2d2.system import seeds
+from r2d2.system.errors import InputError
 
 
 class Simulator:
-    def __init__(self, settings: Env, index: int, **extra: Any) -> None:
+    def __init__(self, settings: EnvSettings, index: int, **extra: Any) -> None:
         self._settings, self._index, self._extra = settings, index, extra
         self.back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
         self.env: Any = None

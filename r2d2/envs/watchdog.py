@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 
 _TICK_SECONDS = 0.5
 _STDERR = 2
@@ -32,7 +32,7 @@ class Pulse:
 pulse = Pulse()
 
 
-def timeouts(settings: Env) -> dict[str | None, float | None]:
+def timeouts(settings: EnvSettings) -> dict[str | None, float | None]:
     return {
         "start": settings.start_timeout,
         "reset": settings.reset_timeout,
@@ -45,11 +45,11 @@ def overdue(doing: str | None, seconds: float | None) -> str:
     return f"The simulator's {doing} took over {seconds:g} s (env.{doing}_timeout)."
 
 
-def watch(settings: Env) -> None:
+def watch(settings: EnvSettings) -> None:
     threading.Thread(target=_watch, args=[settings], name="watchdog", daemon=True).start()
 
 
-def _watch(settings: Env) -> None:
+def _watch(settings: EnvSettings) -> None:
     limits = timeouts(settings)
     given = list(filter(None, limits.values()))
     beats, since = -1, 0.0

@@ -7,12 +7,14 @@ import numpy as np
 
 from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
-from r2d2.pipeline.rollout import Release
+from r2d2.pipeline.rollout import PolicyWeights
 
 
 class Actors(Protocol):
-    def publish(self, version: int, release: Callable[[], Release], wait: bool = False) -> None:
-        """`release` is called only on a rank that writes a store."""
+    def publish(
+        self, version: int, snapshot: Callable[[], PolicyWeights], wait: bool = False
+    ) -> None:
+        """`snapshot` is called only on a rank that writes a store."""
 
     def begin_evaluation(self, weights: np.ndarray, seed: int) -> None: ...
 

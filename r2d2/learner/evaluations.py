@@ -4,17 +4,24 @@ from collections.abc import Callable
 
 import numpy as np
 
-from r2d2.config import seeds
-from r2d2.config.settings import Config
+from r2d2.config.settings import EvalSettings
 from r2d2.envs.batch import Outcome
 from r2d2.learner.actors import Actors
+from r2d2.system import seeds
 
 
 class Evaluations:
     def __init__(
-        self, config: Config, actors: Actors, weights: Callable[[], np.ndarray], updates: int
+        self,
+        settings: EvalSettings,
+        goal: float | None,
+        seed: int,
+        actors: Actors,
+        weights: Callable[[], np.ndarray],
+        updates: int,
     ) -> None:
-        self._config, self._actors, self._weights = config, actors, weights
+        self._settings, self._goal, self._seed = settings, goal, seed
+        self._actors, self._weights = actors, weights
         self._begun_at, self._running = updates, False
         # Training is paused while this is true.
         self.confirming = False
@@ -25,7 +32,7 @@ class Evaluations:
         Training goes on during an evaluation, so a score that would end the run belongs to old
         weights. It only counts once the weights that would be saved have reached it too.
         """
-        every, goal = self._config.eval.every, self._config.stop.score
+        every, goal = self._settings.every, self._goal
         if not self._running and every and updates - self._begun_at >= every:
             self._begin(updates)
         if not self._running:
@@ -41,8 +48,8 @@ class Evaluations:
         return outcomes
 
     def _begin(self, updates: int) -> None:
-        seed = self._config.eval.seed
+        seed = self._settings.seed
         if seed is None:
-            seed = seeds.derive(self._config.seed, "evaluation", updates)
+            seed = seeds.derive(self._seed, "evaluation", updates)
         self._actors.begin_evaluation(self._weights(), seed)
         self._begun_at, self._running = updates, True

@@ -5,26 +5,27 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from r2d2.config.errors import RunError
 from r2d2.learner.actors import Actors
 from r2d2.learner.evaluations import Evaluations
-from r2d2.learner.group import Group
 from r2d2.learner.meters import Meters
 from r2d2.learner.progress import DROPS, Progress, Vote
+from r2d2.learner.publisher import Publisher
 from r2d2.learner.state import LearnerState
 from r2d2.learner.step import TrainStep, Update
-from r2d2.monitor.warnings import FailureLog
-from r2d2.pipeline.feed import Feed, Ticket
+from r2d2.monitor.failure_log import FailureLog
+from r2d2.pipeline.feed import BatchInfo, Feed
+from r2d2.system.errors import RunError
+from r2d2.system.group import Group
 
 # A rank without data still votes this often, so that all keep reporting and can stop.
 _PATIENCE_SECONDS = 0.25
 
 
-class Host(Protocol):
+class Hooks(Protocol):
     """The run around the loop."""
 
     @property
@@ -39,6 +40,13 @@ class Host(Protocol):
     def checkpoint(self) -> None: ...
 
 
+class Intervals(NamedTuple):
+    publish: int  # Updates. 0 is lock-step, which publishes after a skipped one too.
+    report: float  # Seconds.
+    checkpoint: float
+    max_skips: int
+
+
 @dataclass
 class Learner:
     state: LearnerState
@@ -48,59 +56,57 @@ class Learner:
     group: Group
     progress: Progress
     validate: Callable[[], dict[str, float]]
-    total_envs: int
+    publisher: Publisher
+    evaluations: Evaluations
+    intervals: Intervals
 
-    def run(self, host: Host) -> str:
+    def run(self, hooks: Hooks) -> str:
         """Trains until a limit, a signal or a request, and says which it was."""
         self._begin()
-        meters, ticket = self._meters, None
+        meters, batch_info = self._meters, None
         reason = self.progress.limit_reached()
         while not reason:
             with meters.phase("waiting_for_data"):
-                arrived = None if ticket else self.feed.next(_PATIENCE_SECONDS)
+                arrived = None if batch_info else self.feed.next(_PATIENCE_SECONDS)
             if arrived and arrived.staged:
-                ticket = arrived
+                batch_info = arrived
             with meters.phase("voting"):
-                vote = self._vote(host, ticket is not None, arrived.env_steps if arrived else 0)
+                vote = self._vote(
+                    hooks, batch_info is not None, arrived.env_steps if arrived else 0
+                )
             self.progress.add(vote)
             solved = self.progress.limit_reached() == "stop.score"
-            if ticket and vote.ready == self.group.size and not solved:
-                self._update(ticket)
-                ticket = None
-                host.updated()
+            if batch_info and vote.ready == self.group.size and not solved:
+                self._update(batch_info)
+                batch_info = None
+                hooks.updated()
             reason = _interruption(vote) or self.progress.limit_reached()
             if vote.report and not reason:
                 with meters.phase("reporting"):
-                    host.report(self.record())
+                    hooks.report(self.record())
             if vote.checkpoint and not reason:
                 with meters.phase("checkpoint"):
-                    host.checkpoint()
+                    hooks.checkpoint()
         return reason
-
-    def publish(self, wait: bool = False) -> None:
-        version = self.progress.counts["updates"]
-        self.actors.publish(version, lambda: self.state.release(version, self.total_envs), wait)
 
     def record(self) -> dict[str, Any]:
         """Every rank must call this together."""
-        learned = self.step.means(self._meters.sums) | self.validate()
-        return self._meters.record() | learned | self.state.scheduled_values(self.progress.clock)
+        scheduled = self.state.schedules.metrics(self.progress.clock)
+        return self._meters.record() | self.validate() | scheduled
 
     def _begin(self) -> None:
-        config, progress = self.state.config, self.progress
+        progress = self.progress
         self._meters = Meters(progress, self.feed, self.group)
-        updates = progress.counts["updates"]
-        self._evaluations = Evaluations(config, self.actors, self.state.flat_weights, updates)
         self._started = time.monotonic() - progress.seconds
         self._reported = self._saved = progress.seconds
         self._in_vain, self._failure_log = 0, FailureLog()
 
-    def _update(self, ticket: Ticket) -> None:
-        meters, counts, config = self._meters, self.progress.counts, self.state.config
+    def _update(self, batch_info: BatchInfo) -> None:
+        meters, counts, every = self._meters, self.progress.counts, self.intervals.publish
         with meters.phase("train"):
-            self.state.follow_schedules(self.progress.clock)
+            self.state.schedules.follow(self.progress.clock)
             update = self.step()
-        lags = counts["updates"] - ticket.versions
+        lags = counts["updates"] - batch_info.versions
         meters.mean("policy/lag", lags.sum(), len(lags))
         counts["updates"] += update.applied
         counts["skipped_updates"] += update.skipped
@@ -108,15 +114,14 @@ class Learner:
             counts[name] += count
         self._check_for_progress(update)
         if update.applied:
-            meters.sums = meters.sums + update.sums
-            self.feed.mixer.update(update.keys, update.priorities)
-        due = update.applied and counts["updates"] % config.learner.publish_every == 0
-        if due or config.actors.lockstep:
+            meters.trained(update.sums)
+            self.feed.mixer.update(batch_info.keys, batch_info.sources, update.priorities)
+        if not every or (update.applied and counts["updates"] % every == 0):
             with meters.phase("publishing"):
-                self.publish()
+                self.publisher.publish(self.actors, counts["updates"])
 
     def _check_for_progress(self, update: Update) -> None:
-        limit = self.state.config.learner.max_skips
+        limit = self.intervals.max_skips
         dropped = any(update.counts[name] for name in DROPS) and not update.counts["trained_steps"]
         self._in_vain = self._in_vain + 1 if dropped or not update.applied else 0
         if self._in_vain >= limit and dropped:
@@ -130,35 +135,35 @@ class Learner:
                 "applied. Look for huge rewards or observations, or lower optimizer.learning_rate."
             )
 
-    def _vote(self, host: Host, ready: bool, env_steps: int) -> Vote:
+    def _vote(self, hooks: Hooks, ready: bool, env_steps: int) -> Vote:
         outcomes = self.feed.outcomes()
         self._meters.episodes(outcomes, "episode")
         first = self._first_ranks_part() if self.group.rank == 0 else {}
         failures = self.actors.failures()
         self._failure_log.add(failures)
         own = Vote(
-            ready and not self._evaluations.confirming,
+            ready and not self.evaluations.confirming,
             env_steps,
             len(outcomes),
             sum(outcome.total for outcome in outcomes),
-            host.signal == signal.SIGINT,
-            host.signal == signal.SIGTERM,
-            host.asked_to_stop(),
+            hooks.signal == signal.SIGINT,
+            hooks.signal == signal.SIGTERM,
+            hooks.asked_to_stop(),
             **Counter(failure.counter for failure in failures),
             **first,
         )
         return Vote(*self.group.sum(np.array(own, np.float64)).tolist())
 
     def _first_ranks_part(self) -> dict[str, float]:
-        config, part = self.state.config, dict[str, float]()
-        outcomes = self._evaluations.poll(self.progress.counts["updates"])
+        part: dict[str, float] = {}
+        outcomes = self.evaluations.poll(self.progress.counts["updates"])
         if outcomes:
             self._meters.episodes(outcomes, "evaluation")
             part |= {"evaluated": 1.0, "eval_return": float(np.mean([x.total for x in outcomes]))}
         now = part["seconds"] = time.monotonic() - self._started
-        if now - self._reported >= config.log.every_seconds:
+        if now - self._reported >= self.intervals.report:
             part["report"], self._reported = 1, now
-        if now - self._saved >= config.checkpoint.every_seconds:
+        if now - self._saved >= self.intervals.checkpoint:
             part["checkpoint"], self._saved = 1, now
         return part
 

@@ -2,17 +2,17 @@
 
 import contextlib
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from r2d2.envs.batch import Outcome
-from r2d2.learner.group import Group
 from r2d2.learner.progress import Progress
 from r2d2.monitor.resources import resources
 from r2d2.pipeline.feed import Feed
+from r2d2.system.group import Group
 
 
 class Meters:
@@ -24,7 +24,7 @@ class Meters:
         self._means: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
         self._seconds: dict[str, float] = defaultdict(float)
         self._before, self._made = self._progress.record(), self._feed.mixer.made.copy()
-        self.sums: Any = np.zeros(1)  # Of the train step's metrics.
+        self._sums: Counter[str] = Counter()  # Of the train step, which are over all ranks.
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -36,6 +36,9 @@ class Meters:
         entry = self._means[name]
         entry[0] += total
         entry[1] += count
+
+    def trained(self, sums: dict[str, float]) -> None:
+        self._sums.update(sums)
 
     def episodes(self, outcomes: Iterable[Outcome], section: str) -> None:
         for outcome in outcomes:
@@ -70,5 +73,13 @@ class Meters:
             total, count = np.sum([means[name] for means in ranks if name in means], 0)
             if count:
                 now[name] = float(total / count)
+        now |= self._learned()
         self._begin()
         return now
+
+    def _learned(self) -> dict[str, float]:
+        sums, steps = self._sums, self._sums["steps"]
+        means = {name: total / steps for name, total in sums.items() if steps and "/" in name}
+        if means.pop("demos/error", None) is not None and sums["demos/step_share"]:
+            means["demos/error"] = sums["demos/error"] / sums["demos/step_share"]
+        return means

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any, NamedTuple
 
-from r2d2.config.settings import Config
+from r2d2.config.settings import EvalSettings, LogSettings, StopSettings
 
 RESTARTS = ("env_restarts", "actor_restarts", "store_restarts")
 DROPS = ("dropped_by_age", "dropped_by_kl")  # Segments.
@@ -35,18 +35,26 @@ class Vote(NamedTuple):
 class Progress:
     """Counters are Python's integers, which cannot overflow."""
 
-    def __init__(self, config: Config, stored: dict[str, Any] | None = None) -> None:
-        self._config, stored = config, stored or {}
+    def __init__(
+        self,
+        stop: StopSettings,
+        log: LogSettings,
+        evaluation: EvalSettings,
+        clock: str,
+        stored: dict[str, Any] | None = None,
+    ) -> None:
+        self._stop, self._episodes, self._evaluated = stop, log.window, bool(evaluation.every)
+        self._clock, stored = clock, stored or {}
         self.counts: dict[str, int] = {name: stored.get(name, 0) for name in COUNTERS}
         self.seconds: float = stored.get("seconds", 0.0)
-        self.eval_return: float | None = stored.get("eval_return") if config.eval.every else None
+        self.eval_return: float | None = stored.get("eval_return") if self._evaluated else None
         # Episodes and their total return, for each round in which some ended.
         self._window: deque[tuple[int, float]] = deque(map(tuple, stored.get("window", [])))
         self._in_window = sum(count for count, _ in self._window)
 
     @property
     def clock(self) -> int:
-        return self.counts[self._config.clock]
+        return self.counts[self._clock]
 
     @property
     def train_return(self) -> float | None:
@@ -55,9 +63,9 @@ class Progress:
     @property
     def score(self) -> float | None:
         """What `stop.score` is compared with."""
-        if self._config.eval.every:
+        if self._evaluated:
             return self.eval_return
-        return self.train_return if self._in_window >= self._config.log.window else None
+        return self.train_return if self._in_window >= self._episodes else None
 
     def add(self, vote: Vote) -> None:
         self.seconds = vote.seconds
@@ -69,11 +77,11 @@ class Progress:
             self.counts["episodes"] += int(vote.episodes)
             self._window.append((int(vote.episodes), vote.returns))
             self._in_window += int(vote.episodes)
-            while self._in_window - self._window[0][0] >= self._config.log.window:
+            while self._in_window - self._window[0][0] >= self._episodes:
                 self._in_window -= self._window.popleft()[0]
 
     def limit_reached(self) -> str | None:
-        for name, limit in vars(self._config.stop).items():
+        for name, limit in vars(self._stop).items():
             if limit is not None:
                 value = self.counts[name] if name in self.counts else getattr(self, name)
                 if value is not None and value >= limit:

@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from r2d2.config.settings import EnvSettings
 from r2d2.data.batch import Tensor, Tensors
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays
 from r2d2.learner.state import LearnerState
 from r2d2.losses.statistics import priority
-from r2d2.pipeline.split import assemble, split
-from r2d2.replay.store import Replay
+from r2d2.pipeline.split import split, to_batch
+from r2d2.replay.store import ReplayBuffer
 
 VALIDATION_BATCHES = 8
 
@@ -23,7 +24,7 @@ def _signature(spec: SegmentSpec) -> Tensors:
 
 
 def first_priorities(
-    state: LearnerState, spec: SegmentSpec
+    state: LearnerState, spec: SegmentSpec, env: EnvSettings
 ) -> Callable[[Arrays], np.ndarray | None]:
     """Runs on the CPU, in the thread that fills replay. It is never given the observations."""
     specs = _signature(spec)
@@ -34,12 +35,10 @@ def first_priorities(
         with tf.device("CPU:0"):
             given = dict(zip(names, values, strict=True))
             size = tf.shape(given["state"])[0]
-            for name in (
-                specs.keys() - given.keys()
-            ):  # Pruned from the graph, as nothing reads them.
+            for name in specs.keys() - given.keys():  # Pruned, as nothing reads them.
                 shape = [size if n is None else n for n in specs[name].shape]
                 given[name] = tf.zeros(shape, specs[name].dtype)
-            batch = assemble(given, spec, state.config.env)
+            batch = to_batch(given, spec, env)
             error = state.agent.first_error(batch)
             return None if error is None else priority(error, batch.trained, state.eta)
 
@@ -56,7 +55,7 @@ def first_priorities(
 
 
 def validation(
-    state: LearnerState, held_out: Replay | None, batch_size: int
+    state: LearnerState, held_out: ReplayBuffer | None, batch_size: int, env: EnvSettings
 ) -> Callable[[], dict[str, float]]:
     """The mean loss on a fixed set of held-out segments, spread evenly over them all."""
     if held_out is None:
@@ -66,7 +65,7 @@ def validation(
 
     @tf.function(input_signature=[_signature(spec)], autograph=False)
     def function(tensors: Tensors) -> Tensor:
-        batch = assemble(tensors, spec, state.config.env)
+        batch = to_batch(tensors, spec, env)
         loss = state.agent.loss(batch, state.agent.prepare(batch))
         return tf.reduce_sum(loss.per_step * batch.trained), tf.reduce_sum(batch.trained)
 

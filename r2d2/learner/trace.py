@@ -8,17 +8,19 @@ import numpy as np
 import tensorflow as tf
 
 from r2d2.agents.agent import Agent
-from r2d2.config.errors import InputError
-from r2d2.config.settings import Config
-from r2d2.data.batch import Noise, Steps, Tensor, Tensors
+from r2d2.config.settings import EnvSettings
+from r2d2.data.batch import Noise, Steps, Stream, Tensor, Tensors
 from r2d2.data.codec import centre_and_radius
 from r2d2.data.spec import EnvSpec, Field
+from r2d2.networks.dependencies import sources
 from r2d2.networks.inputs import allowed_options, shaped_reward
 from r2d2.policy.convert import with_onnx
-from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.graph import PolicyGraph, context_input
+from r2d2.system.errors import InputError
 
 
-def trace_policy(agent: Agent, config: Config, say: Callable[[str], None]) -> PolicyGraph:
+def trace_policy(agent: Agent, settings: EnvSettings) -> PolicyGraph:
+    """The graph has only the weights that acting reads, and none of a critic's inputs."""
     variables = {f"weights.{name}": weight for name, weight in agent.model.weights.items()}
     weights = {name: Field(tuple(w.shape), w.dtype) for name, w in variables.items()}
     inputs = _input_fields(agent)
@@ -30,7 +32,7 @@ def trace_policy(agent: Agent, config: Config, say: Callable[[str], None]) -> Po
     def function(*values: Tensor) -> list[Tensor]:
         given = dict(zip([*inputs, *weights], values, strict=True))
         with keras.StatelessScope([(variables[name], given[name]) for name in variables]):
-            results = _step(agent, config, given)
+            results = _step(agent, settings, given)
         outputs.update({k: Field(tuple(x.shape[1:]), x.dtype.name) for k, x in results.items()})
         return list(results.values())
 
@@ -40,24 +42,52 @@ def trace_policy(agent: Agent, config: Config, say: Callable[[str], None]) -> Po
             "Acting reads a variable that is not one of the model's weights, so actors cannot "
             "get it. Keep schedules and other variables out of Agent.act."
         )
-    tensors = [tensor.name for tensor in concrete.inputs + concrete.outputs]
-    graph = PolicyGraph(
+    tensors = dict(
+        zip([*inputs, *weights, *outputs], concrete.inputs + concrete.outputs, strict=True)
+    )
+    used = sources(concrete.outputs, values_only=False)
+    weights = {name: field for name, field in weights.items() if tensors[name].op.name in used}
+    for leaf in (leaf for leaf in agent.env.observations if leaf.critic):
+        del inputs[leaf.name("observation")]
+        if tensors[leaf.name("observation")].op.name in used:
+            raise InputError(
+                f"{agent.settings.name} cannot have env.critic_keys: what it does or records as it "
+                f"acts depends on its values, and so on {leaf.input_name!r}, which the policy must "
+                "act without. Clear env.critic_keys, or keep Agent.critic_heads out of `act`."
+            )
+    kept = {name: tensors[name] for name in [*inputs, *weights, *outputs]}
+    used |= {tensor.op.name for tensor in kept.values()}
+    whole = concrete.graph.as_graph_def()
+    pruned = tf.compat.v1.GraphDef(versions=whole.versions, library=whole.library)
+    pruned.node.extend(node for node in whole.node if node.name in used)
+    for node in pruned.node:
+        node.input[:] = [name for name in node.input if not name.startswith("^")]
+    evaluated = {name: np.asarray(x).tolist() for name, x in agent.eval_context().items()}
+    return PolicyGraph(
         agent.env,
         inputs,
         outputs,
         weights,
-        dict(zip([*inputs, *weights, *outputs], tensors, strict=True)),
-        agent.eval_epsilon,
-        concrete.graph.as_graph_def().SerializeToString(),
+        {name: tensor.name for name, tensor in kept.items()},
+        list(agent.context(1)),
+        evaluated,
+        pruned.SerializeToString(),
     )
-    if config.actors.runtime == "tensorflow":
+
+
+def acting_graph(
+    agent: Agent, settings: EnvSettings, runtime: str, say: Callable[[str], None]
+) -> PolicyGraph:
+    """With its ONNX form, where `runtime` allows and it converts."""
+    graph = trace_policy(agent, settings)
+    if runtime == "tensorflow":
         return graph
-    flat = graph.flatten({name: weight.numpy() for name, weight in variables.items()})
+    flat = graph.flatten({f"weights.{k}": x.numpy() for k, x in agent.model.weights.items()})
     try:
-        return with_onnx(graph, function, signature, flat)
+        return with_onnx(graph, flat)
     except Exception as error:  # Converter and runtime have no common error type.
         reason = f"the policy does not run in ONNX Runtime ({str(error).strip()[:300]})"
-        if config.actors.runtime == "onnx":
+        if runtime == "onnx":
             raise InputError(f"actors.runtime is onnx, but {reason}. Use auto.") from error
         say(f"Actors will use TensorFlow, which is slower and larger: {reason}")
         return graph
@@ -68,25 +98,31 @@ def _input_fields(agent: Agent) -> dict[str, Field]:
     fields = env.observation_fields() | {"reward": Field((), "float32"), "first": Field((), "bool")}
     fields["state.core"] = Field((agent.model.state_size,), "float32")
     fields |= {f"state.{name}": field for name, field in env.action_fields().items()}
-    for leaf in env.observations:
-        fields[leaf.name("state.frames")] = Field((env.frame_stack - 1, *leaf.shape), "float32")
+    for leaf in env.for_policy().observations:
+        older = env.frame_stack - 1 if leaf.sequence is None else 0
+        fields[leaf.name("state.frames")] = Field((older, *leaf.shape), "float32")
+    for name, size in agent.acting_state().items():
+        if name.split(".")[0] in ("core", "action", "frames"):
+            raise InputError(f"Agent.acting_state: the name {name!r} is taken. Choose another.")
+        fields[f"state.{name}"] = Field((size,), "float32")
     fields["noise.gumbel"] = Field(env.options, "float32")
     fields["noise.normal"] = Field((env.continuous,), "float32")
-    if agent.noise_memory:
-        fields["state.noise"] = fields["noise.normal"]
     fields["noise.uniform"] = fields["noise.epsilon"] = Field((), "float32")
+    for name, values in agent.context(1).items():
+        fields[context_input(name)] = Field(np.shape(values)[1:], "float32")
     return {name: field for name, field in fields.items() if field.nbytes}
 
 
-def _step(agent: Agent, config: Config, given: Tensors) -> Tensors:
+def _step(agent: Agent, settings: EnvSettings, given: Tensors) -> Tensors:
     env, first = agent.env, given["first"]
-    results, observation = {}, {}
+    results, observation, goes_on = {}, {}, 1 - tf.cast(first, tf.float32)
     for leaf in env.observations:
         name, frames = leaf.name("observation"), leaf.name("state.frames")
         if frames not in given:
-            observation[name] = given[name][..., None]
+            count = env.frame_stack if leaf.sequence is None else 1
+            observation[name] = tf.concat([given[name][..., None]] * count, -1)
             continue
-        keep = tf.reshape(1 - tf.cast(first, tf.float32), [-1] + [1] * (len(leaf.shape) + 1))
+        keep = tf.reshape(goes_on, [-1] + [1] * (len(leaf.shape) + 1))
         stack = tf.concat([given[frames] * keep, tf.cast(given[name], tf.float32)[:, None]], 1)
         observation[name] = tf.transpose(stack, [0, *range(2, stack.shape.rank), 1])
         results[f"next_{frames}"] = stack[:, 1:]
@@ -94,20 +130,21 @@ def _step(agent: Agent, config: Config, given: Tensors) -> Tensors:
     previous = {
         name.removeprefix("action."): given[f"state.{name}"] for name in env.action_fields()
     }
-    seen = (observation, previous, shaped_reward(given["reward"], config.env), first)
-    steps = Steps._make([*tf.nest.map_structure(lambda x: x[None], seen), *[None] * 4, {}, {}])
-    outputs, state = agent.model.unroll(steps, given.get("state.core"))
-    noise = Noise(*(given.get(f"noise.{name}") for name in Noise._fields))
-    if "state.noise" in given:
-        kept = agent.noise_memory * (1 - tf.cast(first, tf.float32))[:, None]
-        drifted = kept * given["state.noise"] + tf.sqrt(1 - kept * kept) * noise.normal
-        noise, results["next_state.noise"] = noise._replace(normal=drifted), drifted
-    action, extras = agent.act(
+    context = {name: given[context_input(name)] for name in agent.context(1)}
+    seen = (observation, previous, shaped_reward(given["reward"], settings), first, context)
+    *rows, own = tf.nest.map_structure(lambda x: x[None], seen)
+    steps = Steps._make([*rows, *[None] * 4, {}, {}, own])
+    empty = given["reward"][:, None][:, :0]
+    outputs, state = agent.model.unroll(steps, given.get("state.core", empty))
+    carried = {name: given[f"state.{name}"] * goes_on[:, None] for name in agent.acting_state()}
+    action, extras, carried = agent.step(
         {name: output[0] for name, output in outputs.items()},
         allowed_options(env, given.get("mask")),
-        noise,
+        Noise(*(given.get(f"noise.{name}") for name in Noise._fields)),
+        Stream(first, context, carried),
     )
-    if state is not None:
+    results |= {f"next_state.{name}": carried[name] for name in agent.acting_state()}
+    if "state.core" in given:
         results["next_state.core"] = state
     for name, value in action.items():
         results[f"action.{name}"] = results[f"next_state.action.{name}"] = value

@@ -1,6 +1,5 @@
 """Progress for a person: one live line on a terminal, plain lines elsewhere."""
 
-import contextlib
 import datetime
 import sys
 from typing import Any
@@ -8,18 +7,12 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from r2d2.config.settings import Config
-
-
-def say(text: str) -> None:
-    """Messages go to stderr, which leaves stdout to results."""
-    with contextlib.suppress(OSError):  # A log on a full disk, or a terminal that has gone.
-        print(text, file=sys.stderr, flush=True)
+from r2d2.config.settings import StopSettings
 
 
 class Display:
-    def __init__(self, config: Config, start: dict[str, Any]) -> None:
-        self._config, self._start, self._bar = config, start, None
+    def __init__(self, stop: StopSettings, clock: str, start: dict[str, Any]) -> None:
+        self._stop, self._clock, self._start, self._bar = stop, clock, start, None
         if sys.stdout.isatty():
             columns = BarColumn(12), TextColumn("{task.description}", markup=False)
             self._bar = Progress(*columns, console=Console(), refresh_per_second=2)
@@ -27,7 +20,7 @@ class Display:
             self._bar.start()
 
     def write(self, record: dict[str, Any]) -> None:
-        clock = self._config.clock
+        clock = self._clock
         unit = "updates" if clock == "updates" else "steps"
         speed = record.get(f"speed/{clock}_per_second", 0)
         parts = [f"{record[clock]:,} {unit}", f"{speed:,.0f} {unit}/s"]
@@ -56,7 +49,7 @@ class Display:
     def _seconds_left(self, record: dict[str, Any]) -> float | None:
         """Until the nearest limit, at the mean speed since this process began."""
         elapsed, estimates = record["seconds"] - self._start["seconds"], []
-        for name, limit in vars(self._config.stop).items():
+        for name, limit in vars(self._stop).items():
             if limit is not None and name in record and record[name] > self._start[name]:
                 done = record[name] - self._start[name]
                 estimates.append(max(limit - record[name], 0) * elapsed / done)

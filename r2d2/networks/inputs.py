@@ -5,7 +5,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data.batch import Tensor
 from r2d2.data.codec import centre_and_radius, real_options
 from r2d2.data.spec import EnvSpec, Leaf
@@ -13,7 +13,7 @@ from r2d2.data.spec import EnvSpec, Leaf
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
 
 
-def shaped_reward(reward: Tensor, settings: Env) -> Tensor:
+def shaped_reward(reward: Tensor, settings: EnvSettings) -> Tensor:
     reward, limit = reward * settings.reward_scale, settings.reward_clip
     return tf.clip_by_value(reward, -limit, limit) if limit else reward
 
@@ -30,6 +30,11 @@ def allowed_options(env: EnvSpec, mask: Tensor) -> Tensor:
 
 def flatten(x: Tensor) -> Tensor:
     return tf.reshape(x, [-1, math.prod(x.shape[1:])])
+
+
+def rows_of(x: Tensor) -> Tensor:
+    """Folds time into the batch, so that all but the core run once for a whole segment."""
+    return tf.reshape(x, [-1, *x.shape[2:]])
 
 
 def as_vector(leaf: Leaf, x: Tensor) -> Tensor:

@@ -1,11 +1,20 @@
 """Running mean and variance, as weights, so that they reach actors, checkpoints and exports."""
 
 import math
+from typing import NamedTuple
 
 import keras
 import tensorflow as tf
 
 from r2d2.data.batch import Tensor
+
+
+class Moments(NamedTuple):
+    """Sums over rows, which ranks can add up. Deviations are from the normalizer's mean."""
+
+    rows: Tensor
+    deviation: Tensor
+    square: Tensor
 
 
 class Normalizer(keras.layers.Layer):
@@ -21,19 +30,19 @@ class Normalizer(keras.layers.Layer):
         scaled = (x - self.mean.value) / tf.sqrt(self.variance.value + 1e-8)
         return tf.clip_by_value(scaled, -10.0, 10.0)
 
-    def moments(self, x: Tensor, weight: Tensor) -> Tensor:
-        """Sums over rows that ranks can add up: of 1, the deviation and its square."""
-        deviation, weight = x - self.mean.value, weight[:, None]
-        terms = (weight, weight * deviation, weight * tf.square(deviation))
-        return tf.concat([tf.reduce_sum(term, 0) for term in terms], 0)
+    def moments(self, x: Tensor, weight: Tensor) -> Moments:
+        """`x` has `size` numbers for each of `weight`, which is 1 for a row that counts."""
+        deviation = tf.reshape(x, [-1, self.mean.shape[0]]) - self.mean.value
+        weight = tf.reshape(weight, [-1, 1])
+        sums = (tf.reduce_sum(weight * term, 0) for term in (deviation, tf.square(deviation)))
+        return Moments(tf.reduce_sum(weight), *sums)
 
-    def update(self, moments: Tensor) -> None:
-        deviation, square = tf.split(moments[1:], 2)
-        count = self.count.value + moments[0]
+    def update(self, moments: Moments) -> None:
+        count = self.count.value + moments.rows
         share = tf.maximum(count, 1.0)
-        shift = deviation / share
-        variance = (self.variance.value * self.count.value + square) / share - tf.square(shift)
-        self.variance.assign(tf.where(count > 0, tf.maximum(variance, 0.0), 1.0))
+        shift = moments.deviation / share
+        variance = (self.variance.value * self.count.value + moments.square) / share
+        self.variance.assign(tf.where(count > 0, tf.maximum(variance - tf.square(shift), 0.0), 1.0))
         self.mean.assign_add(shift)
         self.count.assign(tf.minimum(count, self._memory))
 

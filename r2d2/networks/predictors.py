@@ -6,8 +6,7 @@ import tensorflow as tf
 from r2d2.data.batch import Steps, Tensor
 from r2d2.data.spec import EnvSpec
 from r2d2.networks.distributions import Distribution
-from r2d2.networks.inputs import action_features, allowed_options
-from r2d2.networks.model import rows_of
+from r2d2.networks.inputs import action_features, allowed_options, rows_of
 
 _HIDDEN = 128
 

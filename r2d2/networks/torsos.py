@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import layers
 
 Shape = tuple[int, ...]
@@ -28,6 +29,29 @@ def _relu(layer: Any, *args: Any, **kwargs: Any) -> Any:
 def mlp(shape: Shape, hidden: Sequence[int]) -> keras.Model:
     dense = [_relu(layers.Dense, width) for width in hidden]
     return keras.Sequential([keras.Input(shape), layers.Flatten(), *dense])
+
+
+class SetTorso(layers.Layer):
+    """Encodes each item alone, then pools in ways that no order affects (Zaheer et al. 2017).
+
+    Learned attention picks items out, the maximum tells what is there at all, and the count how
+    much of it.
+    """
+
+    def __init__(self, hidden: Sequence[int]) -> None:
+        super().__init__()
+        widths = [*hidden, *hidden[-1:]] if len(hidden) == 1 else hidden
+        self.dense = [_relu(layers.Dense, width) for width in widths or [64]]
+        self.score = layers.Dense(1, use_bias=False)
+
+    def call(self, pair: list[Any]) -> Any:
+        x, present = pair[0], pair[1][..., None]
+        for dense in self.dense:
+            x = dense(x)
+        x *= present  # Never negative, so padding cannot win the maximum.
+        attention = tf.nn.softmax(self.score(x)[..., 0] - 3e4 * (1 - pair[1]))[..., None]
+        count = tf.math.log(1 + tf.reduce_sum(present, 1))
+        return tf.concat([tf.reduce_sum(attention * x, 1), tf.reduce_max(x, 1), count], -1)
 
 
 def conv(shape: Shape) -> keras.Model:

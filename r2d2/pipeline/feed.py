@@ -14,18 +14,21 @@ from r2d2.data.spec import Arrays
 from r2d2.envs.batch import Outcome
 from r2d2.pipeline.mixer import DEMO, Mixer
 from r2d2.pipeline.queue import Closed, SegmentQueue
-from r2d2.pipeline.rollout import Source
+from r2d2.pipeline.rollout import RolloutSource
 from r2d2.pipeline.stage import Stager
 
 _POLL_SECONDS = 0.2
+_NONE = np.zeros(0, np.int64)
 
 
-class Ticket(NamedTuple):
+class BatchInfo(NamedTuple):
     """Stands for one round of the mix."""
 
     staged: bool  # False while replay fills.
     env_steps: int
-    versions: np.ndarray  # Of the weights behind each segment that an actor made.
+    versions: np.ndarray = _NONE  # Of the weights behind each segment that an actor made.
+    keys: np.ndarray = _NONE  # As in `Mixed`.
+    sources: np.ndarray = _NONE
 
 
 class Feed:
@@ -33,7 +36,7 @@ class Feed:
 
     def __init__(
         self,
-        source: Source,
+        source: RolloutSource,
         segments: SegmentQueue,
         mixer: Mixer,
         stager: Stager,
@@ -46,7 +49,7 @@ class Feed:
         self._outcomes: deque[Outcome] = deque()
         self.timings: deque[dict[str, float]] = deque()
 
-    def next(self, timeout: float) -> Ticket | None:
+    def next(self, timeout: float) -> BatchInfo | None:
         return self._stage_one()
 
     def outcomes(self) -> list[Outcome]:
@@ -71,7 +74,7 @@ class Feed:
             self._read_one()
         return self.queue.take(count)
 
-    def _stage_one(self) -> Ticket:
+    def _stage_one(self) -> BatchInfo:
         waited = 0.0
 
         def take(count: int) -> Arrays:
@@ -84,19 +87,20 @@ class Feed:
         began = time.perf_counter()
         mixed, steps = self.mixer.next(take, self._clock())
         if mixed is None:
-            return Ticket(False, steps, np.zeros(0))
+            return BatchInfo(False, steps)
         mixed_at = time.perf_counter()
         self._stager.stage(mixed)
         staging = time.perf_counter() - mixed_at
         self.timings.append({"mix": mixed_at - began - waited, "stage": staging})
-        return Ticket(True, steps, mixed.segments["version"][mixed.sources != DEMO])
+        versions = mixed.segments["version"][mixed.sources != DEMO]
+        return BatchInfo(True, steps, versions, mixed.keys, mixed.sources)
 
 
 class ThreadedFeed(Feed):
     """The first error in either thread is raised by `next`."""
 
     def start(self, prefetch: int) -> None:
-        self._tickets: queue.SimpleQueue[Ticket | BaseException] = queue.SimpleQueue()
+        self._staged: queue.SimpleQueue[BatchInfo | BaseException] = queue.SimpleQueue()
         # Without prefetch, a batch is only begun when the learner asks for it.
         self._room, self._ahead, self._asked = threading.Semaphore(prefetch), prefetch > 0, False
         self._closing = threading.Event()
@@ -107,20 +111,20 @@ class ThreadedFeed(Feed):
         for thread in self._threads:
             thread.start()
 
-    def next(self, timeout: float) -> Ticket | None:
+    def next(self, timeout: float) -> BatchInfo | None:
         if not self._ahead and not self._asked:
             self._asked = True
             self._room.release()
         try:
-            ticket = self._tickets.get(timeout=timeout)
+            batch_info = self._staged.get(timeout=timeout)
         except queue.Empty:
             return None
-        if isinstance(ticket, BaseException):
-            raise ticket
+        if isinstance(batch_info, BaseException):
+            raise batch_info
         self._asked = False
         if self._ahead:
             self._room.release()
-        return ticket
+        return batch_info
 
     def close(self) -> None:
         self._closing.set()
@@ -136,7 +140,7 @@ class ThreadedFeed(Feed):
     def _stage_ahead(self) -> None:
         self._room.acquire()
         if not self._closing.is_set():
-            self._tickets.put(self._stage_one())
+            self._staged.put(self._stage_one())
 
     def _repeat(self, work: Callable[[], None]) -> None:
         try:
@@ -145,4 +149,4 @@ class ThreadedFeed(Feed):
         except Closed:
             pass
         except BaseException as error:
-            self._tickets.put(error)
+            self._staged.put(error)

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from r2d2.config.schedule import value_at
-from r2d2.config.settings import Config
+from r2d2.config.settings import DemoSettings, MixSettings, ReplaySettings
 from r2d2.data.segment import SegmentSpec, concatenate, count
 from r2d2.data.spec import Arrays
-from r2d2.pipeline.archive import Archive
-from r2d2.replay.store import Replay, Sample
+from r2d2.replay.archive import Archive
+from r2d2.replay.store import ReplayBuffer, Sample
 
 FRESH, REPLAY, DEMO = range(3)
 
 
 class Mixed(NamedTuple):
     segments: Arrays
-    keys: np.ndarray  # A key in its store, times 3, plus its source; negative for none.
+    keys: np.ndarray  # In the store of their source. A fresh segment has its key in replay, or -1.
     weights: np.ndarray
     sources: np.ndarray
 
@@ -32,14 +32,20 @@ class Mixed(NamedTuple):
     @classmethod
     def sampled(cls, sample: Sample, source: int) -> "Mixed":
         keys = sample.keys.astype(np.int64)
-        return cls(sample.segments, 3 * keys + source, sample.weights, np.full_like(keys, source))
+        return cls(sample.segments, keys, sample.weights, np.full_like(keys, source))
+
+
+class Recipe(NamedTuple):
+    mix: MixSettings
+    replay: ReplaySettings
+    demos: DemoSettings
 
 
 @dataclass
 class Stores:
-    replay: Replay | None = None
+    replay: ReplayBuffer | None = None
     min_fill: int = 0  # This rank's share.
-    demos: Replay | None = None
+    demos: ReplayBuffer | None = None
     demos_digest: int = 0  # Tells whether saved priorities are for these demonstrations.
     archive: Archive | None = None
     first_priorities: Callable[[Arrays], np.ndarray | None] = lambda segments: None
@@ -53,30 +59,30 @@ class Mixer:
     """
 
     def __init__(
-        self, config: Config, spec: SegmentSpec, batch_size: int, stores: Stores, seed: int
+        self, recipe: Recipe, spec: SegmentSpec, batch_size: int, stores: Stores, seed: int
     ) -> None:
-        self._config, self._spec, self._size, self.stores = config, spec, batch_size, stores
+        self._recipe, self._spec, self._size, self.stores = recipe, spec, batch_size, stores
         self._random = np.random.default_rng(seed)
         self._fresh_owed = self._inserts_owed = 0.0
-        self._priorities: deque[tuple[np.ndarray, np.ndarray]] = deque()
+        self._priorities: deque[tuple[np.ndarray, ...]] = deque()
         self.made: Counter[str] = Counter()
         self._lock = threading.Lock()  # Over the stores. It is never held while waiting for data.
 
-    def update(self, keys: np.ndarray, priorities: np.ndarray) -> None:
+    def update(self, keys: np.ndarray, sources: np.ndarray, priorities: np.ndarray) -> None:
         """Safe from any thread. It takes effect before the next batch is drawn."""
         if self.stores.replay is not None or self.stores.demos is not None:
-            self._priorities.append((keys, priorities))
+            self._priorities.append((keys, sources, priorities))
 
     def next(self, take: Callable[[int], Arrays], clock: int) -> tuple[Mixed | None, int]:
         """A batch, or None while replay fills, and the environment steps that came in for it."""
-        config, replay, demos = self._config, self.stores.replay, self.stores.demos
+        recipe, replay, demos = self._recipe, self.stores.replay, self.stores.demos
         with self._lock:
             self._apply_priorities(clock)
         if replay is not None and replay.steps < max(self.stores.min_fill, 1) and not replay.full:
             return None, self._insert(take(self._size))[1]
 
-        shown = self._random.binomial(self._size, value_at(config.demos.ratio, clock))
-        fresh_share = value_at(config.mix.fresh, clock)
+        shown = self._random.binomial(self._size, value_at(recipe.demos.ratio, clock))
+        fresh_share = value_at(recipe.mix.fresh, clock)
         self._fresh_owed += fresh_share * (self._size - shown)
         fresh = int(self._fresh_owed)
         self._fresh_owed -= fresh
@@ -86,12 +92,12 @@ class Mixer:
             keys, steps = self._insert(segments)
             parts.append(Mixed.sampled(Sample(segments, keys, np.ones(fresh, np.float32)), FRESH))
         elif replay is not None and fresh_share == 0:
-            ratio = value_at(config.replay.ratio, clock)
+            ratio = value_at(recipe.replay.ratio, clock)
             self._inserts_owed += self._size * self._spec.length / (ratio * self._spec.stride)
             while self._inserts_owed >= self._size:
                 self._inserts_owed -= self._size
                 steps += self._insert(take(self._size))[1]
-        beta = value_at(config.replay.beta, clock)
+        beta = value_at(recipe.replay.beta, clock)
         for store, size, source in (
             (replay, self._size - shown - fresh, REPLAY),
             (demos, shown, DEMO),
@@ -139,10 +145,10 @@ class Mixer:
     def _apply_priorities(self, clock: int) -> None:
         for store in self.stores.replay, self.stores.demos:
             if store is not None:
-                store.alpha = value_at(self._config.replay.alpha, clock)
+                store.alpha = value_at(self._recipe.replay.alpha, clock)
         while self._priorities:
-            keys, priorities = self._priorities.popleft()
-            shown = keys % 3 == DEMO
+            keys, sources, priorities = self._priorities.popleft()
+            shown = sources == DEMO
             for store, own in (self.stores.replay, ~shown), (self.stores.demos, shown):
                 if store is not None and own.any():
-                    store.update(keys[own] // 3, priorities[own])
+                    store.update(keys[own], priorities[own])

@@ -11,12 +11,12 @@ from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
 
 
-class Release(NamedTuple):
+class PolicyWeights(NamedTuple):
     """What the learner publishes."""
 
     version: int  # The number of updates so far.
     weights: np.ndarray
-    epsilons: np.ndarray  # One for each environment of the run.
+    context: Arrays  # Each has a row for each environment of the run.
 
 
 class Rollout(NamedTuple):
@@ -27,6 +27,6 @@ class Rollout(NamedTuple):
     failures: Sequence[Failure] = ()
 
 
-class Source(Protocol):
+class RolloutSource(Protocol):
     def next_rollout(self, timeout: float) -> Rollout | None:
         """Asking for the next rollout returns the credit of the one before."""

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data.batch import Batch, Steps, Tensor, Tensors
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays
@@ -21,7 +21,7 @@ def split(segments: Arrays, spec: SegmentSpec) -> Arrays:
     }
 
 
-def assemble(tensors: Tensors, spec: SegmentSpec, settings: Env) -> Batch:
+def to_batch(tensors: Tensors, spec: SegmentSpec, settings: EnvSettings) -> Batch:
     burn_in = _steps(_under("burn_in/", tensors), spec, settings) if spec.burn_in else None
     sequence = _steps(_under("sequence/", tensors), spec, settings)
     return Batch(
@@ -38,7 +38,7 @@ def _under(prefix: str, tensors: Tensors) -> Tensors:
     return {k.removeprefix(prefix): x for k, x in tensors.items() if k.startswith(prefix)}
 
 
-def _steps(rows: Tensors, spec: SegmentSpec, settings: Env) -> Steps:
+def _steps(rows: Tensors, spec: SegmentSpec, settings: EnvSettings) -> Steps:
     history, env = spec.history, spec.env
     now = {name: values[history:] for name, values in rows.items()}
     names = [leaf.name("observation") for leaf in env.observations]
@@ -56,6 +56,7 @@ def _steps(rows: Tensors, spec: SegmentSpec, settings: Env) -> Steps:
         allowed_options(env, now.get("mask")),
         _under("action.", now),
         _under("extras.", now),
+        _under("context.", now),
     )
 
 
@@ -77,7 +78,7 @@ def _window(first: Tensor, history: int, count: int) -> list[tuple[slice, Tensor
     return window
 
 
-def _smoothed(rows: Tensors, spec: SegmentSpec, settings: Env) -> Tensor:
+def _smoothed(rows: Tensors, spec: SegmentSpec, settings: EnvSettings) -> Tensor:
     """Each reward in equal parts over the next steps. A terminal step pays what is left."""
     reward, count = shaped_reward(rows["reward"], settings), spec.reward_smoothing
     if count == 1:

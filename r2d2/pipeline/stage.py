@@ -33,7 +33,7 @@ class Stager:
 
     def arrays(self, mixed: Mixed) -> Arrays:
         segments = mixed.segments
-        extra = {"key": mixed.keys, "weight": mixed.weights, "source": mixed.sources}
+        extra = {"weight": mixed.weights, "source": mixed.sources}
         from_file = (mixed.sources == DEMO) | (segments["stream"] < 0)
         extra["version"] = np.where(from_file, _NEVER_OLD, segments["version"])
         return split(segments, self.spec) | extra

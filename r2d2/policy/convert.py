@@ -11,27 +11,18 @@ from r2d2.data.codec import real_options
 from r2d2.data.spec import Arrays
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import OnnxRuntime, TensorFlowRuntime
+from r2d2.system.tensorflow_start import import_tensorflow
 
 
-def with_onnx(graph: PolicyGraph, function: Any, signature: Any, flat: np.ndarray) -> PolicyGraph:
-    """`function` takes inputs and then weights, and returns outputs, in the graph's order.
-
-    Raises whatever goes wrong; the graph still runs in TensorFlow.
-    """
+def with_onnx(graph: PolicyGraph, flat: np.ndarray) -> PolicyGraph:
+    """Raises whatever goes wrong; the graph still runs in TensorFlow."""
     import onnx
 
-    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        import tf2onnx
-
-        model, _ = tf2onnx.convert.from_function(function, signature, opset=17)
-
-    names = [*graph.inputs, *graph.weights]
-    by_placeholder = {spec.name: name for spec, name in zip(signature, names, strict=True)}
+    inputs = {graph.tensors[name]: name for name in [*graph.inputs, *graph.weights]}
+    model = _converted(graph.graph_def, list(inputs), [graph.tensors[x] for x in graph.outputs])
     nodes = list(model.graph.node)
     for value in model.graph.input:
-        name = by_placeholder[value.name]
+        name = inputs[value.name]
         nodes.insert(0, onnx.helper.make_node("Identity", [name], [value.name]))
         value.name = name
     for value, name in zip(model.graph.output, graph.outputs, strict=True):
@@ -42,6 +33,35 @@ def with_onnx(graph: PolicyGraph, function: Any, signature: Any, flat: np.ndarra
     converted = dataclasses.replace(graph, onnx=model.SerializeToString())
     check_equal(converted, flat)
     return converted
+
+
+def _converted(graph_def: bytes, inputs: list[str], outputs: list[str]) -> Any:
+    """tf2onnx's own entry points optimize through a cluster that opens every GPU of the host."""
+    tf = import_tensorflow()
+    from tensorflow.core.protobuf.device_properties_pb2 import NamedDevice
+    from tensorflow.python.grappler import cluster, tf_optimizer
+
+    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        from tf2onnx import optimizer, tfonnx
+
+        with tf.Graph().as_default() as traced:
+            tf.import_graph_def(tf.compat.v1.GraphDef.FromString(graph_def), name="")
+            meta = tf.compat.v1.train.export_meta_graph(graph=traced, clear_devices=True)
+        meta.collection_def["train_op"].node_list.value.extend(inputs + outputs)
+        config = tf.compat.v1.ConfigProto()
+        config.graph_options.infer_shapes = True
+        config.graph_options.rewrite_options.optimizers[:] = "function", "constfold", "dependency"
+        cpu = NamedDevice(name="/job:localhost/replica:0/task:0/device:CPU:0")
+        cpu.properties.type = "CPU"
+        folded = tf_optimizer.OptimizeGraph(config, meta, cluster=cluster.Cluster(devices=[cpu]))
+        with tf.Graph().as_default() as traced:
+            tf.import_graph_def(folded, name="")
+        converted = tfonnx.process_tf_graph(
+            traced, opset=17, input_names=inputs, output_names=outputs, continue_on_error=False
+        )
+        return optimizer.optimize_graph(converted).make_model("policy")
 
 
 def check_equal(graph: PolicyGraph, flat: np.ndarray) -> None:
@@ -60,9 +80,9 @@ def _example(graph: PolicyGraph, rows: int = 3) -> Arrays:
         name: np.round(random.random((rows, *field.shape)), 3 if "float" in field.dtype else 0)
         for name, field in graph.inputs.items()
     }
-    for leaf in graph.env.observations:
+    for leaf in graph.env.for_policy().observations:
         low, high = (np.clip(x, -1e3, 1e3).reshape(leaf.shape) for x in leaf.bounds())
-        if "float" not in leaf.dtype:
+        if "float" not in leaf.dtype or leaf.kind == "present":
             inputs[leaf.name("observation")] = random.uniform(
                 low, high, (rows, *leaf.shape)
             ).round()

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config.errors import InputError
 from r2d2.data.spec import Arrays, Field
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import bake, tensorflow_function
-from r2d2.policy.tensorflow_start import import_tensorflow
+from r2d2.system.errors import InputError
+from r2d2.system.tensorflow_start import import_tensorflow
 
 
 def export(
@@ -22,6 +22,14 @@ def export(
     constants = graph.unflatten(weights)
     if greedy:  # One row of zeros serves a batch of any size.
         constants |= {k: f.zeros(1) for k, f in graph.inputs.items() if k.startswith("noise.")}
+    if greedy:
+        constants |= {
+            f"context.{name}": graph.evaluated(1).get(
+                name, graph.recorded[f"context.{name}"].zeros(1)
+            )
+            for name in graph.context
+            if f"context.{name}" in graph.inputs
+        }
     inputs = {name: field for name, field in graph.inputs.items() if name not in constants}
     outputs = {k: f for k, f in graph.outputs.items() if k.startswith(("env_action", "next_state"))}
     out.parent.mkdir(parents=True, exist_ok=True)

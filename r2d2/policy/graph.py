@@ -10,11 +10,17 @@ import numpy as np
 from r2d2.data.spec import Arrays, EnvSpec, Field
 
 
+def context_input(name: str) -> str:
+    """The graph's input for a part of the stream's context. Exports know ε as noise."""
+    return "noise.epsilon" if name == "epsilon" else f"context.{name}"
+
+
 @dataclass(frozen=True)
 class PolicyGraph:
     """A pure function between named arrays, each with a leading batch axis but the weights.
 
-    In: `observation*`, `mask`, `reward`, `first`, `state.*`, `noise.*` and `weights.*`.
+    In: `observation*`, `mask`, `reward`, `first`, `state.*`, `noise.*`, `context.*` and
+    `weights.*`.
     Out: `env_action*` in the environment's units, `action.*`, `extras.*` and `next_state.*`.
     """
 
@@ -23,7 +29,8 @@ class PolicyGraph:
     outputs: dict[str, Field]
     weights: dict[str, Field]  # In the order of the flat vector.
     tensors: dict[str, str]  # The name in `graph_def` of each input and output.
-    eval_epsilon: float
+    context: list[str]  # The names in `Agent.context`.
+    eval_context: dict[str, Any]
     graph_def: bytes
     onnx: bytes | None = None
 
@@ -32,8 +39,15 @@ class PolicyGraph:
         return self.inputs["state.core"].shape[0] if "state.core" in self.inputs else 0
 
     @property
-    def extras(self) -> dict[str, Field]:
-        return {name: field for name, field in self.outputs.items() if name.startswith("extras.")}
+    def recorded(self) -> dict[str, Field]:
+        """The fields that acting adds to a segment's rows."""
+        extras = {name: field for name, field in self.outputs.items() if name.startswith("extras.")}
+        return extras | {f"context.{x}": self.inputs[context_input(x)] for x in self.context}
+
+    def evaluated(self, envs: int) -> Arrays:
+        """The context of environments that are played for a score."""
+        fields = {name: self.inputs.get(context_input(name)) for name in self.eval_context}
+        return {k: f.zeros(envs) + np.float32(self.eval_context[k]) for k, f in fields.items() if f}
 
     @property
     def size(self) -> int:
@@ -51,7 +65,8 @@ class PolicyGraph:
 
     def to_files(self) -> dict[str, bytes]:
         about = {key: getattr(self, key) for key in ("inputs", "outputs", "weights", "tensors")}
-        about |= {"env": self.env.to_dict(), "eval_epsilon": self.eval_epsilon}
+        about |= {"env": self.env.to_dict(), "context": self.context}
+        about["eval_context"] = self.eval_context
         files = {"policy.json": json.dumps(about).encode(), "policy.pb": self.graph_def}
         return files | ({"policy.onnx": self.onnx} if self.onnx else {})
 
@@ -61,4 +76,6 @@ class PolicyGraph:
         for key in ("inputs", "outputs", "weights"):
             about[key] = {k: Field(tuple(shape), dtype) for k, (shape, dtype) in about[key].items()}
         about["env"] = EnvSpec.from_dict(about["env"])
+        if "eval_epsilon" in about:  # Format 1.
+            about |= {"context": [], "eval_context": {"epsilon": about.pop("eval_epsilon")}}
         return cls(**about, graph_def=files["policy.pb"], onnx=files.get("policy.onnx"))

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config.errors import InputError
 from r2d2.data import codec
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.stepper import Stepper
+from r2d2.system.errors import InputError
 
 
 class Policy:
@@ -22,8 +22,9 @@ class Policy:
     ) -> None:
         runtime = make_runtime(graph)
         runtime.set_weights(weights)
-        self._stepper = Stepper(graph, runtime, np.array([graph.eval_epsilon]), seed, greedy)
-        self._env, self._mask_key = graph.env, mask_key
+        self._stepper = Stepper(graph, runtime, 1, seed, greedy)
+        self._stepper.set_context(graph.evaluated(1))
+        self._env, self._mask_key = graph.env.for_policy(), mask_key
         self._first = True
 
     def reset(self) -> None:

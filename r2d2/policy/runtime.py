@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from r2d2.config.errors import InputError
 from r2d2.data.spec import Arrays
 from r2d2.policy.graph import PolicyGraph
-from r2d2.policy.tensorflow_start import import_tensorflow
+from r2d2.system.errors import InputError
+from r2d2.system.tensorflow_start import import_tensorflow
 
 # Above this many weights, they become constants and the session is rebuilt at each change: it
 # can then lay them out for its kernels once, not at every step.

@@ -3,44 +3,48 @@
 import numpy as np
 
 from r2d2.data.spec import Arrays
-from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.graph import PolicyGraph, context_input
 from r2d2.policy.runtime import Runtime
+
+_OURS = ("state.", "noise.", "context.")  # The inputs that are not the environment's.
 
 
 class Stepper:
-    """Acts for one environment for each of `epsilons`. Greedy draws no noise at all."""
+    """Greedy draws no noise at all, and has an ε of 0."""
 
     def __init__(
         self,
         graph: PolicyGraph,
         runtime: Runtime,
-        epsilons: np.ndarray,
+        envs: int,
         seed: int | None,
         greedy: bool = False,
     ) -> None:
         self._runtime, self._greedy = runtime, greedy
         self._random = np.random.default_rng(seed)
-        self._own_random = self._random.spawn(len(epsilons))
-        self._inputs = {name: field.zeros(len(epsilons)) for name, field in graph.inputs.items()}
-        self.set_epsilons(epsilons)
-        self._seen = [name for name in graph.inputs if not name.startswith(("state.", "noise."))]
+        self._own_random = self._random.spawn(envs)
+        self._inputs = {name: field.zeros(envs) for name, field in graph.inputs.items()}
+        self._context: Arrays = {}
+        self._seen = [name for name in graph.inputs if not name.startswith(_OURS)]
         self._carried = [
             (name, "next_" + name) for name in graph.inputs if name.startswith("state.")
         ]
         self._actions = [leaf.name("env_action") for leaf in graph.env.actions]
-        self._no_state = np.zeros((len(epsilons), 0), np.float32)
+        self._no_state = np.zeros((envs, 0), np.float32)
 
     def core_state(self, which: np.ndarray | None = None) -> np.ndarray:
         """The recurrent state before the next step."""
         state = self._inputs.get("state.core", self._no_state)
         return state if which is None else state[which]
 
-    def set_epsilons(self, epsilons: np.ndarray) -> None:
-        if not self._greedy:
-            self._inputs["noise.epsilon"] = epsilons.astype(np.float32)
+    def set_context(self, context: Arrays) -> None:
+        for name, values in context.items():
+            if name != "epsilon" or not self._greedy:
+                self._inputs[context_input(name)] = np.asarray(values, np.float32)
+                self._context[f"context.{name}"] = self._inputs[context_input(name)]
 
     def step(self, row: Arrays, which: np.ndarray | None = None) -> tuple[list[np.ndarray], Arrays]:
-        """The actions to send, a column for each leaf, and all of the graph's outputs.
+        """The actions to send, a column for each leaf, and the graph's outputs and context.
 
         With `which`, the row is of those environments alone, and the others keep their state.
         """
@@ -59,6 +63,8 @@ class Stepper:
                 inputs[name] = outputs[next_name]
             else:
                 self._inputs[name][which] = outputs[next_name]
+        for name, values in self._context.items():
+            outputs[name] = values if which is None else values[which]
         return [outputs[name] for name in self._actions], outputs
 
     def retract(self) -> None:

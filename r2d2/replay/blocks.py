@@ -103,7 +103,10 @@ class Blocks:
     def unpack(cls, spec: SegmentSpec, arrays: Arrays) -> "Blocks":
         """What `pack` gave, in slots from 0, for `get` alone."""
         blocks = cls(spec, 0)
-        blocks._plain = {name: arrays[name] for name in blocks._plain}
+        for name in blocks._plain:
+            absent = name.startswith("context.") and name not in arrays  # As in format 1.
+            rows = arrays["first"].shape
+            blocks._plain[name] = blocks._fields[name].zeros(*rows) if absent else arrays[name]
         for name in blocks._packed:
             parts = np.split(arrays[name], arrays[f"ends.{name}"][:-1])
             blocks._packed[name] = [part.tobytes() for part in parts]

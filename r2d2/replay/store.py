@@ -34,7 +34,7 @@ def bytes_needed(spec: SegmentSpec, blocks: int, packed_row_bytes: float) -> int
     return int(blocks * (spec.stride * (plain + packed_row_bytes) + own + index))
 
 
-class Replay:
+class ReplayBuffer:
     """Holds up to `capacity` blocks of rows, and drops the oldest segments first.
 
     A change of `alpha` reaches each segment with its next priority.

@@ -1,1 +1,1 @@
-"""Assembles a run from a config and stops it cleanly."""
+"""Assembles, resumes and stops one training run."""

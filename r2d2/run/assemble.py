@@ -1,34 +1,36 @@
 """Builds the pipeline, from the actors to the train step. It needs TensorFlow to be started."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from r2d2.config import seeds
-from r2d2.config.settings import Config
+from r2d2.config.settings import Config, EnvSettings
 from r2d2.data.episodes import Episode, preprocessing
 from r2d2.data.npz_files import NpzWriter
 from r2d2.data.segment import SegmentSpec
 from r2d2.learner import scoring
-from r2d2.learner.group import Group
-from r2d2.learner.loop import Learner
+from r2d2.learner.evaluations import Evaluations
+from r2d2.learner.loop import Intervals, Learner
+from r2d2.learner.objective import Objective
 from r2d2.learner.progress import Progress
+from r2d2.learner.publisher import Publisher
 from r2d2.learner.state import LearnerState
 from r2d2.learner.step import TrainStep
-from r2d2.learner.trace import trace_policy
-from r2d2.monitor.warnings import Writes
+from r2d2.learner.trace import acting_graph
 from r2d2.pipeline.feed import Feed, ThreadedFeed
-from r2d2.pipeline.mixer import Mixer, Stores
+from r2d2.pipeline.mixer import Mixer, Recipe
 from r2d2.pipeline.queue import SegmentQueue
 from r2d2.pipeline.stage import Stager
 from r2d2.policy.graph import PolicyGraph
 from r2d2.run.placement import Placement
+from r2d2.run.plan import Plan
 from r2d2.run.resume import Origin
-from r2d2.run.stores import make_demos, make_replay
+from r2d2.run.stores import make_stores
 from r2d2.storage.run_folder import RunFolder
-
-# On a CPU, XLA speeds up networks that are ruled by the overhead of ops, and slows down the rest.
-_XLA_BELOW_WEIGHTS = 500_000
+from r2d2.system import seeds
+from r2d2.system.group import Group
+from r2d2.system.messages import Writes
 
 
 class Assembly(NamedTuple):
@@ -41,7 +43,6 @@ def assemble(
     config: Config,
     group: Group,
     placement: Placement,
-    progress: Progress,
     restore: Callable[[LearnerState], None],
     seed: int,
     origin: Origin,
@@ -49,45 +50,53 @@ def assemble(
     say: Callable[[str], None],
 ) -> Assembly:
     """`restore` runs on rank 0, and all ranks have its result before any actor has weights."""
-    actors, shares = placement.actors, placement.shares
+    plan, actors = placement
     probe = actors.probe(config.sequence.period if config.uses_replay else 0)
-    state = LearnerState(config, probe.spec, placement.device)
+    state = LearnerState(config, probe.spec, plan.device)
     group.from_first(lambda: restore(state))
     if group.size > 1:
         state.restore(group.from_first(state.save))
-    graph = trace_policy(state.acting_agent(), config, say)
-    spec = SegmentSpec.of(probe.spec, config, graph.state_size, graph.extras)
+    graph = acting_graph(state.acting_agent(), config.env, config.actors.runtime, say)
+    spec = SegmentSpec.of(graph, config.sequence, config.env.reward_smoothing)
     actors.start(graph, spec)
 
-    stores, held_out = Stores(), None
+    stores, held_out = make_stores(config, plan, group, origin, seed, spec, graph, probe, stack)
     if config.uses_replay:
-        # Weights, a target network and two optimizer slots, and the policy graph in two forms.
-        saved_bytes = 16 * graph.size + 2 * len(graph.graph_def)
-        stores.replay, stores.archive = make_replay(
-            config, spec, group, shares.envs, probe.packed_row_bytes, seed, origin, saved_bytes
-        )
-        if stores.archive:
-            stack.callback(stores.archive.close)
-        stores.min_fill = group.share(config.replay.min_fill)
-        stores.first_priorities = scoring.first_priorities(state, spec)
-    if config.uses_demos:
-        stores.demos, held_out, stores.demos_digest = make_demos(config, spec, group, seed, origin)
-    elif config.demos.path:
-        say("demos.ratio is 0, so demos.path is not used.")
-    mixer = Mixer(config, spec, shares.batch_size, stores, seeds.derive(seed, "mix", group.rank))
+        stores.first_priorities = scoring.first_priorities(state, spec, config.env)
+    recipe = Recipe(config.mix, config.replay, config.demos)
+    mixer = Mixer(recipe, spec, plan.batch_size, stores, seeds.derive(seed, "mix", group.rank))
     if len(origin.ranks) == group.size and (saved := origin.ranks[group.rank]):
         mixer.restore(saved)
-    stager = Stager(spec, shares.batch_size, placement.device)
-    step = TrainStep(state, stager, group, _use_xla(config, state, graph, placement.device))
-    validate = scoring.validation(state, held_out, shares.batch_size)
-
-    queue = _queue(config, spec, group, placement, seed)
-    log = _episode_log(config, spec, group, origin)
-    kind = ThreadedFeed if placement.threaded else Feed
+    progress = Progress(config.stop, config.log, config.eval, config.clock, origin.progress)
+    stager = Stager(spec, plan.batch_size, plan.device)
+    sizes = plan.queue_capacity, plan.queue_reserve
+    queue = SegmentQueue(spec, config.queue.kind, *sizes, seeds.derive(seed, "queue", group.rank))
+    log = _episode_log(config.env, spec, group, origin)
+    kind = ThreadedFeed if plan.threaded else Feed
     feed = kind(actors, queue, mixer, stager, lambda: progress.clock, log)
-    learner = Learner(state, step, feed, actors, group, progress, validate, shares.total_envs)
-    state.follow_schedules(progress.clock)
-    learner.publish(wait=True)
+
+    publisher, updates = Publisher(state, graph, plan.total_envs), progress.counts["updates"]
+    learner = Learner(
+        state,
+        _train_step(config, plan, group, state, stager),
+        feed,
+        actors,
+        group,
+        progress,
+        scoring.validation(state, held_out, plan.batch_size, config.env),
+        publisher,
+        Evaluations(
+            config.eval, config.stop.score, config.seed, actors, publisher.flat_weights, updates
+        ),
+        Intervals(
+            0 if config.actors.lockstep else config.learner.publish_every,
+            config.log.every_seconds,
+            config.checkpoint.every_seconds,
+            config.learner.max_skips,
+        ),
+    )
+    state.schedules.follow(progress.clock)
+    publisher.publish(actors, updates, wait=True)
     group.gather(None)  # No rank's actors start before their store is written.
     if isinstance(feed, ThreadedFeed):
         feed.start(config.learner.prefetch)
@@ -95,33 +104,25 @@ def assemble(
     return Assembly(learner, graph, stager)
 
 
+def _train_step(
+    config: Config, plan: Plan, group: Group, state: LearnerState, stager: Stager
+) -> TrainStep:
+    settings, model = config.learner, state.agent.model
+    nominal = settings.batch_size * stager.spec.length / settings.minibatches
+    objective = Objective(state, stager.spec, config.env, nominal, config.uses_demos)
+    size = sum(math.prod(weight.shape) for weight in model.weights.values())
+    xla = plan.compiles(size, bool(model.read.images))
+    return TrainStep(state, objective, stager, group, settings, xla, config.seed)
+
+
 def _episode_log(
-    config: Config, spec: SegmentSpec, group: Group, origin: Origin
+    env: EnvSettings, spec: SegmentSpec, group: Group, origin: Origin
 ) -> Callable[[Episode], None]:
     folder, writes = RunFolder(origin.folder).episodes, Writes()
-    writer = NpzWriter(folder, spec.env, preprocessing(config.env), f"rank-{group.rank}")
+    writer = NpzWriter(folder, spec.env, preprocessing(env), f"rank-{group.rank}")
 
     def write(episode: Episode) -> None:
         with writes.to(str(folder)):
             writer.write(episode)
 
     return write
-
-
-def _use_xla(config: Config, state: LearnerState, graph: PolicyGraph, device: str) -> bool:
-    if config.learner.xla is not None:
-        return config.learner.xla
-    small = graph.size < _XLA_BELOW_WEIGHTS and not state.agent.model.images
-    return small and device.startswith("CPU")
-
-
-def _queue(
-    config: Config, spec: SegmentSpec, group: Group, placement: Placement, seed: int
-) -> SegmentQueue:
-    shuffle, shares = config.queue.kind == "shuffle", placement.shares
-    capacity = max(1, group.share(config.queue_capacity))
-    reserve = capacity // 2 if shuffle else 0
-    if not placement.threaded:  # No other thread would make room.
-        capacity = reserve + shares.batch_size + 2 * shares.envs
-    seed = seeds.derive(seed, "queue", group.rank)
-    return SegmentQueue(spec, config.queue.kind, capacity, reserve, seed)

@@ -10,12 +10,12 @@ from r2d2.monitor.display import Display
 from r2d2.monitor.jsonl import JsonlSink, finite
 from r2d2.monitor.profile import Profile
 from r2d2.monitor.tensorboard import TensorBoardSink
-from r2d2.monitor.warnings import Writes
 from r2d2.run.assemble import Assembly
-from r2d2.run.plan import Plan
 from r2d2.run.rank_states import RankState
+from r2d2.run.request import Request
 from r2d2.storage import checkpoints, trees
 from r2d2.storage.atomic import replace_text
+from r2d2.system.messages import Writes
 
 Callback = Callable[[dict[str, Any]], bool | None]
 
@@ -23,23 +23,23 @@ Callback = Callable[[dict[str, Any]], bool | None]
 class Outputs:
     def __init__(
         self,
-        plan: Plan,
+        request: Request,
         assembly: Assembly,
         callbacks: Sequence[Callback],
         stack: contextlib.ExitStack,
     ) -> None:
-        config, folder, learner = plan.config, plan.folder, assembly.learner
+        config, folder, learner = request.config, request.folder, assembly.learner
         self._config, self._folder, self._learner = config, folder, learner
         self._callbacks, self._called_off = callbacks, False
         text, progress = yaml_reader.dump(config.to_dict()), learner.progress
         self._files = assembly.graph.to_files() | {"config.yaml": text.encode()}
-        folder.record_start(text, plan.start | {"updates": progress.counts["updates"]})
+        folder.record_start(text, request.start | {"updates": progress.counts["updates"]})
         graph = learner.step.trace().graph.as_graph_def().SerializeToString()
-        display = Display(config, progress.record())
+        display = Display(config.stop, config.clock, progress.record())
         stack.callback(display.close)
         self.profile = Profile(folder.tensorboard, config.log.profile)
         stack.callback(self.profile.close)
-        self._writes, self._began_at = Writes(), progress.record() if plan.resumed else None
+        self._writes, self._began_at = Writes(), progress.record() if request.resumed else None
         self._sinks: dict[str, Any] = {
             str(folder.metrics): JsonlSink(folder.metrics, progress.seconds),
             str(folder.tensorboard): TensorBoardSink(

@@ -1,102 +1,109 @@
-"""Works out what a `train` call asks for, and refuses bad input before anything heavy starts."""
+"""What one rank does: its share of the run's totals, with what follows the machine resolved."""
 
-import contextlib
-import datetime
-import importlib.metadata
-import platform
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+import socket
+from typing import NamedTuple
 
-from r2d2.config.errors import InputError
-from r2d2.config.layers import Overrides, Source
-from r2d2.config.load import load_config
-from r2d2.config.settings import Config
-from r2d2.config.yaml_reader import plain
-from r2d2.run.resume import Origin, check_settings
-from r2d2.storage import checkpoints
-from r2d2.storage.run_folder import RunFolder
+from r2d2.config.settings import ActorSettings, Config
+from r2d2.system import machine
+from r2d2.system.device import cores_per_rank
+from r2d2.system.errors import InputError
+from r2d2.system.group import Group
 
-_PACKAGES = ("r2d2", "tensorflow", "keras", "ray", "gymnasium", "numpy", "onnxruntime", "horovod")
+# On a CPU, XLA speeds up networks that are ruled by the overhead of ops, and slows down the rest.
+_XLA_BELOW_WEIGHTS = 500_000
 
 
 class Plan(NamedTuple):
-    config: Config
-    folder: RunFolder
-    resumed: checkpoints.Checkpoint | None
-    initial: checkpoints.Checkpoint | None  # From init.from.
-    start: dict[str, Any]  # For the folder's record of how each process began.
+    device: str
+    inference_device: str
+    cores: int
+    serial: bool  # Nothing runs outside this process.
+    offline: bool
+    batch_size: int
+    actors: list[range]  # The run-wide index of each environment of each actor.
+    total_envs: int
+    queue_capacity: int
+    queue_reserve: int  # What a shuffle queue keeps back.
+    replay_steps: int  # 0 without replay.
+    min_fill: int
+    xla: bool | None  # None leaves it to the network.
 
-    def origin(self) -> Origin:
-        return Origin.of(self.folder.path, len(self.folder.starts()), self.resumed, self.config)
+    @property
+    def envs(self) -> int:
+        return sum(map(len, self.actors))
 
+    @property
+    def threaded(self) -> bool:
+        return not (self.serial or self.offline)
 
-def check_environment(config: Config) -> Iterable[tuple[str, str]]:
-    from r2d2.envs.make import problems_of
+    def compiles(self, weights: int, images: bool) -> bool:
+        if self.xla is not None:
+            return self.xla
+        return weights < _XLA_BELOW_WEIGHTS and not images and self.device.startswith("CPU")
 
-    return problems_of(config.env)
-
-
-def checked_config(source: Source, overrides: Overrides) -> Config:
-    return load_config(source, overrides, check_environment)
-
-
-def make_plan(
-    source: Source | None,
-    overrides: Overrides,
-    run_dir: str | Path | None,
-    resume: bool,
-    stack: contextlib.ExitStack,
-    say: Callable[[str], None],
-) -> Plan:
-    """With `resume`, a run in `run_dir` goes on; if there is none, `source` starts one."""
-    folder = RunFolder(Path(run_dir)) if run_dir else None
-    if resume and folder is None:
-        raise InputError("Resuming needs the run's folder. Give --run-dir.")
-    if source is None:
-        if folder is None or not folder.holds_run:
-            raise InputError(f"{run_dir} holds no run to resume. Name the folder with config.yaml.")
-        source = folder.config
-    config = checked_config(source, overrides)
-    start = _describe_start(config, overrides, bool(folder and folder.holds_run))
-    if folder is None:
-        folder = RunFolder.fresh("run" if isinstance(source, Mapping) else Path(source).stem)
-    stack.callback(folder.release)
-    folder.claim()
-    if not folder.holds_run and folder.config.exists():
-        raise InputError(f"A run would overwrite {folder.config}. Choose another --run-dir.")
-    if folder.holds_run and not resume:
-        raise InputError(
-            f"{folder.path} already holds a run. Continue it with --resume, or choose another."
-        )
-    resumed = checkpoints.newest(folder.checkpoints, say) if folder.holds_run else None
-    if folder.holds_run and not resumed:
-        if folder.summary.exists() or any(start["updates"] for start in folder.starts()):
-            raise InputError(
-                f"{folder.checkpoints} is empty, though this run has trained. Put its checkpoints "
-                "back, or start a new run in another folder."
-            )
-        say(f"{folder.path} was ended before its first checkpoint, so it starts again.")
-    initial = None
-    if resumed:
-        check_settings(resumed, config)
-    elif config.init.from_:
-        initial = checkpoints.open_any(Path(config.init.from_), say)
-    return Plan(config, folder, resumed, initial, start)
+    def describe(self, group: Group) -> str:
+        where = f"actors {len(self.actors)}" if self.threaded else "serial"
+        data = "offline" if self.offline else f"{where}, environments {self.envs}"
+        text = f"training on {self.device}, {data}, batch {self.batch_size}"
+        if self.replay_steps:
+            text += f", replay {self.replay_steps:,} steps"
+        if group.size == 1:
+            return text[0].upper() + text[1:]
+        return f"Rank {group.rank} on {socket.gethostname()}: {text}, allreduce {group.backend}"
 
 
-def _describe_start(config: Config, overrides: Overrides, again: bool) -> dict[str, Any]:
-    from r2d2.data.datasets import fingerprint
+def is_serial(config: Config) -> bool:
+    return config.actors.count == 0 or (config.offline and not config.eval.every)
 
-    versions = {"python": platform.python_version()}
-    for name in _PACKAGES:
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            versions[name] = importlib.metadata.version(name)
-    prefill = None if again and config.replay.save else config.replay.prefill
-    paths = filter(None, [config.uses_demos and config.demos.path, prefill])
-    return {
-        "time": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
-        "overrides": plain(overrides),
-        "versions": versions,
-        "datasets": {path: fingerprint(Path(str(path))) for path in paths},
-    }
+
+def actors_for(cores: int, on_gpu: bool) -> int:
+    # A CPU learner needs cores itself, and more actors than it can keep up with only add lag.
+    return max(1, cores - 2 if on_gpu else min(cores // 2, 4))
+
+
+def make_plan(config: Config, group: Group, device: str) -> Plan:
+    """Every rank must call this together."""
+    cores, serial, count = cores_per_rank(group), is_serial(config), config.actors.count
+    if count is None:
+        count = sum(group.gather(actors_for(cores, device.startswith("GPU"))))
+    total = 1 if config.offline else max(count, 1) * config.actors.envs
+    if config.actors.lockstep:  # A batch is one segment of each environment.
+        total = config.learner.batch_size
+    sizes = {"learner.batch_size": config.learner.batch_size}
+    if not config.offline:
+        sizes["actors.count × actors.envs"] = total
+    for name, size in sizes.items():
+        if size < group.size:
+            raise InputError(f"{name} is {size}, too few for {group.size} learners. Raise it.")
+    # Interleaved, so that each rank and actor gets the whole range of ε.
+    own = range(1) if config.offline else range(group.rank, total, group.size)
+    actors = min(max(group.share(count), 1), len(own))
+    batch_size = group.share(config.learner.batch_size)
+    capacity = max(1, group.share(config.queue_capacity))
+    reserve = capacity // 2 if config.queue.kind == "shuffle" else 0
+    if serial or config.offline:  # No other thread would make room.
+        capacity = reserve + batch_size + 2 * len(own)
+    return Plan(
+        device,
+        _inference_device(config.actors, group, serial),
+        cores,
+        serial,
+        config.offline,
+        batch_size,
+        [own[index::actors] for index in range(actors)],
+        total,
+        capacity,
+        reserve,
+        max(1, group.share(config.replay.capacity)) if config.uses_replay else 0,
+        group.share(config.replay.min_fill),
+        config.learner.xla,
+    )
+
+
+def _inference_device(settings: ActorSettings, group: Group, serial: bool) -> str:
+    """A serial actor is in the learner's process, which sees the rank's GPU alone."""
+    if settings.device == "cpu":
+        return "CPU:0"
+    if settings.gpu is not None:
+        return f"GPU:{settings.gpu}"
+    return f"GPU:{0 if serial else group.local_rank % max(machine.gpus(), 1)}"

@@ -3,9 +3,9 @@
 from collections import deque
 from typing import Any
 
-from r2d2.learner.group import Group
-from r2d2.monitor.warnings import Writes
 from r2d2.pipeline.mixer import Mixer
+from r2d2.system.group import Group
+from r2d2.system.messages import Writes
 
 RankState = dict[str, Any] | None  # What `Mixer.save` gave, or None if it never has.
 

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from r2d2.config.errors import InputError
 from r2d2.config.settings import Config, by_dotted_key
 from r2d2.data.spec import EnvSpec
 from r2d2.storage import checkpoints, trees
+from r2d2.system.errors import InputError
 
 # What the stored weights and optimizer were built for.
 _FIXED = (
     "agent.name",
     "env.frame_stack",
     "env.observation_keys",
+    "env.critic_keys",
     "env.normalize_observations",
     "env.normalize_images",
     "network.",
@@ -31,7 +32,14 @@ _FIXED_BY_REPLAY = (
     "sequence.stride",
     "env.reward_smoothing",
 )
-_SHAPE_SPACES = ("env.id", "env.kwargs", "env.wrappers", "env.mask_key", "env.text_bytes")
+_SHAPE_SPACES = (
+    "env.id",
+    "env.kwargs",
+    "env.wrappers",
+    "env.mask_key",
+    "env.text_bytes",
+    "env.max_items",
+)
 
 
 class Origin(NamedTuple):
@@ -79,13 +87,17 @@ def check_spaces(checkpoint: checkpoints.Checkpoint, config: Config, env: EnvSpe
         about = [f"{name} {field.describe()}" for name, field in fields.items()]
         return ", ".join(about + [f"options {spec.choices}"] * bool(spec.choices))
 
-    stored = EnvSpec.from_dict(json.loads(checkpoint.files["policy.json"])["env"])
+    stored = stored_spec(checkpoint)
     if shapes(stored) != shapes(env):
         changed = [key for key in _changes(checkpoint, config) if key in _SHAPE_SPACES]
         raise InputError(
             f"{' and '.join(changed) or 'The environment'} cannot change like this on a resume: "
             f"the checkpoint has {shapes(stored)}, not {shapes(env)}. Undo it, or start a new run."
         )
+
+
+def stored_spec(checkpoint: checkpoints.Checkpoint) -> EnvSpec:
+    return EnvSpec.from_dict(json.loads(checkpoint.files["policy.json"])["env"])
 
 
 def _ranks(checkpoint: checkpoints.Checkpoint) -> list[dict[str, Any] | None]:

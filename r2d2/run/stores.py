@@ -1,29 +1,33 @@
 """Builds a rank's replay and demonstration stores."""
 
+import contextlib
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from r2d2.config import seeds
-from r2d2.config.errors import InputError
+from r2d2.actor.actor import Probe
 from r2d2.config.schedule import value_at
-from r2d2.config.settings import Config
+from r2d2.config.settings import Config, DemoSettings, EnvSettings, ReplaySettings
 from r2d2.data.cutter import cut_episode
 from r2d2.data.datasets import read_episodes
 from r2d2.data.episodes import Episode
 from r2d2.data.segment import SegmentSpec
-from r2d2.learner.group import Group
-from r2d2.monitor.display import say
-from r2d2.pipeline.archive import Archive
-from r2d2.replay.store import Replay, blocks_needed, bytes_needed
-from r2d2.run import machine
-from r2d2.run.reshard import restore_replay
+from r2d2.pipeline.mixer import Stores
+from r2d2.policy.graph import PolicyGraph
+from r2d2.replay.archive import Archive
+from r2d2.replay.reshard import restore_replay
+from r2d2.replay.store import ReplayBuffer, blocks_needed, bytes_needed
+from r2d2.run.plan import Plan
 from r2d2.run.resume import Origin
 from r2d2.storage.run_folder import RunFolder
+from r2d2.system import machine, seeds
+from r2d2.system.errors import InputError
+from r2d2.system.group import Group
+from r2d2.system.messages import say
 
 # A good policy reaches busier screens than the random one that measured them.
 _IMAGE_MARGIN = 1.5
@@ -40,28 +44,60 @@ def replay_size(
     return blocks, bytes_needed(spec, blocks, min(raw, _IMAGE_MARGIN * packed_row_bytes))
 
 
-def make_replay(
+def make_stores(
     config: Config,
+    plan: Plan,
+    group: Group,
+    origin: Origin,
+    seed: int,
+    spec: SegmentSpec,
+    graph: PolicyGraph,
+    probe: Probe,
+    stack: contextlib.ExitStack,
+) -> tuple[Stores, ReplayBuffer | None]:
+    """Also gives the demonstrations that are held out."""
+    stores, held_out = Stores(min_fill=plan.min_fill), None
+    read = partial(_episodes, config.env, config.demos.preprocessed, spec, group)
+    if config.uses_replay:
+        size = replay_size(spec, plan.replay_steps, plan.envs, probe.packed_row_bytes)
+        # Weights, a target network and two optimizer slots, and the policy graph in two forms.
+        saved_bytes = 16 * graph.size + 2 * len(graph.graph_def)
+        stores.replay, stores.archive = _replay(
+            config.replay, spec, group, size, seed, origin, saved_bytes, read
+        )
+        if stores.archive:
+            stack.callback(stores.archive.close)
+    if config.uses_demos:
+        alpha, split = value_at(config.replay.alpha, 0), seeds.derive(config.seed, "split")
+        stores.demos, held_out, stores.demos_digest = _demos(
+            config.demos, spec, group, alpha, split, seed, origin, read
+        )
+    elif config.demos.path and group.rank == 0:
+        say("demos.ratio is 0, so demos.path is not used.")
+    return stores, held_out
+
+
+def _replay(
+    settings: ReplaySettings,
     spec: SegmentSpec,
     group: Group,
-    streams: int,
-    packed_row_bytes: float,
+    size: tuple[int, int],
     seed: int,
     origin: Origin,
     checkpoint_bytes: int,
-) -> tuple[Replay, Archive | None]:
-    steps = group.share(config.replay.capacity)
-    blocks, needed = replay_size(spec, steps, streams, packed_row_bytes)
-    _check_memory(config, needed * group.local_size)
-    alpha, seed = value_at(config.replay.alpha, 0), seeds.derive(seed, "replay", group.rank)
+    read: Callable[..., Iterator[Episode]],
+) -> tuple[ReplayBuffer, Archive | None]:
+    blocks, needed = size
+    _check_memory(settings, needed * group.local_size)
+    alpha, seed = value_at(settings.alpha, 0), seeds.derive(seed, "replay", group.rank)
 
-    def make(held: int = 0, first_key: int = 0) -> Replay:
+    def make(held: int = 0, first_key: int = 0) -> ReplayBuffer:
         # Streams do not divide evenly, so a rank may need a little more than its share.
         capacity = blocks if origin.replay_shrinks else max(blocks, held)
-        return Replay(spec, capacity, alpha, seed, first_key)
+        return ReplayBuffer(spec, capacity, alpha, seed, first_key)
 
     folder, shards = RunFolder(origin.folder).replay, [x and x["replay"] for x in origin.ranks]
-    if config.replay.save and any(shards):
+    if settings.save and any(shards):
         replay, chunks = restore_replay(shards, folder, spec, group, make)
         total = sum(group.gather(replay.steps))
         if group.rank == 0:
@@ -71,55 +107,51 @@ def make_replay(
         replay, chunks = make(), []
         if origin.ranks and group.rank == 0:
             say("No saved replay is read, so replay fills again.")
-        _prefill(replay, config, group)
-    if not config.replay.save:
+        for index, episode in enumerate(read(settings.prefill) if settings.prefill else []):
+            if index % group.size == group.rank:
+                replay.add(cut_episode(spec, episode.rows(spec.env), -1 - index))
+    if not settings.save:
         return replay, None
-    size = max(1, min(blocks // _LEAST_FILES, _FILE_BYTES * blocks // needed))
+    per_file = max(1, min(blocks // _LEAST_FILES, _FILE_BYTES * blocks // needed))
     token = group.broadcast(uuid.uuid4().hex[:8])
-    archive = Archive(replay, folder, token, group.rank, size, 2 * checkpoint_bytes)
+    archive = Archive(replay, folder, token, group.rank, per_file, 2 * checkpoint_bytes)
     archive.adopt(chunks)
     archive.follow()
     return replay, archive
 
 
-def _check_memory(config: Config, needed: int) -> None:
+def _check_memory(settings: ReplaySettings, needed: int) -> None:
     free = machine.free_memory()
     if needed > free:
-        fits = int(config.replay.capacity * 0.8 * free / needed)
+        fits = int(settings.capacity * 0.8 * free / needed)
         raise InputError(
-            f"replay.capacity={config.replay.capacity:,} needs {needed / 1e9:,.1f}"
+            f"replay.capacity={settings.capacity:,} needs {needed / 1e9:,.1f}"
             f" GB on this host, and {free / 1e9:,.1f} GB are free. Lower it to about {fits:,}."
         )
 
 
-def _prefill(replay: Replay, config: Config, group: Group) -> None:
-    spec, path = replay.spec, config.replay.prefill
-    for index, episode in enumerate(_episodes(config, spec, group, path) if path else []):
-        if index % group.size == group.rank:
-            replay.add(cut_episode(spec, episode.rows(spec.env), -1 - index))
-
-
-def make_demos(
-    config: Config, spec: SegmentSpec, group: Group, seed: int, origin: Origin
-) -> tuple[Replay, Replay | None, int]:
+def _demos(
+    settings: DemoSettings,
+    spec: SegmentSpec,
+    group: Group,
+    alpha: float,
+    split_seed: int,
+    seed: int,
+    origin: Origin,
+    read: Callable[..., Iterator[Episode]],
+) -> tuple[ReplayBuffer, ReplayBuffer | None, int]:
     """The demonstrations to train on, those held out, and a digest. Every rank has them all."""
-    assert config.demos.path
-    read = partial(_episodes, config, spec, group, config.demos.path, config.demos.limit)
+    read = partial(read, settings.path, settings.limit)
     # Read twice, so that only one episode at a time is in memory uncompressed.
     lengths = np.array([len(episode.rewards) for episode in read()])
     held = np.zeros(len(lengths), bool)
-    if config.demos.validation and len(lengths) > 1:
-        size = min(max(1, round(config.demos.validation * len(lengths))), len(lengths) - 1)
-        order = np.random.default_rng(seeds.derive(config.seed, "split")).permutation(len(lengths))
+    if settings.validation and len(lengths) > 1:
+        size = min(max(1, round(settings.validation * len(lengths))), len(lengths) - 1)
+        order = np.random.default_rng(split_seed).permutation(len(lengths))
         held[order[:size]] = True
     seed = seeds.derive(seed, "demos", group.rank)
     training, held_out = (
-        Replay(
-            spec,
-            sum(blocks_needed(spec, n, 2) for n in part) + 1,
-            value_at(config.replay.alpha, 0),
-            seed,
-        )
+        ReplayBuffer(spec, sum(blocks_needed(spec, n, 2) for n in part) + 1, alpha, seed)
         for part in (lengths[~held], lengths[held])
     )
     for index, episode in enumerate(read()):
@@ -137,9 +169,14 @@ def make_demos(
 
 
 def _episodes(
-    config: Config, spec: SegmentSpec, group: Group, path: str, limit: int | None = None
+    env: EnvSettings,
+    vouched: bool,
+    spec: SegmentSpec,
+    group: Group,
+    path: str,
+    limit: int | None = None,
 ) -> Iterator[Episode]:
     """Only rank 0 reads the files."""
-    episodes = read_episodes(Path(path), spec.env, config.env, limit, config.demos.preprocessed)
+    episodes = read_episodes(Path(path), spec.env, env, limit, vouched)
     while (episode := group.from_first(lambda: next(episodes, None))) is not None:
         yield episode

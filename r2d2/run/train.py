@@ -4,24 +4,25 @@ import contextlib
 import shlex
 import signal
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from r2d2.config import seeds
-from r2d2.config.errors import InputError
-from r2d2.config.layers import Overrides, Source
-from r2d2.monitor.display import say
-from r2d2.run.plan import Plan, make_plan
-from r2d2.run.resume import check_spaces
-from r2d2.run.signals import Signals, exception_for
-from r2d2.run.start import agree_on, join
+from r2d2.config.layers import ConfigSource, Overrides
+from r2d2.run.ranks import agree_on, join
+from r2d2.run.request import Request, read_request
+from r2d2.run.resume import check_spaces, stored_spec
+from r2d2.system import seeds
+from r2d2.system.errors import InputError
+from r2d2.system.messages import say
+from r2d2.system.signals import Signals, exception_for
 
 if TYPE_CHECKING:
     from r2d2.learner.state import LearnerState
 
 
 def train(
-    config: Source | None,
+    config: ConfigSource | None,
     overrides: Overrides = (),
     run_dir: str | Path | None = None,
     callbacks: Iterable[Callable[[dict[str, Any]], bool | None]] = (),
@@ -39,44 +40,35 @@ def train(
         group = join(stack, config or Path(run_dir or "", "config.yaml"), overrides)
         if any(other != overrides for other in group.gather(overrides)):
             raise InputError("The learners were given different overrides, but train one model.")
-        plan: Plan | None = None
+        request: Request | None = None
 
-        def first_rank_plans() -> tuple[Any, Any]:
-            nonlocal plan
-            plan = make_plan(config, overrides, run_dir, resume or config is None, stack, say)
-            return plan.config, plan.origin()
+        def first_rank_reads() -> tuple[Any, Any]:
+            nonlocal request
+            request = read_request(config, overrides, run_dir, resume or config is None, stack, say)
+            return request.config, request.origin()
 
-        settings, origin = agree_on(group, first_rank_plans)
+        settings, origin = agree_on(group, first_rank_reads)
 
-        from r2d2.learner.progress import Progress
         from r2d2.run.placement import place
 
-        progress = Progress(settings, origin.progress)
         # A resumed run must not play the episodes of an earlier start again.
         path, seed = origin.folder, seeds.derive(settings.seed, "start", origin.start)
-        tell = say if plan else lambda text: None
+        tell = say if request else lambda text: None
         tell(f"{'Resuming' if origin.progress else 'Starting'} {path}")
         placement = place(settings, group, seed, stack, origin.start)
-        tell("\n".join(group.gather(placement.describe(settings, group))))
+        tell("\n".join(group.gather(placement.plan.describe(group))))
 
         from r2d2.run.assemble import assemble
-        from r2d2.run.host import Host
         from r2d2.run.outputs import Outputs
+        from r2d2.run.session import Session
 
-        def restore(state: "LearnerState") -> None:
-            assert plan
-            if plan.resumed:
-                check_spaces(plan.resumed, settings, state.agent.env)
-                state.restore(plan.resumed.arrays)
-            elif plan.initial and (fresh := state.load_weights(plan.initial.arrays)):
-                say(f"init.from has no {', '.join(fresh)} that fits, so that starts anew.")
-
-        parts = assemble(settings, group, placement, progress, restore, seed, origin, stack, tell)
+        restore = partial(_restore, request)
+        parts = assemble(settings, group, placement, restore, seed, origin, stack, tell)
         parts.learner.step.trace()
         with contextlib.ExitStack() as sinks:
-            outputs = Outputs(plan, parts, list(callbacks), sinks) if plan else None
+            outputs = Outputs(request, parts, list(callbacks), sinks) if request else None
             signals.deferred = True
-            summary = Host(parts.learner, signals, outputs, origin).learn()
+            summary = Session(parts.learner, signals, outputs, origin).learn()
         reason = summary["stopped_by"]
         quoted = shlex.quote(str(path))
         tell(f"Stopped by {reason}, and saved. Score it with: r2d2 eval {quoted}")
@@ -84,3 +76,17 @@ def train(
     if reason in ("SIGINT", "SIGTERM"):
         raise exception_for(signal.Signals[reason])
     return summary
+
+
+def _restore(request: Request | None, state: "LearnerState") -> None:
+    from r2d2.learner.transfer import transfer
+
+    assert request
+    config, resumed, initial = request.config, request.resumed, request.initial
+    if resumed:
+        check_spaces(resumed, config, state.agent.env)
+        state.restore(resumed.arrays)
+    elif initial:
+        say(transfer(state, initial.arrays, stored_spec(initial), config.init.parts).describe())
+    if state.frozen:
+        say(f"Frozen: {', '.join(state.frozen)}.")

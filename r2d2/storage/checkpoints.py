@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from r2d2.config import yaml_reader
-from r2d2.config.errors import InputError
+from r2d2.config.stored import with_newer_keys
 from r2d2.data.spec import Arrays
 from r2d2.storage.atomic import move_synced, write_synced
+from r2d2.system.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST, _ARRAYS = "checkpoint.json", "variables.npz"
 
 
@@ -28,7 +29,8 @@ class Checkpoint(NamedTuple):
 
 
 def stored_settings(checkpoint: Checkpoint) -> dict[str, Any]:
-    return yaml_reader.plain(yaml_reader.parse(checkpoint.files["config.yaml"].decode(), "", []))
+    tree = yaml_reader.parse(checkpoint.files["config.yaml"].decode(), "", [])
+    return with_newer_keys(yaml_reader.plain(tree))
 
 
 def listed(folder: Path) -> list[Path]:

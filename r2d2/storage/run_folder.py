@@ -7,8 +7,8 @@ from typing import Any
 
 import filelock
 
-from r2d2.config.errors import InputError
 from r2d2.storage.atomic import replace_text
+from r2d2.system.errors import InputError
 
 
 class RunFolder:

@@ -6,17 +6,15 @@ import pytest
 from r2d2.data.cutter import cut_episode
 from r2d2.data.segment import concatenate
 from r2d2.networks.distributions import Distribution
-from r2d2.pipeline.split import assemble
 from tests import fragile
-from tests.helpers import pipeline, shake, tensors_of, toy
+from tests.helpers import batch_from, pipeline, shake, toy
 from tests.toys import Counting
 
 
 def collect(parts, rollouts=8):
     made = [parts.learner.actors.next_rollout(0) for _ in range(rollouts)]
     segments = concatenate([rollout.segments for rollout in made])
-    env = parts.learner.state.config.env
-    return made, segments, assemble(tensors_of(parts, segments), parts.stager.spec, env)
+    return made, segments, batch_from(parts, segments)
 
 
 @pytest.mark.parametrize(("burn_in", "stride"), [(0, 6), (4, 6), (7, 2)])
@@ -100,7 +98,7 @@ def test_a_logged_episode_gives_the_segments_that_the_actor_gave():
     episode = next(e for rollout in rollouts for e in rollout.episodes if len(e.rewards) == 6)
     cut = cut_episode(spec, episode.rows(spec.env), 1)
     assert cut["offset"].tolist() == [0, 2]
-    for name in spec.row_fields().keys() - spec.extras.keys():
+    for name in spec.row_fields().keys() - spec.recorded.keys():
         np.testing.assert_array_equal(cut[name], own[name][:2], name)
 
 
@@ -117,7 +115,7 @@ def test_a_cut_episode_is_truncated_and_no_step_is_invented(processes):
             rollouts.append(parts.learner.actors.next_rollout(0))
         segments = concatenate([rollout.segments for rollout in rollouts])
         agent, spec = parts.learner.state.agent, parts.stager.spec
-        batch = assemble(tensors_of(parts, segments), spec, parts.learner.state.config.env)
+        batch = batch_from(parts, segments)
         outputs, _ = agent.model.unroll(batch.sequence, agent.model.burn_in(batch))
     steps, trained = batch.sequence, batch.trained.numpy() > 0
     t = steps.observation["observation.t"].numpy()[..., 0]

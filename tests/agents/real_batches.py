@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from r2d2.pipeline.split import assemble
-from tests.helpers import tensors_of
+from tests.helpers import batch_from
 
 
 def batch_of(parts):
-    actors, state = parts.learner.actors, parts.learner.state
+    actors = parts.learner.actors
     segments = [actors.next_rollout(0) for _ in range(2)][-1].segments
-    return segments, assemble(tensors_of(parts, segments), parts.stager.spec, state.config.env)
+    return segments, batch_from(parts, segments)
 
 
 def outputs_of(model, batch):

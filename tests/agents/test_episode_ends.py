@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from r2d2.pipeline.split import assemble
+from r2d2.config.settings import EnvSettings
+from r2d2.pipeline.split import to_batch
 from tests.helpers import pipeline, tensors_of, toy
 
 
@@ -26,7 +27,7 @@ def learned_values(agent, **kwargs):
             if learner.feed.next(0).staged:
                 learner.step()
         tensors = tensors_of(parts, learner.actors.next_rollout(0).segments)
-        batch = assemble(tensors, parts.stager.spec, learner.state.config.env)
+        batch = to_batch(tensors, parts.stager.spec, EnvSettings())
         own = learner.state.agent
         output = own.model.unroll(batch.sequence, batch.state)[0]["value"]
         values = (own.scale.value(output) if agent == "impala" else output).numpy()

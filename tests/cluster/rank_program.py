@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 import r2d2
-from r2d2.policy.tensorflow_start import import_tensorflow
-from r2d2.run.bench import bench
-from r2d2.run.start import join
-from tests.helpers import pipeline, shake, tensors_of, toy
+from r2d2.run.ranks import join
+from r2d2.system.tensorflow_start import import_tensorflow
+from r2d2.tools.bench import bench
+from tests.helpers import ROOT, pipeline, shake, tensors_of, toy
 
 AGENTS = {
     "impala": {"env.normalize_observations": True},
@@ -20,6 +20,11 @@ AGENTS = {
     "ppo": {"agent.normalize_advantages": False, "curiosity.kind": "error", "network.core": "none"}
     | {"learner.minibatches": 2, "auxiliary.inverse_dynamics": 1},
     "casa": {"network.core": "none"},
+    "own": {
+        "agent.name": f"{ROOT}/examples/two_networks.py:SeparateCritic",
+        "learner.terms": f"{ROOT}/examples/distillation.py:Distillation",
+        "network.core": "none",
+    },
     "a2c": {"network.core": "none"},
     "naf": {"env.id": toy("Steering")["env.id"], "network.core": "none"},
 }

@@ -58,7 +58,7 @@ def ranks_stay_bit_identical_and_reduce_to_the_whole_batchs_gradient():
         ) as parts:
             whole = parts.learner.step.reduced_gradient(tensors_of(parts, concatenate(segments)))[0]
             np.testing.assert_array_equal(
-                other[1]["actors_weights"], parts.learner.state.flat_weights()
+                other[1]["actors_weights"], parts.learner.publisher.flat_weights()
             )
         tolerance = (2e-3 if agent == "half" else 1e-5) * np.abs(whole).max()
         np.testing.assert_allclose(other[0]["gradient"], whole, rtol=0, atol=tolerance)

@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from r2d2.config import layers, reference, yaml_reader
+from r2d2.config import layers, yaml_reader
 from r2d2.config.agents import R2D2Settings
-from r2d2.config.errors import InputError
 from r2d2.config.load import load_config, schema
 from r2d2.config.schedule import Schedule
+from r2d2.system.errors import InputError
+from r2d2.tools import settings_page
 from tests.helpers import ROOT
 
 CLEAN = """\
@@ -143,4 +144,4 @@ def test_any_text_gives_a_value_or_an_input_error(text):
 
 
 def test_the_settings_page_is_current():
-    assert (ROOT / "docs/settings.md").read_text() == reference.page()
+    assert (ROOT / "docs/settings.md").read_text() == settings_page.page()

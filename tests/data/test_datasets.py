@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import r2d2
-from r2d2.config.errors import InputError
 from r2d2.config.load import load_config
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data.cutter import cut_episode
 from r2d2.data.datasets import read_episodes
 from r2d2.envs.choose import make_batch
-from r2d2.run.record import record
+from r2d2.system.errors import InputError
+from r2d2.tools.record import record
 from tests.helpers import records, segment_spec, toy
 
 SPEC = segment_spec()
@@ -33,7 +33,7 @@ def fields(steps=4, **changes):
 
 
 def read(path=".", settings=None, spec=SPEC.env, **options):
-    return list(read_episodes(Path(path), spec, settings or Env(), **options))
+    return list(read_episodes(Path(path), spec, settings or EnvSettings(), **options))
 
 
 class Trap:
@@ -94,11 +94,11 @@ def test_every_step_of_a_short_or_long_episode_is_trained_on(steps):
 
 def test_a_time_limit_applies_and_an_action_repeat_is_refused():
     np.savez("a.npz", **fields())
-    (episode,) = read(settings=Env(time_limit=2))
+    (episode,) = read(settings=EnvSettings(time_limit=2))
     assert len(episode.rewards) == 2 and not episode.terminated
     with pytest.raises(InputError, match=r"env\.action_repeat"):
-        read(settings=Env(action_repeat=2))
-    assert read(settings=Env(action_repeat=2), vouched=True)
+        read(settings=EnvSettings(action_repeat=2))
+    assert read(settings=EnvSettings(action_repeat=2), vouched=True)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_a_dataset_from_minaris_collector_trains_offline(collected):
 def test_a_wrong_cut_or_dangerous_minari_dataset_is_refused(collected):
     with pytest.raises(InputError, match=r"the dataset has observations box\[4\]"):
         read(collected)
-    spec, data = make_batch(Env("CartPole-v1"), [0], 0).spec, collected / "data"
+    spec, data = make_batch(EnvSettings("CartPole-v1"), [0], 0).spec, collected / "data"
     (data / "main_data.hdf5").write_bytes((data / "main_data.hdf5").read_bytes()[:9000])
     with pytest.raises(InputError, match=r"main_data\.hdf5, episode 0: cannot be read"):
         read(collected, spec=spec)

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 from ale_py.vector_env import AtariVectorEnv
 
-from r2d2.config.errors import InputError, RunError
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data.spaces import describe
 from r2d2.envs.choose import make_batch
 from r2d2.envs.wrappers import ActionRepeat
+from r2d2.system.errors import InputError, RunError
 from tests.helpers import TOYS
 
 
@@ -16,7 +16,7 @@ from tests.helpers import TOYS
     [("nan", "observation holds NaN"), ("shape", "observation has shape"), ("reward", "reward is")],
 )
 def test_a_bad_value_is_named_with_its_step(fault, message):
-    envs = make_batch(Env(f"{TOYS}:Faulty", {"fault": fault}), [0, 1], 0)
+    envs = make_batch(EnvSettings(f"{TOYS}:Faulty", {"fault": fault}), [0, 1], 0)
     envs.reset([0, 0])
     with pytest.raises(RunError, match=f"at step 3 of an episode: {message}"):
         for _ in range(3):
@@ -24,13 +24,13 @@ def test_a_bad_value_is_named_with_its_step(fault, message):
 
 
 def test_a_space_that_cannot_be_trained_on_is_refused_by_name():
-    space = gym.spaces.Dict(items=gym.spaces.Sequence(gym.spaces.Discrete(2)))
-    with pytest.raises(InputError, match=r"observation\.items, a Sequence space"):
-        describe(space, gym.spaces.Discrete(2), Env())
+    space = gym.spaces.Dict(items=gym.spaces.OneOf([gym.spaces.Discrete(2)]))
+    with pytest.raises(InputError, match=r"observation\.items, a OneOf space"):
+        describe(space, gym.spaces.Discrete(2), EnvSettings())
 
 
 def test_action_repeat_and_time_limit():
-    envs = make_batch(Env(f"{TOYS}:Counting", action_repeat=2, time_limit=2), [2], 0)
+    envs = make_batch(EnvSettings(f"{TOYS}:Counting", action_repeat=2, time_limit=2), [2], 0)
     envs.reset([0])
     rows = [envs.step([np.array([5])]) for _ in range(2)]
     assert [row["reward"][0] for row in rows] == [3.5, 7.5]
@@ -38,7 +38,7 @@ def test_action_repeat_and_time_limit():
 
 
 def test_a_native_vector_form_has_the_same_layout():
-    envs = make_batch(Env("CartPole-v1", native=True), range(3), 0)
+    envs = make_batch(EnvSettings("CartPole-v1", native=True), range(3), 0)
     rows = [envs.reset([1, 2, 3])] + [envs.step([np.zeros(3, int)]) for _ in range(40)]
     first, last = (np.stack([row[name] for row in rows]) for name in ("first", "last"))
     np.testing.assert_array_equal(first[1:], last[:-1])
@@ -48,7 +48,7 @@ def test_a_native_vector_form_has_the_same_layout():
 
 def test_atari_gives_single_frames_and_raw_rewards():
     kwargs = {"repeat_action_probability": 0.0, "max_num_frames_per_episode": 600}
-    envs = make_batch(Env("ALE/MsPacman-v5", kwargs), range(2), 0)
+    envs = make_batch(EnvSettings("ALE/MsPacman-v5", kwargs), range(2), 0)
     theirs = AtariVectorEnv("ms_pacman", 2, reward_clipping=False, **kwargs)
     row, stack = envs.reset([7, 3]), theirs.reset(seed=np.array([7, 3]))[0]
     rewards = []

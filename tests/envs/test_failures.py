@@ -8,10 +8,10 @@ import numpy as np
 import psutil
 import pytest
 
-from r2d2.config.errors import RunError
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.envs import failures
 from r2d2.envs.choose import make_batch
+from r2d2.system.errors import RunError
 from tests import fragile
 from tests.helpers import TOYS, alive
 
@@ -21,7 +21,7 @@ CAUSES = {"raise": "the simulator broke", "segfault": "Segmentation fault", "han
 def settings(*faults, processes=True, **kwargs):
     kwargs["folder"] = fragile.plan("plan", *faults)
     env_id = f"{fragile.__file__}:Fragile"
-    return Env(env_id, kwargs, processes=processes, step_timeout=2, reset_timeout=2)
+    return EnvSettings(env_id, kwargs, processes=processes, step_timeout=2, reset_timeout=2)
 
 
 def steps(envs):
@@ -115,7 +115,7 @@ def test_a_slow_reset_does_not_hold_up_the_rest():
 
 
 def test_a_bad_value_is_named_from_its_own_process_too():
-    env = Env(f"{TOYS}:Faulty", {"fault": "nan"}, processes=True)
+    env = EnvSettings(f"{TOYS}:Faulty", {"fault": "nan"}, processes=True)
     with contextlib.closing(make_batch(env, [0, 1], 0)) as envs:
         row = envs.reset([0, 0])
         with pytest.raises(RunError, match="at step 3 of an episode: observation holds NaN"):

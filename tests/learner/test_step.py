@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from r2d2.config.settings import EnvSettings
 from r2d2.data.cutter import cut_episode
 from r2d2.data.segment import concatenate
+from r2d2.learner.flat import joined
 from r2d2.pipeline.mixer import Mixed
-from r2d2.pipeline.split import assemble
+from r2d2.pipeline.split import to_batch
 from tests.helpers import pipeline, shake, tensors_of, toy
 
 
@@ -29,18 +31,20 @@ def test_padding_and_burn_in_do_not_leak(agent):
         before = learner.step.reduced_gradient(tensors_of(parts, segments))
 
         junk = {name: values.copy() for name, values in segments.items()}
-        for name in ("observation", "reward", "action.discrete", *spec.extras):
+        for name in ("observation", "reward", "action.discrete", *spec.recorded):
             junk[name][~segments["valid"]] = 2
         after = learner.step.reduced_gradient(tensors_of(parts, junk))
         for ours, theirs in zip(before, after, strict=True):
-            np.testing.assert_array_equal(ours, theirs)
-        assert before[1][0] == (segments["valid"] & ~segments["last"])[:, spec.lead : -1].sum()
+            tf.nest.map_structure(np.testing.assert_array_equal, ours, theirs)
+        assert (
+            before.sums["steps"] == (segments["valid"] & ~segments["last"])[:, spec.lead : -1].sum()
+        )
 
         tensors, model = tensors_of(parts, segments), learner.state.agent
         watched = [tensors["burn_in/observation"], tensors["sequence/observation"]]
         with tf.GradientTape() as tape:
             tape.watch(watched)
-            batch = assemble(tensors, spec, learner.state.config.env)
+            batch = to_batch(tensors, spec, EnvSettings())
             loss = model.loss(batch, model.prepare(batch))
         burn_in, sequence = tape.gradient(loss.per_step, watched, unconnected_gradients="zero")
         assert loss.per_step.shape == (spec.length, 4)
@@ -70,11 +74,11 @@ def test_importance_weights_scale_the_gradient_and_the_clip_bounds_it():
         whole = learner.step.reduced_gradient(tensors)[0]
         half = learner.step.reduced_gradient(tensors | {"weight": tf.fill([4], 0.5)})[0]
         np.testing.assert_allclose(half, whole / 2, rtol=1e-5)
-        before = learner.state.flat_weights()
-        learner.state.follow_schedules(5)
+        before = joined(learner.state.updater.weights)
+        learner.state.schedules.follow(5)
         p.stager.stage(Mixed.of(segments))
         learner.step()
-        moved = np.linalg.norm(learner.state.flat_weights() - before)
+        moved = np.linalg.norm(joined(learner.state.updater.weights) - before)
         assert moved == pytest.approx(2 * 0.01, rel=1e-3)
 
 
@@ -89,7 +93,7 @@ def test_each_epoch_trains_on_every_segment_once_and_keeps_priorities_in_place()
             segments["reward"] *= np.arange(5)[:, None]
             parts.stager.stage(Mixed.of(segments))
             found.append(learner.step())
-            assert learner.state.optimizer.iterations.numpy() == 2 * minibatches
+            assert learner.state.save()["optimizer.0"] == 2 * minibatches
             assert learner.state.updates == 1
             assert found[-1].counts["trained_steps"] == 2 * parts.stager.spec.steps_taken(segments)
     np.testing.assert_allclose(found[0].priorities, found[1].priorities, rtol=1e-5)
@@ -109,10 +113,10 @@ def test_the_filters_drop_and_count_old_and_far_segments():
         expected = learner.step.reduced_gradient(tensors_of(parts, kept))
         np.testing.assert_allclose(ours.flat, expected.flat, rtol=1e-4, atol=1e-5)
         parts.stager.stage(Mixed.of(segments))
-        counts, before = learner.step().counts, learner.state.flat_weights()
+        counts, before = learner.step().counts, learner.publisher.flat_weights()
         parts.stager.stage(Mixed.of(segments | {"version": np.zeros(4, np.int64)}))
         assert learner.step().counts["dropped_by_age"] == 4
-        np.testing.assert_array_equal(learner.state.flat_weights(), before)
+        np.testing.assert_array_equal(learner.publisher.flat_weights(), before)
     steps = parts.stager.spec.steps_taken(kept)
     assert counts == {"trained_steps": steps, "dropped_by_age": 1, "dropped_by_kl": 1}
 

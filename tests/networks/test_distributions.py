@@ -3,7 +3,7 @@ import tensorflow as tf
 from gymnasium import spaces
 from scipy import special, stats
 
-from r2d2.config.settings import Env
+from r2d2.config.settings import EnvSettings
 from r2d2.data.batch import Noise
 from r2d2.data.spaces import describe
 from r2d2.networks.distributions import Distribution, DuelingValues, QuadraticValues
@@ -11,7 +11,7 @@ from r2d2.networks.inputs import allowed_options
 from r2d2.networks.normalizer import Normalizer
 
 ACTIONS = spaces.Tuple([spaces.MultiDiscrete([2, 3]), spaces.Box(-1, 1, (1,))])
-ENV = describe(spaces.Discrete(2), ACTIONS, Env())
+ENV = describe(spaces.Discrete(2), ACTIONS, EnvSettings())
 
 
 def test_samples_log_probabilities_and_entropy():
@@ -56,14 +56,14 @@ def test_the_normalizer_has_the_statistics_of_all_valid_rows():
     valid = random.random((6, 50)) < 0.8
     for pair in range(0, 6, 2):  # Two ranks at a time.
         both = [normalizer.moments(rows[i], np.float32(valid[i])) for i in (pair, pair + 1)]
-        normalizer.update(sum(both))
+        normalizer.update(tf.nest.map_structure(tf.add, *both))
     np.testing.assert_allclose(normalizer.mean, rows[valid].mean(0), rtol=1e-4)
     np.testing.assert_allclose(normalizer.variance, rows[valid].var(0), rtol=1e-3)
 
 
 def test_the_best_action_of_a_parabola_keeps_to_any_bounds():
     bounds = np.float32([[-2, 3, -np.inf, -np.inf], [2, np.inf, -3, np.inf]])
-    env = describe(spaces.Discrete(2), spaces.Box(*bounds), Env())
+    env = describe(spaces.Discrete(2), spaces.Box(*bounds), EnvSettings())
     raw = np.float32([[-50] * 4, [50] * 4])
     best = QuadraticValues(env, raw[:, :1], tf.constant(raw), tf.zeros([2, 10])).best
     np.testing.assert_allclose(best, [[-1, 3, -53, -50], [1, 53, -3, 50]])

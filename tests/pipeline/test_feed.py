@@ -7,11 +7,11 @@ import pytest
 
 from r2d2.config.load import load_config
 from r2d2.pipeline.feed import ThreadedFeed
-from r2d2.pipeline.mixer import DEMO, FRESH, REPLAY, Mixed, Mixer, Stores
+from r2d2.pipeline.mixer import DEMO, FRESH, REPLAY, Mixed, Mixer, Recipe, Stores
 from r2d2.pipeline.queue import SegmentQueue
 from r2d2.pipeline.rollout import Rollout
 from r2d2.pipeline.stage import Stager
-from r2d2.replay.store import Replay
+from r2d2.replay.store import ReplayBuffer
 from tests.helpers import random_segments, segment_spec, toy, wait_until
 
 SPEC = segment_spec()
@@ -36,7 +36,8 @@ def start():
 
     def start(source, stores=None, prefetch=2, **settings):
         config = load_config(toy("Counting", agent__name="r2d2", **settings))
-        mixer, stager = Mixer(config, SPEC, 8, stores or Stores(), 0), Stager(SPEC, 8, "CPU:1")
+        recipe = Recipe(config.mix, config.replay, config.demos)
+        mixer, stager = Mixer(recipe, SPEC, 8, stores or Stores(), 0), Stager(SPEC, 8, "CPU:1")
         queue = SegmentQueue(SPEC, "fifo", 8, 0, 0)
         feeds.append(ThreadedFeed(source, queue, mixer, stager, lambda: 0, print))
         feeds[-1].start(prefetch)
@@ -51,13 +52,13 @@ def start():
 def batches(feed, stager, count):
     steps = 0
     while count:
-        ticket = feed.next(30)
-        steps += ticket.env_steps
-        if ticket.staged:
+        info = feed.next(30)
+        steps += info.env_steps
+        if info.staged:
             count -= 1
             parts = stager.unstage()
             assert all(part.device.endswith("CPU:1") for part in parts)
-            yield stager.packing.unpack_on_device(parts), steps
+            yield stager.packing.unpack_on_device(parts) | {"key": info.keys}, steps
 
 
 def test_without_prefetch_a_batch_is_only_made_on_request(start):
@@ -91,7 +92,7 @@ def test_a_threads_error_reaches_the_learner(start):
 def test_the_replay_ratio_and_the_minimum_fill_hold_at_any_speed(start):
     runs = []
     for actor_delay, learner_delay in (0.01, 0), (0, 0.01):
-        stores = Stores(Replay(SPEC, 500, 0.9, 0), min_fill=100)
+        stores = Stores(ReplayBuffer(SPEC, 500, 0.9, 0), min_fill=100)
         feed, stager = start(Source(actor_delay), stores, replay__ratio=5)
         runs.append([])
         for _, steps in batches(feed, stager, 51):
@@ -102,10 +103,10 @@ def test_the_replay_ratio_and_the_minimum_fill_hold_at_any_speed(start):
 
 
 def test_shares_and_priorities_keep_to_their_segments_through_prefetch_and_wrap_around(start):
-    demos, shown = Replay(SPEC, 200, 1.0, 0), random_segments(SPEC, 8, seed=1)
+    demos, shown = ReplayBuffer(SPEC, 200, 1.0, 0), random_segments(SPEC, 8, seed=1)
     next(shown)  # Its states are those of the padding: all zero.
     demos.add(next(shown))
-    stores = Stores(Replay(SPEC, 64, 1.0, 0), 24, demos)
+    stores = Stores(ReplayBuffer(SPEC, 64, 1.0, 0), 24, demos)
     feed, stager = start(
         Source(), stores, replay__alpha=1, mix__fresh=0.5, demos__ratio=0.25, demos__path="."
     )
@@ -113,7 +114,9 @@ def test_shares_and_priorities_keep_to_their_segments_through_prefetch_and_wrap_
     for tensors, _ in batches(feed, stager, 200):
         sources += tensors["source"].numpy().tolist()
         # A priority that tells which segment it was meant for.
-        feed.mixer.update(tensors["key"].numpy(), tensors["state"].numpy()[:, 0] / 2)
+        feed.mixer.update(
+            tensors["key"], tensors["source"].numpy(), tensors["state"].numpy()[:, 0] / 2
+        )
     feed.close()
     shares = np.bincount(sources) / len(sources)
     np.testing.assert_allclose(shares[[FRESH, REPLAY, DEMO]], [0.375, 0.375, 0.25], atol=0.03)

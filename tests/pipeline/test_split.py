@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from r2d2.config.settings import Env
-from r2d2.pipeline.split import assemble, split
+from r2d2.config.settings import EnvSettings
+from r2d2.pipeline.split import split, to_batch
 from tests.helpers import random_segments, segment_spec
 
 
@@ -15,7 +15,9 @@ def test_frames_are_stacked_within_their_episode(image, count):
     source = random_segments(spec, 5)
     segments = [next(source), next(source)][-1]
     segments["first"] = np.random.default_rng(0).random(segments["first"].shape) < 0.25
-    batch = assemble({k: tf.constant(x) for k, x in split(segments, spec).items()}, spec, Env())
+    batch = to_batch(
+        {k: tf.constant(x) for k, x in split(segments, spec).items()}, spec, EnvSettings()
+    )
     stacked = np.concatenate(
         [x.observation["observation"] for x in (batch.burn_in, batch.sequence)]
     )
@@ -35,5 +37,7 @@ def test_smoothing_spreads_rewards_within_their_episode_and_keeps_their_sum():
     segments = {name: field.zeros(1) for name, field in spec.fields().items()}
     segments["reward"][0] = [9, 9, 0, 3, 0, 0, 6, 0, 3, 0]
     segments["first"][0, [2, 7]] = segments["terminal"][0, 6] = True
-    batch = assemble({k: tf.constant(x) for k, x in split(segments, spec).items()}, spec, Env())
+    batch = to_batch(
+        {k: tf.constant(x) for k, x in split(segments, spec).items()}, spec, EnvSettings()
+    )
     np.testing.assert_allclose(batch.reward[:, 0], [1, 1, 1, 6, 0, 1, 1], rtol=1e-6)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from r2d2.data.segment import concatenate
-from r2d2.replay.store import Replay, blocks_needed, bytes_needed
+from r2d2.replay.store import ReplayBuffer, blocks_needed, bytes_needed
 from tests.helpers import random_segments, segment_spec
 
 
@@ -29,7 +29,7 @@ def test_segments_come_back_whole_in_any_order_of_arrival(
     spec = segment_spec(burn_in, length, min(stride, length), image, 4 if image else 1)
     segments = some(spec, 3, 8)
     order = np.array(data.draw(st.permutations(range(24))))
-    replay = Replay(spec, blocks_needed(spec, room, 1), 1.0, 0)
+    replay = ReplayBuffer(spec, blocks_needed(spec, room, 1), 1.0, 0)
     for chunk in order.reshape(6, 4):
         replay.add({name: values[chunk] for name, values in segments.items()})
         sample = replay.sample(30, 1.0)
@@ -45,7 +45,7 @@ def test_each_row_is_stored_once_however_segments_overlap(shuffled):
         order = np.random.default_rng(0).permutation(300)
         segments = {name: values[order] for name, values in segments.items()}
     tracemalloc.start()
-    replay = Replay(spec, blocks, 1.0, 0)
+    replay = ReplayBuffer(spec, blocks, 1.0, 0)
     replay.add(segments)
     used = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
@@ -57,7 +57,7 @@ def test_each_row_is_stored_once_however_segments_overlap(shuffled):
 
 def test_frequencies_and_weights_follow_the_formula_after_millions_of_updates():
     spec, random = segment_spec(0, 1, 1), np.random.default_rng(0)
-    replay = Replay(spec, 5000, 0.7, 0)
+    replay = ReplayBuffer(spec, 5000, 0.7, 0)
     keys = replay.add(some(spec, 100, 20))  # Most slots stay empty.
     for _ in range(1000):
         replay.update(keys, 10.0 ** random.uniform(-9, 12, 2000))
@@ -77,7 +77,7 @@ def test_frequencies_and_weights_follow_the_formula_after_millions_of_updates():
 
 def test_a_late_priority_does_not_land_on_the_slots_next_owner():
     spec = segment_spec(0, 2, 2)
-    replay, source = Replay(spec, 12, 1.0, 0), random_segments(spec, 1)
+    replay, source = ReplayBuffer(spec, 12, 1.0, 0), random_segments(spec, 1)
     old = np.concatenate([replay.add(next(source), np.ones(1)) for _ in range(5)])
     new = np.concatenate([replay.add(next(source), np.ones(1)) for _ in range(24)])
     replay.update(old, np.full(5, 1e9))

@@ -45,8 +45,11 @@ def copy(stopped):
         toy("Counting", agent__name="ppo", network__core="none", curiosity__kind="error")
         | {"auxiliary.reconstruction": 1, "learner.epochs": 2, "learner.minibatches": 2},
         toy("Steering", agent__name="naf", network__core="none", replay__capacity=240),
+        toy("Counting", network__encoder=f"{ROOT}/tests/networks/own_code.py:noisy")
+        | {"agent.name": f"{ROOT}/examples/two_networks.py:SeparateCritic", "network.core": "none"}
+        | {"learner.terms": f"{ROOT}/examples/distillation.py:Distillation"},
     ],
-    ids=["impala", "r2d2", "ppo", "naf"],
+    ids=["impala", "r2d2", "ppo", "naf", "own"],
 )
 def test_a_restart_changes_no_bit(settings, monkeypatch):
     settings = settings | {"optimizer.learning_rate": {"start": 1e-2, "end": 0, "steps": 2000}}

@@ -6,8 +6,8 @@ import pytest
 
 import r2d2
 from r2d2.cli.main import main
-from r2d2.run.evaluate import evaluate
-from r2d2.run.trained import open_trained
+from r2d2.tools.evaluate import evaluate
+from r2d2.tools.load import open_trained
 from tests.helpers import ROOT, toy
 
 

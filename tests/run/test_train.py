@@ -12,11 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import r2d2
 from r2d2.cli.main import main
 from r2d2.storage import checkpoints
-from tests.helpers import records, summary, toy
-
-
-def weights(run):
-    return checkpoints.open_any(Path(run), pytest.fail).arrays
+from tests.helpers import arrays_of, records, summary, toy
 
 
 def test_cartpole_is_learned_scored_and_reloaded(capsys):
@@ -52,8 +48,8 @@ def test_a_seed_gives_the_same_bits():
     changes = {"queue.kind": "shuffle", "mix.fresh": 0.5}
     for name, seed in ("a", 1), ("b", 1), ("c", 2):
         r2d2.train(toy("CartPole-v1", seed=seed, stop__updates=12) | changes, run_dir=name)
-    np.testing.assert_equal(weights("a"), weights("b"))
-    assert not np.array_equal(weights("a")["weights.core/0"], weights("c")["weights.core/0"])
+    np.testing.assert_equal(arrays_of("a"), arrays_of("b"))
+    assert not np.array_equal(arrays_of("a")["weights.core/0"], arrays_of("c")["weights.core/0"])
 
 
 def test_resume():
@@ -73,7 +69,7 @@ def test_resume():
 
     assert main(["train", "--resume", "a", "stop.updates=9"]) == 0
     assert [record["updates"] for record in records("a")] == list(range(1, 10))
-    assert summary("a")["trained_steps"] > 2**31 and weights("a")["optimizer.0"] == 9
+    assert summary("a")["trained_steps"] > 2**31 and arrays_of("a")["optimizer.0"] == 9
     logged = EventAccumulator("a/tensorboard").Reload().Scalars("progress/updates")
     assert [event.value for event in logged] == list(range(1, 10))
 
@@ -92,12 +88,12 @@ def test_callbacks_see_the_stream_and_stop_it_and_the_folder_is_locked():
     assert seen[-1]["eval_return"] != seen[-1]["train_return"]
 
 
-def test_a_lasting_nan_stops_the_run_with_good_weights():
+def test_a_lasting_nan_stops_the_run_with_good_arrays_of():
     settings = toy("Faulty", env__kwargs={"fault": "huge"}, learner__max_skips=3)
     with pytest.raises(r2d2.RunError, match="not finite in 3 updates"):
         r2d2.train(settings, run_dir="a")
     assert summary("a")["skipped_updates"] >= 3
-    assert all(np.isfinite(array).all() for array in weights("a").values())
+    assert all(np.isfinite(array).all() for array in arrays_of("a").values())
 
 
 def test_logged_episodes_serve_as_prefill_and_demonstrations_and_weights_carry_over():
@@ -110,7 +106,7 @@ def test_logged_episodes_serve_as_prefill_and_demonstrations_and_weights_carry_o
     assert result["env_steps"] < 300 < record["replay/steps"]
     assert 0.35 < record["demos/share"] < 0.65 and record["demos/error"] > 0
     for name in "weights.core/0", "agent.target/core/0":
-        np.testing.assert_array_equal(weights("b")[name], weights("a")["weights.core/0"])
+        np.testing.assert_array_equal(arrays_of("b")[name], arrays_of("a")["weights.core/0"])
 
 
 def test_a_replay_that_cannot_fit_is_refused_with_its_size():

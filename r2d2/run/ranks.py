@@ -1,0 +1,55 @@
+"""What the ranks of a run do first."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from r2d2.cluster.launcher import join_group
+from r2d2.config import layers
+from r2d2.config.layers import ConfigSource, Overrides
+from r2d2.config.load import load_config, load_without_agent
+from r2d2.config.settings import Config, LearnerSettings
+from r2d2.system.device import claim_share
+from r2d2.system.errors import InputError
+from r2d2.system.group import Group
+from r2d2.system.local_code import LocalCode
+from r2d2.system.tensorflow_start import import_tensorflow, set_switches
+
+_DEVICE_KEYS = ("learner.device", "learner.threads")
+
+
+def join(stack: contextlib.ExitStack, source: ConfigSource | None, overrides: Overrides) -> Group:
+    set_switches()
+    group = join_group()
+    stack.enter_context(group.together())
+    if group.size > 1:  # The first collective is an op, after which GPU and threads are fixed.
+        learner = _learner_here(source, overrides)
+        claim_share(import_tensorflow(), learner.device, learner.threads, group)
+    return group
+
+
+def _learner_here(source: ConfigSource | None, overrides: Overrides) -> LearnerSettings:
+    """The `learner` section as far as this host can read it. Rank 0 reports any mistakes."""
+    entries = []
+    with contextlib.suppress(InputError):
+        entries += layers.from_source(source or {}, [])
+    with contextlib.suppress(InputError):
+        entries += layers.from_overrides(overrides, [])
+        own = {entry.key: entry.value for entry in entries if entry.key in _DEVICE_KEYS}
+        return load_without_agent({"env.id": "any"}, own).learner
+    return LearnerSettings()
+
+
+def agree_on(group: Group, read: Callable[[], tuple[Config, Any]]) -> tuple[Config, Any]:
+    """Rank 0 reads the config. The others get it, and the user's code, without a shared disk."""
+    if group.size == 1:
+        return read()
+
+    def portable() -> tuple[dict[str, Any], LocalCode, Any]:
+        config, more = read()
+        return config.to_dict(), LocalCode.collect(), more
+
+    settings, code, more = group.from_first(portable)
+    if group.rank:
+        code.install()
+    return load_config(settings), more

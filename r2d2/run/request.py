@@ -1,0 +1,102 @@
+"""Works out what a `train` call asks for, and refuses bad input before anything heavy starts."""
+
+import contextlib
+import datetime
+import importlib.metadata
+import platform
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from r2d2.config.layers import ConfigSource, Overrides
+from r2d2.config.load import load_config
+from r2d2.config.settings import Config
+from r2d2.config.yaml_reader import plain
+from r2d2.run.resume import Origin, check_settings
+from r2d2.storage import checkpoints
+from r2d2.storage.run_folder import RunFolder
+from r2d2.system.errors import InputError
+
+_PACKAGES = ("r2d2", "tensorflow", "keras", "ray", "gymnasium", "numpy", "onnxruntime", "horovod")
+
+
+class Request(NamedTuple):
+    config: Config
+    folder: RunFolder
+    resumed: checkpoints.Checkpoint | None
+    initial: checkpoints.Checkpoint | None  # From init.from.
+    start: dict[str, Any]  # For the folder's record of how each process began.
+
+    def origin(self) -> Origin:
+        return Origin.of(self.folder.path, len(self.folder.starts()), self.resumed, self.config)
+
+
+def check_environment(config: Config) -> Iterable[tuple[str, str]]:
+    from r2d2.envs.make import problems_of
+
+    return problems_of(config.env)
+
+
+def checked_config(source: ConfigSource, overrides: Overrides) -> Config:
+    return load_config(source, overrides, check_environment)
+
+
+def read_request(
+    source: ConfigSource | None,
+    overrides: Overrides,
+    run_dir: str | Path | None,
+    resume: bool,
+    stack: contextlib.ExitStack,
+    say: Callable[[str], None],
+) -> Request:
+    """With `resume`, a run in `run_dir` goes on; if there is none, `source` starts one."""
+    folder = RunFolder(Path(run_dir)) if run_dir else None
+    if resume and folder is None:
+        raise InputError("Resuming needs the run's folder. Give --run-dir.")
+    if source is None:
+        if folder is None or not folder.holds_run:
+            raise InputError(f"{run_dir} holds no run to resume. Name the folder with config.yaml.")
+        source = folder.config
+    config = checked_config(source, overrides)
+    start = _describe_start(config, overrides, bool(folder and folder.holds_run))
+    if folder is None:
+        folder = RunFolder.fresh("run" if isinstance(source, Mapping) else Path(source).stem)
+    stack.callback(folder.release)
+    folder.claim()
+    if not folder.holds_run and folder.config.exists():
+        raise InputError(f"A run would overwrite {folder.config}. Choose another --run-dir.")
+    if folder.holds_run and not resume:
+        raise InputError(
+            f"{folder.path} already holds a run. Continue it with --resume, or choose another."
+        )
+    resumed = checkpoints.newest(folder.checkpoints, say) if folder.holds_run else None
+    if folder.holds_run and not resumed:
+        if folder.summary.exists() or any(start["updates"] for start in folder.starts()):
+            raise InputError(
+                f"{folder.checkpoints} is empty, though this run has trained. Put its checkpoints "
+                "back, or start a new run in another folder."
+            )
+        say(f"{folder.path} was ended before its first checkpoint, so it starts again.")
+    initial = None
+    if resumed:
+        check_settings(resumed, config)
+    elif config.init.from_:
+        initial = checkpoints.open_any(Path(config.init.from_), say)
+    return Request(config, folder, resumed, initial, start)
+
+
+def _describe_start(config: Config, overrides: Overrides, again: bool) -> dict[str, Any]:
+    from r2d2.data.datasets import fingerprint
+
+    versions = {"python": platform.python_version()}
+    for name in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    prefill = None if again and config.replay.save else config.replay.prefill
+    paths = filter(None, [config.uses_demos and config.demos.path, prefill])
+    return {
+        "time": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        "overrides": plain(overrides),
+        "versions": versions,
+        "datasets": {path: fingerprint(Path(str(path))) for path in paths},
+    }

@@ -1,0 +1,1 @@
+"""Searches over settings: their files, trials and tables."""

@@ -1,0 +1,51 @@
+"""The tables that a sweep ends with."""
+
+import csv
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+from r2d2.monitor.ranking import estimate
+from r2d2.sweep.trial import Trial
+
+Row = dict[str, Any]
+
+
+def trial_row(trial: Trial, folder: Path) -> Row:
+    row = {"run": str(folder / trial.path.name), "seed": trial.seed, **trial.chosen()}
+    if trial.parts > 1:
+        row["copied"] = " ".join(trial.history()["copied"])
+    return row | {"env_steps": trial.summary().get("env_steps"), "score": trial.score()}
+
+
+def ranking(table: list[list[Trial]]) -> list[Row]:
+    rows = []
+    for number, trials in enumerate(table):
+        scores = [score for trial in trials if (score := trial.score()) is not None]
+        mean, low, high = estimate(scores) if scores else [None] * 3
+        about = {"seeds": len(scores), "iqm": mean, "low": low, "high": high}
+        rows.append({"trial": number, **trials[0].first, **about})
+    return sorted(rows, key=lambda row: (not row["seeds"], -(row["iqm"] or 0)))
+
+
+def as_csv(rows: list[Row]) -> str:
+    def cell(value: Any) -> Any:
+        if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")):
+            return f"'{value}"  # A spreadsheet would run it as a formula.
+        return json.dumps(value) if isinstance(value, dict | list | bool) else value
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(cell, row) for row in [rows[0], *(x.values() for x in rows)])
+    return text.getvalue()
+
+
+def as_text(rows: list[Row]) -> str:
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:.4g}"
+        return value if isinstance(value, str) and value.isprintable() else json.dumps(value)
+
+    lines = [list(map(cell, row)) for row in [rows[0], *(x.values() for x in rows)]]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

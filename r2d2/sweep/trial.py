@@ -1,0 +1,119 @@
+"""One trial of a sweep: an ordinary run, started as the `train` command."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from r2d2.config import yaml_reader
+from r2d2.config.settings import Config
+from r2d2.storage.atomic import replace_text
+from r2d2.storage.run_folder import RunFolder
+from r2d2.sweep.file import Sweep
+from r2d2.system.errors import InputError
+from r2d2.system.machine import CORES_VARIABLE
+
+
+@dataclass
+class Trial:
+    """Beside its run folder are NAME.json, with its choices so far, NAME.yaml and NAME.log."""
+
+    sweep: Sweep
+    first: dict[str, Any]
+    seed: int
+    path: Path
+    # Of the sweep's command. A Ray worker's own would tie the run to the sweep's Ray.
+    environ: dict[str, str]
+    working_folder: Path
+
+    @property
+    def parts(self) -> int:
+        return self.sweep.settings.rounds if self.sweep.settings.method == "population" else 1
+
+    def history(self) -> dict[str, Any]:
+        file = self.path.with_suffix(".json")
+        return json.loads(file.read_text()) if file.exists() else {"part": 0, "copied": []}
+
+    def chosen(self) -> dict[str, Any]:
+        return self.history().get("chosen", self.first)
+
+    def summary(self) -> dict[str, Any]:
+        file = RunFolder(self.path).summary
+        return json.loads(file.read_text()) if file.exists() else {}
+
+    def score(self) -> float | None:
+        """None unless its latest part has ended well."""
+        return self.history().get("score")
+
+    def advance(self, part: int) -> float | None:
+        if self.history()["part"] >= part:
+            return self.score()
+        self._note(score=None)
+        with self.path.with_suffix(".log").open("a") as log:
+            try:
+                self._train(self.sweep.config(self.chosen(), self.seed), part, log)
+            except (InputError, subprocess.CalledProcessError) as error:
+                print(error, file=log)
+                return None
+        summary = self.summary()
+        if summary["stopped_by"].startswith("stop."):
+            scores = (summary[name] for name in ("eval_return", "train_return"))
+            self._note(part=part, score=next((x for x in scores if x is not None), None))
+        return self.score()
+
+    def adopt(self, other: "Trial", chosen: dict[str, Any]) -> None:
+        """Becomes the other run, with its curves, and goes on with these settings."""
+        _copy_run(other.path, self.path.with_suffix(".copying"))
+        self.path.with_suffix(".copying").rename(self.path.with_suffix(".adopted"))
+        part = other.history()["part"]
+        copied = [*self.history()["copied"], f"{other.path.name}-round-{part}"]
+        self._note(copied=copied, chosen=chosen, part=part, score=other.score())
+        self.finish_adopting()
+
+    def finish_adopting(self) -> None:
+        """A kill may have come in between."""
+        if self.path.with_suffix(".adopted").exists():
+            shutil.rmtree(self.path, ignore_errors=True)
+            self.path.with_suffix(".adopted").rename(self.path)
+
+    def _train(self, config: Config, part: int, log: Any) -> None:
+        share, actors = self.sweep.settings, config.actors
+        if share.cores == 1 and actors.count in (None, 1) and not config.ray.address:
+            config = replace(config, actors=replace(actors, count=0))  # Ray would only cost time.
+        if self.parts > 1:  # The schedules have their steps already, from the whole limit.
+            limit = getattr(config.stop, config.clock) * part // self.parts
+            config = replace(config, stop=replace(config.stop, **{config.clock: max(limit, 1)}))
+        file = self.path.with_suffix(".yaml")
+        replace_text(file, yaml_reader.dump(config.to_dict()))
+        gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "") if share.gpus else ""
+        cores = dict.fromkeys([CORES_VARIABLE, "OMP_NUM_THREADS"], str(share.cores))
+        command = [sys.executable, "-m", "r2d2", "train", file, "--run-dir", self.path]
+        subprocess.run(
+            [*map(str, command), "--resume-or-start"],
+            stdout=log,
+            stderr=log,
+            cwd=self.working_folder,
+            env=self.environ | cores | {"CUDA_VISIBLE_DEVICES": gpus},
+            check=True,
+        )
+
+    def _note(self, **changes: Any) -> None:
+        replace_text(self.path.with_suffix(".json"), json.dumps(self.history() | changes))
+
+
+def _copy_run(source: Path, target: Path) -> None:
+    def copy(file: str, to: str) -> None:
+        # Checkpoints and replay never change once written, so they can be shared.
+        if Path(file).relative_to(source).parts[0] in ("checkpoints", "replay"):
+            with contextlib.suppress(OSError):
+                return os.link(file, to)
+        shutil.copy2(file, to)
+
+    shutil.rmtree(target, ignore_errors=True)
+    source.mkdir(exist_ok=True)  # A run that never began has none.
+    shutil.copytree(source, target, copy_function=copy)

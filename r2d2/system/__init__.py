@@ -1,0 +1,1 @@
+"""Errors, seeds, signals, processes, the machine, and the start of TensorFlow."""

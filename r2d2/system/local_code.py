@@ -1,0 +1,53 @@
+"""Carries the user's own modules to processes and hosts where they are not installed."""
+
+import atexit
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from r2d2.system import imports
+
+_received: dict[str, bytes] = {}  # To pass on, whether or not this process has loaded them.
+
+
+class LocalCode(NamedTuple):
+    folders: list[str]
+    sources: dict[str, bytes]  # By path from one of the folders.
+    copies: list[Path]  # Those of the folders that the sender made from what it was sent.
+
+    @classmethod
+    def collect(cls) -> "LocalCode":
+        """Every loaded module that came from the folder of a file or module that a config names."""
+        sources = dict(_received)
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            stem = name.replace(".", "/")
+            for folder in imports.folders if name.split(".")[0] != "r2d2" else []:
+                for relative in (f"{stem}.py", f"{stem}/__init__.py"):
+                    if file == f"{folder}/{relative}" and Path(file).is_file():
+                        sources[relative] = Path(file).read_bytes()
+        return cls(list(imports.folders), sources, list(imports.copies))
+
+    def install(self) -> None:
+        """Uses the original files where they are the same, as data may lie beside them."""
+
+        def present(relative: str) -> bool:
+            files = (Path(folder, relative) for folder in self.folders)
+            return any(f.is_file() and f.read_bytes() == self.sources[relative] for f in files)
+
+        _received.update(self.sources)
+        if all(map(present, self.sources)):
+            imports.copies.extend(self.copies)
+        else:
+            copy = Path(tempfile.mkdtemp(prefix="r2d2-code-")).resolve()
+            atexit.register(shutil.rmtree, copy, ignore_errors=True)
+            for relative, source in self.sources.items():
+                (copy / relative).parent.mkdir(parents=True, exist_ok=True)
+                (copy / relative).write_bytes(source)
+            sys.path.insert(0, str(copy))
+            imports.folders.append(str(copy))
+            imports.copies.append(copy)
+        for folder in self.folders:
+            imports.search(Path(folder))

@@ -1,0 +1,52 @@
+"""PopArt (van Hasselt et al. 2016): a value head that learns in units of its targets' spread."""
+
+from collections.abc import Collection
+from typing import Any
+
+import tensorflow as tf
+
+from r2d2.data.batch import Batch
+from r2d2.data.spec import Arrays
+from r2d2.networks.value_scale import ValueMoments
+from r2d2.terms.term import Addition, Forward, Term
+
+_FOLLOW = 0.5  # The share of a batch's mean error that goes straight into the bias.
+
+
+class ValueScaling(Term):
+    """For an agent with a `scale`, whose loss gives that scale's moments.
+
+    The level of the values is followed without a gradient. A network would learn it through its
+    largest features, and the policy would then seek or shun whatever makes those large.
+    """
+
+    name = "value_scale"
+    optional = True  # Its first values have no effect.
+
+    def loss(self, batch: Batch, forward: Forward) -> Addition:
+        moments, frozen = forward.loss.moments, not self.agent.scale.layer.trainable
+        wanted = isinstance(moments, ValueMoments) and not frozen
+        return Addition(statistics=moments if wanted else None)
+
+    def absorb(self, statistics: ValueMoments) -> None:
+        """Moves to new units, and changes the layer so that only the values' level moves."""
+        scale = self.agent.scale
+        layer, deviation = scale.layer, scale.deviation
+        error = statistics.error / tf.maximum(statistics.targets.rows, 1.0)
+        offset = scale.value(layer.bias.value) + _FOLLOW * error
+        scale.targets.update(statistics.targets)
+        layer.kernel.assign(layer.kernel.value * (deviation / scale.deviation))
+        layer.bias.assign((offset - scale.targets.mean.value) / scale.deviation)
+
+    def variables(self) -> dict[str, Any]:
+        weights = self.agent.scale.targets.weights
+        return {f"agent.value_scale/{index}": weight for index, weight in enumerate(weights)}
+
+    def load(self, arrays: Arrays, parts: Collection[str]) -> bool:
+        """A value head means nothing without its units."""
+        own = self.variables()
+        if not ({"head.value", "scaled.value"} & set(parts) and own.keys() <= arrays.keys()):
+            return False
+        for name, variable in own.items():
+            variable.assign(arrays[name])
+        return True

@@ -1,0 +1,1 @@
+"""What is done with or around a run."""

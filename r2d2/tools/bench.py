@@ -1,0 +1,105 @@
+"""Measures the whole pipeline, and each of its parts alone."""
+
+import contextlib
+import dataclasses
+import time
+from typing import Any
+
+from r2d2.config.layers import ConfigSource, Overrides
+from r2d2.config.settings import Config, StopSettings
+from r2d2.envs.make import is_atari
+from r2d2.run.placement import place
+from r2d2.run.ranks import agree_on, join
+from r2d2.run.request import checked_config
+from r2d2.run.resume import Origin
+from r2d2.system.messages import say
+from r2d2.system.signals import Signals
+from r2d2.tools.bottleneck import diagnose
+
+_WARM_UP_UPDATES = 3
+
+
+def bench(source: ConfigSource, overrides: Overrides, seconds: float) -> dict[str, Any] | None:
+    """Rates are environment steps per second over all ranks. Only rank 0 gets the result."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(Signals().installed())
+        group = join(stack, source, overrides)
+        config, _ = agree_on(group, lambda: (checked_config(source, overrides), None))
+        config = dataclasses.replace(
+            config,
+            stop=StopSettings(),
+            replay=dataclasses.replace(config.replay, save=False),
+            eval=dataclasses.replace(config.eval, every=None),
+            log=dataclasses.replace(config.log, every_seconds=0.25 * seconds, episodes=False),
+        )
+        tell = say if group.rank == 0 else lambda text: None
+        placement = place(config, group, 0, stack)
+        tell("\n".join(group.gather(placement.plan.describe(group))))
+
+        from r2d2.run.assemble import assemble
+        from r2d2.tools import bench_parts
+
+        parts = assemble(config, group, placement, lambda _: None, 0, Origin(), stack, tell)
+        timer = _Timer(seconds)
+        parts.learner.run(timer)
+        result = timer.result()
+        parts.learner.feed.close()
+        time.sleep(1)  # The actors finish what they had credit for.
+        per_update = result["pipeline"] / result["updates_per_second"]
+        result |= bench_parts.learner(config.learner, parts, per_update, seconds / 2, group)
+        if not config.offline:
+            result |= bench_parts.actor(config.env, placement.plan, parts, seconds / 2, group)
+        if not config.offline and result["pipeline"]:
+            costs = sum(result[f"cpu_seconds_per_step_{x}"] for x in bench_parts.PARTS)
+            result["cpu_limit"] = sum(group.gather(placement.plan.cores)) / costs
+        spec = parts.stager.spec
+        result["bytes_per_step"] = sum(f.nbytes for f in spec.fields().values()) / spec.stride
+        result["frames_per_step"] = _frames_per_step(config)
+        result |= diagnose(result, config, placement.plan)._asdict()
+        group.gather(None)
+    return result if group.rank == 0 else None
+
+
+class _Timer:
+    """Hosts the learner's loop, and ends it some seconds after its warm-up."""
+
+    signal = None
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._records: list[dict[str, Any]] = []
+
+    def asked_to_stop(self) -> bool:
+        records = self._records
+        return (
+            len(records) > 1
+            and records[-1]["seconds"] - records[0]["seconds"] >= self._seconds
+            and records[-1]["updates"] - records[0]["updates"] >= 8
+        )
+
+    def report(self, record: dict[str, Any]) -> None:
+        if record["updates"] >= _WARM_UP_UPDATES:
+            self._records.append(record)
+
+    def updated(self) -> None:
+        pass
+
+    def checkpoint(self) -> None:
+        pass
+
+    def result(self) -> dict[str, Any]:
+        first, *rest = self._records
+        elapsed = rest[-1]["seconds"] - first["seconds"]
+        return {
+            "pipeline": (rest[-1]["env_steps"] - first["env_steps"]) / elapsed,
+            "updates_per_second": (rest[-1]["updates"] - first["updates"]) / elapsed,
+        } | {
+            name: sum(record.get(f"time/{name}", 0) for record in rest) / len(rest)
+            for name in ("waiting_for_data", "publishing", "mix", "stage")
+        }
+
+
+def _frames_per_step(config: Config) -> int:
+    return (
+        config.env.kwargs.get("frameskip", 4) if is_atari(config.env) else config.env.action_repeat
+    )

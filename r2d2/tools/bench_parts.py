@@ -1,0 +1,112 @@
+"""Measures each part of the pipeline with nothing beside it: its rate, and its CPU time."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from r2d2.actor.actor import Assignment, make_actor
+from r2d2.actor.random_actions import RandomActions
+from r2d2.config.settings import EnvSettings, LearnerSettings
+from r2d2.envs.choose import make_batch
+from r2d2.policy.runtime import make_runtime
+from r2d2.run.assemble import Assembly
+from r2d2.run.plan import Plan
+from r2d2.system.group import Group
+
+PARTS = ("environments", "inference", "learner")
+
+
+class Speed(NamedTuple):
+    rate: float  # Over all ranks.
+    cpu_seconds: float  # For each unit of work.
+
+
+def _speed(
+    work: Callable[[], float], seconds: float, group: Group, before: Callable[[], Any] = int
+) -> Speed:
+    """`before` is not timed. Ranks make the same number of calls, as `work` may be a collective."""
+
+    def timed(calls: int) -> tuple[float, float, float]:
+        done = wall = cpu = 0.0
+        for _ in range(calls):
+            before()
+            wall, cpu = wall - time.perf_counter(), cpu - time.process_time()
+            done += work()
+            wall, cpu = wall + time.perf_counter(), cpu + time.process_time()
+        return done, wall, cpu
+
+    done, wall, cpu = timed(group.broadcast(max(3, int(2 * seconds / timed(2)[1]))))
+    return Speed(sum(group.gather(done / wall)), cpu / max(done, 1))
+
+
+def learner(
+    settings: LearnerSettings,
+    parts: Assembly,
+    steps_per_update: float,
+    seconds: float,
+    group: Group,
+) -> dict[str, float]:
+    """On a batch that is already on the device."""
+    stager, step, mixed = parts.stager, parts.learner.step, parts.stager.latest
+    speed = _speed(lambda: bool(step()), seconds, group, lambda: stager.stage(mixed))
+    updates = speed.rate / group.size
+    result = {
+        "learner_alone": updates * steps_per_update,
+        "learner_updates_per_second": updates,
+        "cpu_seconds_per_step_learner": speed.cpu_seconds * group.size / (steps_per_update or 1),
+    }
+    if group.size > 1:
+        size = sum(weight.numpy().size for weight in parts.learner.state.updater.weights)
+        wire = tf.float16 if settings.compression == "fp16" else tf.float32
+        with tf.device(stager.device):  # The collectives of a pass, with nothing between them.
+            tensors = [tf.zeros([size], wire), tf.zeros([len(step.names)])]
+            reduce = tf.function(lambda: [group.sum_tensor(tf.identity(x)) for x in tensors])
+            reduce()
+            rate = _speed(lambda: float(reduce()[1][0] + 1), 1.0, group).rate / group.size
+        passes = settings.epochs * settings.minibatches
+        result["allreduce_share"] = passes * updates / rate
+        result["bytes_per_update"] = passes * size * wire.size
+    return result
+
+
+def actor(
+    env: EnvSettings, plan: Plan, parts: Assembly, seconds: float, group: Group
+) -> dict[str, float]:
+    """For one actor on each rank, in the learner's process."""
+    spec = parts.stager.spec
+    newest = parts.learner.publisher.snapshot(0, 2 * plan.total_envs)
+    # Indices after the run's own, whose simulators still hold their ports.
+    own = plan.actors[0]
+    indices = range(own.start + plan.total_envs, own.stop + plan.total_envs, own.step)
+    with contextlib.closing(make_batch(env, indices, 0)) as envs:
+        row = envs.reset(list(indices))
+        actions = [RandomActions(spec.env, seed).step(row)[0] for seed in range(spec.stride)]
+        policy, varies = RandomActions(spec.env, 0), spec.env.mask or env.processes
+
+        def simulate() -> float:
+            nonlocal row
+            steps = 0
+            for chosen in actions:
+                row = envs.step(policy.step(row)[0] if varies else chosen)
+                steps += int((~row["first"]).sum())
+            return steps
+
+        simulating = _speed(simulate, seconds / 2, group)
+    runtime = make_runtime(parts.graph)
+    runtime.set_weights(newest.weights)
+    inputs = {name: field.zeros(len(own)) for name, field in parts.graph.inputs.items()}
+    inferring = _speed(lambda: len(own) * bool(runtime.run(inputs)), seconds / 2, group)
+    with contextlib.closing(make_actor(Assignment(env, indices, 0))) as whole:
+        whole.start(parts.graph, spec)
+        whole.adopt(newest)
+        acting = _speed(lambda: spec.steps_taken(whole.rollout().segments), seconds / 2, group)
+    return {
+        "environments_alone": simulating.rate,
+        "inference_alone": inferring.rate,
+        "actor_alone": acting.rate,
+        "cpu_seconds_per_step_environments": simulating.cpu_seconds,
+        "cpu_seconds_per_step_inference": inferring.cpu_seconds,
+    }

@@ -1,0 +1,92 @@
+"""Checks an installation and, given a config, its environment, network and memory."""
+
+import contextlib
+import importlib.metadata
+import importlib.util
+import socket
+import traceback
+from collections.abc import Callable
+
+from r2d2.cluster.private_ray import PrivateRay
+from r2d2.config.layers import ConfigSource, Overrides
+from r2d2.config.settings import Config, LearnerSettings
+from r2d2.run.plan import make_plan
+from r2d2.run.ranks import agree_on, join
+from r2d2.run.request import checked_config
+from r2d2.system import machine
+from r2d2.system.device import choose_device
+from r2d2.system.errors import InputError, RunError
+from r2d2.system.group import Group
+from r2d2.system.tensorflow_start import import_tensorflow
+
+_LEAST_SHARED_BYTES = 2**30
+
+
+def doctor(source: ConfigSource | None, overrides: Overrides, show: Callable[[str], None]) -> int:
+    """Gives the exit code. Under a launcher, every rank checks and rank 0 shows it all."""
+    with contextlib.ExitStack() as stack:
+        group, config = join(stack, source, overrides), None
+        if source is not None:
+            config, _ = agree_on(group, lambda: (checked_config(source, overrides), None))
+        checks: dict[str, Callable[[], str]] = {
+            "device": lambda: _device(config.learner if config else LearnerSettings(), group),
+            "cores": lambda: f"{machine.cores()}, with {machine.free_memory() / 1e9:.1f} GB free",
+            "shared memory": _shared_memory,
+            "Ray": _ray,
+            "Horovod": lambda: _horovod(group),
+        }
+        if config:
+            on_gpu = config.learner.device != "cpu" and machine.gpus() > 0
+            envs = make_plan(config, group, "GPU:0" if on_gpu else "CPU:0").envs
+            checks["config"] = lambda: _config(config, group, envs)
+        lines, code = [f"Rank {group.rank} on {socket.gethostname()}"] * (group.size > 1), 0
+        for name, check in checks.items():
+            try:
+                lines.append(f"ok    {name}: {check()}")
+            except Exception as error:  # One failure must not hide the other checks.
+                known = isinstance(error, InputError | RunError)
+                lines.append(f"FAIL  {name}: {error if known else traceback.format_exc()}")
+                code = 1
+        reports = group.gather(("\n".join(lines), code))
+        if group.rank == 0:
+            show("\n".join(text for text, _ in reports))
+        group.gather(None)
+    return max(code for _, code in reports)
+
+
+def _device(settings: LearnerSettings, group: Group) -> str:
+    device = choose_device(settings.device, settings.threads, group)
+    return f"{device}, with TensorFlow {import_tensorflow().__version__}"
+
+
+def _shared_memory() -> str:
+    free = machine.shared_memory()
+    if free is None:
+        return "no /dev/shm, so Ray keeps segments in its temporary folder"
+    if free < _LEAST_SHARED_BYTES:
+        raise RunError(
+            f"/dev/shm has {free / 1e6:.0f} MB free, so Ray would pass segments through the disk. "
+            "In Docker, add --shm-size=4g."
+        )
+    return f"{free / 1e9:.1f} GB free"
+
+
+def _ray() -> str:
+    with contextlib.closing(PrivateRay(0)) as ray:
+        return f"{importlib.metadata.version('ray')} starts, at {ray.address()}"
+
+
+def _horovod(group: Group) -> str:
+    if group.size > 1:
+        return f"{group.size} ranks, allreduce {group.backend}"
+    if importlib.util.find_spec("horovod") is None:
+        return "not installed; only several learners need it (r2d2 install-horovod)"
+    from r2d2.cluster.horovod_group import built_backends
+
+    return f"loads, with {', '.join(built_backends())}"
+
+
+def _config(config: Config, group: Group, envs: int) -> str:
+    from r2d2.tools.dry_run import dry_run  # Only now, as it loads TensorFlow.
+
+    return dry_run(config, group, envs)

@@ -1,0 +1,72 @@
+"""Tries a config for the doctor: its environment, demonstrations, network and memory."""
+
+import contextlib
+from pathlib import Path
+
+from r2d2.actor.actor import Assignment, make_actor
+from r2d2.config.settings import Config
+from r2d2.data.datasets import read_episodes
+from r2d2.data.segment import SegmentSpec
+from r2d2.learner.publisher import Publisher
+from r2d2.learner.state import LearnerState
+from r2d2.learner.trace import acting_graph
+from r2d2.run.stores import replay_size
+from r2d2.system import machine
+from r2d2.system.errors import RunError
+from r2d2.system.group import Group
+
+_TRIAL_STEPS = 200
+# Measured with the CartPole and Pong presets.
+_LEARNER_BYTES, _RAY_BYTES, _ACTOR_BYTES = 1.0e9, 0.3e9, 0.15e9
+
+
+def dry_run(config: Config, group: Group, envs: int) -> str:
+    """`envs` is this rank's share."""
+    lines: list[str] = []
+    with contextlib.closing(
+        make_actor(Assignment(config.env, range(group.rank, group.rank + 1), 0))
+    ) as actor:
+        probe = actor.probe(config.sequence.period)
+        state = LearnerState(config, probe.spec, "CPU:0")
+        graph = acting_graph(state.acting_agent(), config.env, config.actors.runtime, lines.append)
+        spec = SegmentSpec.of(graph, config.sequence, config.env.reward_smoothing)
+        actor.start(graph, spec)
+        actor.adopt(Publisher(state, graph, group.size).snapshot(0))
+        rollouts = [actor.rollout() for _ in range(-(-_TRIAL_STEPS // spec.stride))]
+    steps = sum(spec.steps_taken(rollout.segments) for rollout in rollouts)
+    episodes = sum(len(rollout.outcomes) for rollout in rollouts)
+    lines.insert(0, f"{config.env.id} took {steps} steps and ended {episodes} episodes")
+    if config.uses_demos and config.demos.path and group.rank == 0:
+        demos = config.demos
+        read = read_episodes(
+            Path(str(demos.path)), spec.env, config.env, demos.limit, demos.preprocessed
+        )
+        lengths = [len(episode.rewards) for episode in read]
+        lines.append(f"{len(lengths)} demonstrations with {sum(lengths):,} steps")
+    lines.append(f"The network has {graph.size:,} weights. A segment holds:")
+    lines += [f"  {name:28} {field.describe()}" for name, field in spec.fields().items()]
+
+    needs = _memory(config, group, envs, spec, probe.packed_row_bytes)
+    needs["weights and optimizer"] = 2.0 * sum(array.nbytes for array in state.save().values())
+    total, parts = sum(needs.values()), ", ".join(f"{k} {v / 1e9:.2f}" for k, v in needs.items())
+    lines.append(f"Memory, without activations: about {total / 1e9:.1f} GB ({parts})")
+    if (total - _LEARNER_BYTES) * group.local_size > machine.free_memory():
+        raise RunError(
+            "\n      ".join([*lines, "That is more than is free. Lower the largest part."])
+        )
+    return "\n      ".join(lines)
+
+
+def _memory(
+    config: Config, group: Group, envs: int, spec: SegmentSpec, packed_row_bytes: float
+) -> dict[str, float]:
+    segment = sum(field.nbytes for field in spec.fields().values())
+    batches = (config.learner.prefetch + 3) * config.learner.batch_size + config.queue_capacity
+    needs = {
+        "processes": _LEARNER_BYTES + _RAY_BYTES + _ACTOR_BYTES * -(-envs // config.actors.envs),
+        "segments in flight": segment * (group.share(batches) + envs * (config.actors.credits + 2)),
+    }
+    if config.uses_replay:
+        steps = group.share(config.replay.capacity)
+        needs["replay"] = replay_size(spec, steps, envs, packed_row_bytes)[1]
+    return needs

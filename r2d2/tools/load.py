@@ -1,0 +1,57 @@
+"""A trained policy, opened from a checkpoint. It needs neither Ray nor the agent's code."""
+
+import dataclasses
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from r2d2.config import layers
+from r2d2.config.load import load_without_agent
+from r2d2.config.settings import Config
+from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.policy import Policy
+from r2d2.storage import checkpoints
+from r2d2.system.errors import InputError
+from r2d2.system.messages import say
+
+_SECTIONS = ("env", "eval", "actors")
+
+
+class Trained(NamedTuple):
+    config: Config  # Only its env, eval and actors sections are the run's.
+    graph: PolicyGraph
+    weights: np.ndarray
+    label: str
+
+    def with_eval(self, **changes: object) -> "Trained":
+        settings = dataclasses.replace(self.config.eval, **changes)  # type: ignore[arg-type]
+        return self._replace(config=dataclasses.replace(self.config, eval=settings))
+
+
+def open_trained(path: str | Path, overrides: layers.Overrides = (), best: bool = False) -> Trained:
+    for entry in layers.from_overrides(overrides, []):
+        if entry.key.split(".")[0] not in _SECTIONS:
+            raise InputError(
+                f"{entry.key} cannot change a trained policy. Only env.* and eval.* can."
+            )
+    checkpoint = checkpoints.open_any(Path(path), say, best)
+    stored = checkpoints.stored_settings(checkpoint)
+    acting = {name: stored[name] for name in _SECTIONS}
+    graph = PolicyGraph.from_files(checkpoint.files)
+    name = stored["agent"]["name"].rpartition(":")[2]
+    label = f"{name} after {checkpoint.progress['updates']} updates"
+    config = load_without_agent(acting, overrides)
+    return Trained(config, graph, graph.flatten(checkpoint.arrays), label)
+
+
+def load_policy(
+    path: str | Path, greedy: bool | None = None, seed: int | None = None, best: bool = False
+) -> Policy:
+    """The policy of a run's newest checkpoint, of its best, or of the checkpoint at `path`.
+
+    It acts as in `r2d2 eval`: by the run's eval.greedy, unless `greedy` is given.
+    """
+    trained = open_trained(path, best=best)
+    greedy = trained.config.eval.greedy if greedy is None else greedy
+    return Policy(trained.graph, trained.weights, trained.config.env.mask_key, greedy, seed)

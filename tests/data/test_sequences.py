@@ -1,0 +1,91 @@
+"""Sequence spaces: padded, read as sets, and stored in episode files."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from gymnasium.spaces import Box, Dict, Discrete, Sequence, Text, Tuple
+
+import r2d2
+from r2d2.config.load import load_config
+from r2d2.config.settings import EnvSettings
+from r2d2.data.codec import BadValue, encode_observations
+from r2d2.data.datasets import read_episodes
+from r2d2.data.spaces import describe
+from r2d2.envs.choose import make_batch
+from r2d2.pipeline.mixer import Mixed
+from r2d2.tools.record import record
+from tests.agents.real_batches import batch_of
+from tests.helpers import ROOT, batch_from, pipeline, shake, toy
+
+PANTRY = toy("", env__id=f"{ROOT}/examples/pantry.py:Pantry", env__critic_keys=["urgent"])
+ITEM = Tuple([Box(-1, 1, (2,)), Dict(kind=Discrete(3, start=1))])
+
+
+def encoded(space, observations, items=3):
+    spec = describe(space, Discrete(2), EnvSettings(max_items=items))
+    return encode_observations(spec, observations, [{}] * len(observations), None)
+
+
+def test_stacked_and_listed_items_give_the_same_padded_arrays():
+    listed = [(([0.5, 0], {"kind": 3}), ([-1, 1], {"kind": 2})), ()]
+    stacked = [([[0.5, 0], [-1, 1]], {"kind": [3, 2]}), (np.zeros((0, 2)), {"kind": []})]
+    arrays = encoded(Sequence(ITEM), listed)
+    np.testing.assert_equal(arrays, encoded(Sequence(ITEM, stack=True), stacked))
+    assert arrays["observation.present"].tolist() == [[1, 1, 0], [0, 0, 0]]
+    assert arrays["observation.1.kind"].tolist() == [[3, 2, 1], [1, 1, 1]]
+    assert arrays["observation.0"][0].tolist() == [[0.5, 0], [-1, 1], [0, 0]]
+    assert encoded(Sequence(Text(2)), [("a", "bc")])["observation"].shape == (1, 3, 2)
+
+
+def test_too_many_items_are_named():
+    with pytest.raises(BadValue, match=r"observation\.cars has 4 items, and env\.max_items is 3"):
+        encoded(Dict(cars=Sequence(Discrete(2))), [{"cars": (0, 1, 1, 0)}])
+    with pytest.raises(r2d2.InputError, match="another Sequence"):
+        encoded(Sequence(Sequence(Discrete(2))), [()])
+
+
+@pytest.mark.parametrize("frames", [1, 2])
+def test_the_built_in_encoder_ignores_order_and_padding(frames):
+    settings = PANTRY | {"env.frame_stack": frames, "env.normalize_observations": True}
+    with pipeline(settings | {"actors.runtime": "onnx"}, shake) as parts:
+        (segments, batch), agent = batch_of(parts), parts.learner.state.agent
+        assert np.abs(agent.loss(batch, batch.state).log_ratio * batch.trained).max() < 1e-4
+        parts.stager.stage(Mixed.of(segments))
+        parts.learner.step()
+        order, other = np.random.default_rng(0).permutation(16), dict(segments)
+        present = segments["observation.jars.present"] > 0
+        other["observation.jars.days"] = np.where(
+            present[..., None], segments["observation.jars.days"], 9
+        )
+        other |= {name: x[:, :, order] for name, x in other.items() if "jars" in name}
+        outputs = [
+            agent.model.unroll(x.sequence, x.state)[0] for x in (batch, batch_from(parts, other))
+        ]
+    tf.nest.map_structure(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *outputs)
+    days = segments["observation.jars.days"][:, 1:][present[:, 1:]]
+    assert agent.model.weights["normalizer.jars.days/1"].numpy()[0] == pytest.approx(days.mean(), 1e-4)
+
+
+@pytest.mark.parametrize("kind", ["npz", "minari"])
+def test_episode_files_keep_a_set_whatever_it_is_padded_to(kind):
+    config = load_config(PANTRY)
+    record(config, 20, 0, Path("demos"), kind)
+
+    def read(items):
+        env = replace(config.env, max_items=items)
+        return list(read_episodes(Path("demos"), make_batch(env, [0], 0).spec, env))
+
+    for wide, narrow in zip(read(16), read(5), strict=True):
+        seen = narrow.observations
+        for name in "days", "shelf", "present":
+            name = f"observation.jars.{name}"
+            np.testing.assert_array_equal(wide.observations[name][:, :5], seen[name])
+        days = np.where(
+            seen["observation.jars.present"][0], seen["observation.jars.days"][0, :, 0], 2
+        )
+        assert seen["observation.jars.shelf"][0, days.argmin()] == seen["observation.urgent"][0]
+    with pytest.raises(r2d2.InputError, match=r"episode \d+: observations\.jars has \d items"):
+        read(2)

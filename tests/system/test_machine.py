@@ -1,0 +1,78 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from r2d2.config.load import load_config
+from r2d2.policy.runtime import make_runtime
+from r2d2.run.plan import make_plan
+from r2d2.system import machine
+from r2d2.system.device import choose_device
+from r2d2.system.errors import InputError
+from r2d2.system.group import Group
+from tests.helpers import pipeline, toy
+
+
+def test_a_schedulers_limits_are_respected(monkeypatch, tmp_path):
+    (tmp_path / "job/step").mkdir(parents=True)
+    files = {"own": "0::/job/step", "job/step/cpu.max": "max 100000", "job/cpu.max": "50000 100000"}
+    for name, text in (files | {"job/memory.max": "9000000000"}).items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "own")
+    assert machine.cores() == 1 and machine.free_memory() < 9e9
+
+
+@pytest.mark.skipif(bool(tf.config.list_physical_devices("GPU")), reason="the GPU works")
+def test_a_gpu_that_tensorflow_cannot_use_stops_the_run(monkeypatch, tmp_path):
+    Path("nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: Test'\n")
+    Path("nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert choose_device("auto", None, Group()) == "CPU:0"  # The user has hidden it.
+    with pytest.raises(InputError, match="there is none"):
+        choose_device("gpu", None, Group())
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    with pytest.raises(InputError, match=r"There is a GPU, but .*learner\.device=cpu"):
+        choose_device("auto", None, Group())
+    assert choose_device("cpu", None, Group()) == "CPU:0"
+
+
+def test_a_rank_keeps_its_variables_and_batches_on_its_own_device():
+    group = Group()
+    group.local_rank = 1
+    with pipeline(toy("Counting"), group=group) as parts:
+        state = parts.learner.state
+        parts.learner.feed.next(0)
+        assert parts.learner.step().applied
+        variables = [*state.agent.model.trainable, *state.updater.variables().values()]
+        assert {variable.value.device[-5:] for variable in variables} == {"CPU:1"}
+        operations = parts.learner.step.trace().graph.get_operations()
+        assert [op.device[-5:] for op in operations if op.type == "Unstage"] == ["CPU:1"]
+
+
+@pytest.mark.parametrize(("size", "count"), [(1, 3), (2, 1), (3, 7), (5, 0)])
+def test_shares_add_up_to_the_totals(size, count):
+    config, shares = load_config("cartpole-impala", [f"actors.count={count}"]), []
+    for rank in range(size):
+        group = Group()
+        group.rank, group.size = rank, size
+        shares.append(make_plan(config, group, "CPU:0"))
+    envs = sorted(index for share in shares for actor in share.actors for index in actor)
+    assert envs == list(range(32 * max(count, 1)))
+    assert sum(share.batch_size for share in shares) == 32
+    assert sum(len(share.actors) for share in shares) == max(count, size)
+
+
+def test_actors_infer_on_the_device_that_they_are_given():
+    with pipeline(toy("Counting", network__core="none")) as parts:
+        graph, flat = parts.graph, parts.learner.publisher.flat_weights()
+    inputs = {name: field.zeros(2) for name, field in graph.inputs.items()}
+    here, there = make_runtime(graph), make_runtime(graph, "CPU:1")
+    for runtime in here, there:
+        runtime.set_weights(flat)
+    assert {weight.device[-5:] for weight in there._weights.values()} == {"CPU:1"}
+    np.testing.assert_equal(there.run(inputs), here.run(inputs))
+    with pytest.raises(InputError, match=r"no GPU:0 .*actors\.device=cpu"):
+        make_runtime(graph, "GPU:0")
