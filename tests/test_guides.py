@@ -44,7 +44,7 @@ def test_from_an_empty_folder_to_an_exported_policy():
 @pytest.mark.cluster
 @pytest.mark.parametrize(
     ("pages", "runs"),
-    [(["getting-started.md", "recovery.md", "extending.md"], 4), (["demonstrations.md"], 5)],
+    [(["getting-started.md", "recovery.md", "extending.md"], 5), (["demonstrations.md"], 5)],
 )
 def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
     def cut_short(source, changes, check):
