@@ -6,7 +6,11 @@ set -euo pipefail
 port=${RAY_PORT:-6379} head=${1%:*}
 token=${RAY_AUTH_TOKEN_PATH:-$HOME/.ray/auth_token}
 if [ ! -e "$token" ]; then
-    (umask 077 && mkdir -p "$(dirname "$token")" && od -An -N32 -tx1 /dev/urandom | tr -d ' \n' >"$token")
+    mkdir -p "$(dirname "$token")"
+    draft=$(mktemp "$token.XXXXXX")
+    od -An -N32 -tx1 /dev/urandom | tr -d ' \n' >"$draft"
+    ln "$draft" "$token" 2>/dev/null || true # Only the first to get here makes it.
+    rm "$draft"
 fi
 
 # Runs on each host. The token comes as the first line of its input, never on a command line, and

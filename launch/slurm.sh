@@ -12,7 +12,11 @@ set -euo pipefail
 run_dir=$1
 shift
 
-srun --kill-on-bad-exit=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+# Some releases of srun do not inherit --cpus-per-task. Without that flag, as with --cpus-per-gpu or
+# --exclusive, the tasks of a node share all the cores that the job has there.
+cpus=(--whole --cpu-bind=none)
+[ -z "${SLURM_CPUS_PER_TASK:-}" ] || cpus=(--cpus-per-task="$SLURM_CPUS_PER_TASK")
+srun --kill-on-bad-exit=1 "${cpus[@]}" \
     r2d2 train "$@" --run-dir "$run_dir" --resume-or-start &
 step=$!
 signalled='' status=0

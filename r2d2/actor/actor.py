@@ -25,6 +25,7 @@ from r2d2.policy.runtime import Runtime, make_runtime
 from r2d2.policy.stepper import Stepper
 from r2d2.replay.blocks import compress
 from r2d2.system import seeds
+from r2d2.system.machine import Gpu
 
 _GATHER_SECONDS = 0.25  # How long a segment waits for others to be sent with.
 
@@ -41,6 +42,7 @@ class Assignment:
     restarts: int = 0  # How often this actor has, since then.
     lockstep: bool = False
     device: str = "CPU:0"  # For inference.
+    gpu: Gpu | None = None  # The one that its process sees, where it has a process of its own.
 
     def after(self, restarts: int) -> "Assignment":
         seed = seeds.derive(self.seed, "restart", restarts) if restarts else self.seed

@@ -14,6 +14,8 @@ from r2d2.policy.graph import PolicyGraph
 
 
 class LocalActors:
+    takes_weights = True
+
     def __init__(
         self, assignment: Assignment, make_evaluator: Callable[[], Evaluator] | None
     ) -> None:
@@ -30,10 +32,11 @@ class LocalActors:
         if self._evaluator:
             self._evaluator.start(graph)
 
-    def publish(
-        self, version: int, snapshot: Callable[[], PolicyWeights], wait: bool = False
-    ) -> None:
-        self._newest = snapshot()
+    def publish(self, weights: PolicyWeights, wait: bool) -> None:
+        self._newest = weights
+
+    def expect(self, version: int, wait: bool) -> None:
+        pass
 
     def next_rollout(self, timeout: float) -> Rollout:
         if self._newest.version != self._actor.version:

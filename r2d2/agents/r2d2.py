@@ -47,7 +47,10 @@ class R2D2(QLearner):
         return self.q_loss(batch, taken, self._values(target_outputs, steps.mask).of(q.best()))
 
     def after_update(self, updates: Tensor) -> None:
-        tf.cond(updates % self.settings.target_every == 0, self.copy_to_target, lambda: None)
+        # A branch would make a GPU report its condition to the host.
+        due, online = updates % self.settings.target_every == 0, self.model.weights
+        for name, weight in self.target.weights.items():
+            weight.assign(tf.where(due, online[name].value, weight.value))
 
     def _values(self, outputs: Tensors, mask: Tensor) -> DuelingValues:
         return DuelingValues(self.env, outputs["value"], outputs["advantage"], mask)

@@ -38,6 +38,11 @@ def run(options: argparse.Namespace) -> None:
             print(f"{label:32}{result[key]:10,.0f}{result[key] * result['frames_per_step']:10,.0f}")
     updates, alone = result["updates_per_second"], result["learner_updates_per_second"]
     print(f"Updates per second: {updates:.3g}, and {alone:.3g} for the learner alone.")
+    print(f"A train step takes {1e3 * result['step_seconds']:.3g} ms on {result['device']}.")
+    if "actor_cores_needed" in result:
+        print(
+            f"It takes {result['actor_cores_needed']:.1f} cores of actors to keep a learner busy."
+        )
     if "allreduce_share" in result:
         print(f"Allreduce takes {result['allreduce_share']:.0%} of a step.")
     print(f"The learner waits for data {result['waiting_for_data']:.0%} of the time.")

@@ -1,6 +1,7 @@
 """Write a trained policy as an ONNX file or a SavedModel."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from r2d2.cli import arguments
@@ -16,8 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from r2d2.policy.export import export
+    from r2d2.system import machine
     from r2d2.tools.load import open_trained
 
+    if "tensorflow" not in sys.modules:  # Or this is the user's process, with its own use for them.
+        machine.show_only(None)
     trained = open_trained(options.dir, best=options.best)
     sides = export(trained.graph, trained.weights, options.out, options.greedy is not False)
     print(f"Wrote {trained.label} to {options.out}")

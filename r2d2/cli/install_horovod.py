@@ -15,6 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from r2d2.system.machine import cores
     from r2d2.system.messages import say
+    from r2d2.tools.allreduce_check import try_alone
     from r2d2.tools.horovod_build import install
 
     install(say, options.jobs or min(cores(), 8), options.archive, options.rebuild)
+    say(f"Checked alone: {try_alone()}.")
+    say("To check ranks together, and that each has its own GPU: horovodrun -np N r2d2 doctor")

@@ -1,20 +1,26 @@
 """The group of learners, on Horovod."""
 
+import atexit
 import contextlib
 import os
 import pickle
+import re
 import socket
+import time
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from r2d2.data.batch import Tensor
+from r2d2.system.deadline import Deadline
 from r2d2.system.errors import InputError, RunError
 from r2d2.system.group import Group, T
-from r2d2.system.tensorflow_start import import_tensorflow
+from r2d2.system.tensorflow_start import cause_of, import_tensorflow
 
 _CHUNK_BYTES = 256 * 2**20
+_FIRST_UPDATE_TIMEOUTS = 15  # It compiles.
 
 
 def _import_horovod() -> Any:
@@ -31,6 +37,18 @@ def _import_horovod() -> Any:
 def built_backends() -> list[str]:
     hvd = _import_horovod()
     return [name for name in ("Gloo", "MPI", "NCCL") if getattr(hvd, f"{name.lower()}_built")()]
+
+
+def explain(error: Exception) -> str:
+    """Why a collective has failed."""
+    cause = cause_of(error)[:600]
+    if "nccl" in cause.lower():
+        return (
+            f"NCCL failed: {cause}\nNCCL_DEBUG=WARN shows why. Check NCCL_SOCKET_IFNAME, the size "
+            "of /dev/shm, and that each rank has a GPU of its own."
+        )
+    gone = re.search("has been shut down|Connection (closed|reset)|Timed out|Socket closed", cause)
+    return f"another learner ended: {cause}" if gone else f"a collective failed: {cause}"
 
 
 class HorovodGroup(Group):
@@ -56,8 +74,28 @@ class HorovodGroup(Group):
                 "horovodrun --gloo, or build with MPI: HOROVOD_WITH_MPI=1 r2d2 install-horovod."
             )
         self.backend = "MPI" if hvd.mpi_enabled() else "Gloo"
-        if hvd.nccl_built():
+        self.nccl = bool(hvd.nccl_built())
+        if self.nccl:
             self.backend = f"NCCL for GPUs, {self.backend} for CPUs"
+        self._timeout = float(os.environ["HOROVOD_GLOO_TIMEOUT_SECONDS"])
+        self._deadline, self._durations = Deadline(), deque[float](maxlen=100)
+        # Horovod's own handler runs after this one, and waits for a thread that may be stuck.
+        atexit.register(self._deadline.set, self._timeout, f"Rank {self.rank}: Horovod hangs.")
+
+    @contextlib.contextmanager
+    def bounded(self) -> Iterator[None]:
+        """NCCL has no timeout, and neither has MPI."""
+        seconds = self._timeout * (_FIRST_UPDATE_TIMEOUTS if not self._durations else 1)
+        seconds += 3 * max(self._durations, default=0)
+        message = (
+            f"r2d2: Rank {self.rank} has waited {seconds:.0f} s for an update's allreduce, and "
+            "ends. Another learner's host or GPU is lost or stuck; NCCL_DEBUG=WARN shows more. "
+            "Resume from the last checkpoint. HOROVOD_GLOO_TIMEOUT_SECONDS sets the limit."
+        )
+        began = time.monotonic()
+        with self._deadline.within(seconds, message):
+            yield
+        self._durations.append(time.monotonic() - began)
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
@@ -66,10 +104,7 @@ class HorovodGroup(Group):
         except self._tf.errors.OpError as error:
             if "Horovod" not in str(error):
                 raise
-            cause = str(error).strip().splitlines()[-1][:200]
-            raise RunError(
-                f"Rank {self.rank} stops because another learner ended: {cause}"
-            ) from None
+            raise RunError(f"Rank {self.rank} stops because {explain(error)}") from None
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         with self._tf.device("CPU:0"):

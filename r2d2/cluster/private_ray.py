@@ -11,22 +11,29 @@ import signal
 import subprocess
 import sys
 import tempfile
-
-import psutil
+from collections.abc import Callable
 
 from r2d2.cluster.ray_switches import import_ray_to_start_a_node
+from r2d2.cluster.ray_token import make_token
+from r2d2.system import machine
 from r2d2.system.errors import RunError
+from r2d2.system.messages import say
 from r2d2.system.processes import adopt_orphans, end_descendants
 
 _ADDRESS = "r2d2-ray-address "
-_MOST_STORE_BYTES = 8 * 2**30
+_LEAST_STORE_BYTES, _MOST_STORE_BYTES = 200 * 2**20, 8 * 2**30
 
 
 class PrivateRay:
-    def __init__(self, workers: int, gpus: int = 0) -> None:
-        """Returns at once. `workers` processes are started ahead, to become actors."""
+    def __init__(self, workers: int, gpus: int = 0, ranks: int = 1) -> None:
+        """Returns at once. `workers` processes are started ahead, to become actors.
+
+        Each of a host's `ranks` has its own Ray, whose workers inherit that rank's cores and GPU.
+        """
+        make_token()
+        sizes = workers, gpus, object_store_bytes(ranks, say)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(workers), str(gpus)],
+            [sys.executable, "-P", "-m", __name__, *map(str, sizes)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -48,12 +55,27 @@ class PrivateRay:
         self._process.communicate()
 
 
+def object_store_bytes(ranks: int, warn: Callable[[str], None]) -> int:
+    """Ray moves all of its store to the disk unless all of it fits in /dev/shm."""
+    size = max(min(_MOST_STORE_BYTES, machine.memory() // 10 // ranks), _LEAST_STORE_BYTES)
+    free = machine.shared_memory()
+    room = size if free is None else int(0.9 * free) // ranks
+    if free is not None and room < _LEAST_STORE_BYTES:
+        needed = ranks * _LEAST_STORE_BYTES / 0.9
+        warn(
+            f"/dev/shm has {free / 1e6:.0f} MB free and Ray needs {needed / 1e6:.0f}, so it passes "
+            "segments through the disk. In Docker, add --shm-size=4g."
+        )
+        return size
+    return min(size, room)
+
+
 def short_temp_dir() -> str:
     """Ray puts sockets in it, whose paths must fit in 107 bytes."""
     return tempfile.mkdtemp(prefix="r2d2-", dir="/tmp" if len(tempfile.gettempdir()) > 20 else None)
 
 
-def _keep(workers: int, gpus: int) -> None:
+def _keep(workers: int, gpus: int, store_bytes: int) -> None:
     """Runs Ray until standard input closes, which it does however the learner ends."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
@@ -65,7 +87,7 @@ def _keep(workers: int, gpus: int) -> None:
             num_cpus=workers,
             num_gpus=gpus,
             resources={"TPU": 0},  # Detecting them asks a metadata service.
-            object_store_memory=min(_MOST_STORE_BYTES, psutil.virtual_memory().total // 10),
+            object_store_memory=store_bytes,
             include_dashboard=False,
             log_to_driver=False,
             logging_level=logging.ERROR,

@@ -24,6 +24,7 @@ from r2d2.system import seeds
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
 from r2d2.system.local_code import LocalCode
+from r2d2.system.machine import Gpu
 
 _CLOSE_SECONDS = 10
 
@@ -41,31 +42,34 @@ class RayActors:
     ) -> None:
         """`shared` is true on the user's own cluster."""
         self._credits, self._lockstep = settings.credits, settings.lockstep
-        env, with_gpus = assignments[0].env, settings.device == "gpu"
+        env, gpu = assignments[0].env, assignments[0].gpu
         if shared:
             _check_room(len(assignments) + bool(make_evaluator), group)
         remote = ray.remote(num_cpus=int(shared), scheduling_strategy="SPREAD")(Worker)
         self._failures: deque[Failure] = deque()
         code = LocalCode.collect()  # Once, as the user may edit the files during the run.
 
-        def supervised(name: str, maker: Callable[[int], Callable[[], Any]]) -> Supervisor:
+        def supervised(
+            name: str, maker: Callable[[int], Callable[[], Any]], gpu: Gpu | None = None
+        ) -> Supervisor:
             def spawn(restarts: int) -> Any:
                 worker = remote.remote()
                 payload = Payload.of((maker(restarts), env), env.id, code)
-                worker.build.remote(payload, with_gpus)
+                worker.build.remote(payload, gpu)
                 return worker
 
             return Supervisor(name, spawn, env.max_failures, self._failures)
 
         self._actors = [
-            supervised(f"Actor {assignment.indices[0]}", partial(_actor_maker, assignment))
+            supervised(f"Actor {assignment.indices[0]}", partial(_actor_maker, assignment), gpu)
             for assignment in assignments
         ]
         self._evaluator = (
             supervised("The evaluator", lambda _: make_evaluator) if make_evaluator else None
         )
         self._workers = [*self._actors, *filter(None, [self._evaluator])]
-        self._store = Store((group.rank if shared else group.local_rank) == 0, group)
+        self.takes_weights = not shared or group.rank == 0
+        self._store = Store(self.takes_weights, group)
         self._pending: dict[Any, Supervisor] = {}
         self._evaluation: Any = None
         # In lock-step, each publication lets each actor make one rollout with those weights.
@@ -82,10 +86,10 @@ class RayActors:
         if self._evaluator:
             self._evaluator.prepare(lambda worker: worker.call.remote("start", shared))
 
-    def publish(
-        self, version: int, snapshot: Callable[[], PolicyWeights], wait: bool = False
-    ) -> None:
-        self._store.publish(snapshot, wait)
+    def publish(self, weights: PolicyWeights, wait: bool) -> None:
+        self._store.publish(weights, wait)
+
+    def expect(self, version: int, wait: bool) -> None:
         for worker in self._workers if wait else []:
             worker.call_until_done(lambda worker: worker.ready.remote())
         if self._lockstep:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import psutil
 
-from r2d2.cluster.ray_node import require_token
+from r2d2.cluster.ray_token import require_token
 from r2d2.cluster.workers import ray
 from r2d2.system.errors import InputError, RunError
 from r2d2.system.group import Group

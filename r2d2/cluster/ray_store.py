@@ -1,7 +1,6 @@
 """A rank's side of the parameter store."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 from r2d2.cluster.workers import ParameterStore, ray
@@ -31,13 +30,11 @@ class Store:
         self._asked: Any = None
         self._life, self._checked = "", 0.0
 
-    def publish(self, snapshot: Callable[[], PolicyWeights], wait: bool) -> None:
-        if self._writes:
-            newest = snapshot()
-            self._newest = newest.version, [ray.put(newest)]
-            done = self.handle.put.remote(*self._newest)
-            if wait:
-                self._life = ray.get(done)
+    def publish(self, weights: PolicyWeights, wait: bool) -> None:
+        self._newest = weights.version, [ray.put(weights)]
+        done = self.handle.put.remote(*self._newest)
+        if wait:
+            self._life = ray.get(done)
 
     def tend(self) -> list[Failure]:
         """Writes the newest weights again now and then, as a restarted store has none."""

@@ -10,6 +10,7 @@ from typing import Any
 from r2d2.cluster.ray_switches import import_ray
 from r2d2.envs import watchdog
 from r2d2.envs.payload import Payload
+from r2d2.system import machine
 
 ray = import_ray()
 
@@ -26,7 +27,8 @@ class ParameterStore:
 
         The result changes when Ray has restarted the store.
         """
-        self._version, self._weights = version, weights
+        if version >= self._version:  # A repeat of older ones may come after newer ones.
+            self._version, self._weights = version, weights
         return self._life
 
     def newer_than(self, version: int) -> list[Any]:
@@ -38,11 +40,10 @@ class Worker:
 
     _error: Exception | None = None
 
-    def build(self, payload: Payload, with_gpus: bool) -> None:
-        if not with_gpus:  # Asking Ray for none does not hide them.
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    def build(self, payload: Payload, gpu: machine.Gpu | None) -> None:
         os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"
         with self._guard():
+            machine.show_only(gpu)  # Asking Ray for none does not hide them.
             make, settings = payload.open()
             watchdog.watch(settings)
             self._hosted = make()

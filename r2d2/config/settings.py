@@ -104,14 +104,21 @@ class LearnerSettings:
     device: str = setting(
         "auto", "Where to train; auto is the GPU if there is one.", choices=("auto", "cpu", "gpu")
     )
-    xla: bool | None = setting(None, "Compile the step; null does for small networks on a CPU.")
+    xla: bool | None = setting(
+        None, "Compile the step; null does on a GPU, and for small networks on a CPU."
+    )
+    tf32: bool | None = setting(
+        None, "Let a GPU round products to TF32; null does for images and large networks."
+    )
     precision: str = setting(
         "float32",
         "What torsos compute in while training. float16 scales the loss.",
         choices=("float32", "float16", "bfloat16"),
     )
     threads: int | None = setting(None, "Threads inside an op; null follows the cores.", least=1)
-    prefetch: int = setting(1, "Batches staged ahead of the one being trained.", least=0)
+    prefetch: int | None = setting(
+        None, "Batches staged ahead of the one being trained; null is 1, or 2 on a GPU.", least=0
+    )
     publish_every: int = setting(2, "Updates between weights sent to the actors.", least=1)
     compression: str = setting("none", "How gradients cross the network.", choices=("none", "fp16"))
     max_skips: int = setting(20, "Non-finite updates in a row that end the run.", least=1)

@@ -11,6 +11,12 @@ from r2d2.data.episodes import Episode
 from r2d2.data.spec import EnvSpec
 
 
+def save_arrays(file: Any, arrays: dict[str, Any]) -> None:
+    """Before NumPy 2.2, `allow_pickle=False` here would be stored as an array of that name."""
+    assert not any(np.asarray(array).dtype.hasobject for array in arrays.values())
+    np.savez(file, **arrays)
+
+
 def files_in(path: Path) -> list[Path]:
     """In the order of the numbers in their names, so that 2 comes before 10."""
 

@@ -1,6 +1,5 @@
 """What the learner needs of its actors, wherever they run."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -11,10 +10,13 @@ from r2d2.pipeline.rollout import PolicyWeights
 
 
 class Actors(Protocol):
-    def publish(
-        self, version: int, snapshot: Callable[[], PolicyWeights], wait: bool = False
-    ) -> None:
-        """`snapshot` is called only on a rank that writes a store."""
+    takes_weights: bool  # False where another rank writes their store.
+
+    def publish(self, weights: PolicyWeights, wait: bool) -> None:
+        """Safe from any one thread at a time."""
+
+    def expect(self, version: int, wait: bool) -> None:
+        """Says that this version is on its way. With `wait`, it waits for all actors to start."""
 
     def begin_evaluation(self, weights: np.ndarray, seed: int) -> None: ...
 

@@ -2,9 +2,10 @@
 
 import signal
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -37,7 +38,11 @@ class Hooks(Protocol):
 
     def report(self, record: dict[str, Any]) -> None: ...
 
-    def checkpoint(self) -> None: ...
+    def saving(self) -> dict[str, float]:
+        """This rank's part of the vote on a checkpoint that is under way."""
+
+    def save(self, vote: Vote, begin: bool) -> None:
+        """Takes that checkpoint further, and begins a new one if asked."""
 
 
 class Intervals(NamedTuple):
@@ -59,35 +64,50 @@ class Learner:
     publisher: Publisher
     evaluations: Evaluations
     intervals: Intervals
+    _under_way: deque[tuple[Future[Update], BatchInfo]] = field(default_factory=deque)
 
     def run(self, hooks: Hooks) -> str:
         """Trains until a limit, a signal or a request, and says which it was."""
         self._begin()
-        meters, batch_info = self._meters, None
+        meters, staged = self._meters, None
         reason = self.progress.limit_reached()
         while not reason:
             with meters.phase("waiting_for_data"):
-                arrived = None if batch_info else self.feed.next(_PATIENCE_SECONDS)
+                arrived = None if staged else self.feed.next(_PATIENCE_SECONDS)
             if arrived and arrived.staged:
-                batch_info = arrived
+                staged = arrived
             with meters.phase("voting"):
-                vote = self._vote(
-                    hooks, batch_info is not None, arrived.env_steps if arrived else 0
-                )
+                vote = self._vote(hooks, staged is not None, arrived.env_steps if arrived else 0)
             self.progress.add(vote)
             solved = self.progress.limit_reached() == "stop.score"
-            if batch_info and vote.ready == self.group.size and not solved:
-                self._update(batch_info)
-                batch_info = None
+            if staged and vote.ready == self.group.size and not solved:
+                self._update(staged)
+                staged = None
                 hooks.updated()
+            else:
+                self.settle()
             reason = _interruption(vote) or self.progress.limit_reached()
             if vote.report and not reason:
                 with meters.phase("reporting"):
                     hooks.report(self.record())
-            if vote.checkpoint and not reason:
-                with meters.phase("checkpoint"):
-                    hooks.checkpoint()
+            with meters.phase("checkpoint"):
+                hooks.save(vote, begin=bool(vote.checkpoint and not reason))
+        self.settle()
         return reason
+
+    def settle(self, leave: int = 0) -> None:
+        """Waits for all but the newest `leave` of the updates under way, and counts them."""
+        while len(self._under_way) > leave:
+            result, batch = self._under_way.popleft()
+            with self._meters.phase("train"), self.group.bounded():
+                update = result.result()
+            self.progress.count(
+                update.counts | {"updates": update.applied, "skipped_updates": update.skipped}
+            )
+            self._check_for_progress(update)
+            if update.applied:
+                self._meters.trained(update.sums)
+                self.feed.mixer.update(batch.keys, batch.sources, update.priorities)
 
     def record(self) -> dict[str, Any]:
         """Every rank must call this together."""
@@ -101,24 +121,23 @@ class Learner:
         self._reported = self._saved = progress.seconds
         self._in_vain, self._failure_log = 0, FailureLog()
 
-    def _update(self, batch_info: BatchInfo) -> None:
-        meters, counts, every = self._meters, self.progress.counts, self.intervals.publish
-        with meters.phase("train"):
+    @property
+    def _version(self) -> int:
+        """Of the weights, once the updates under way are applied."""
+        return self.progress.counts["updates"] + len(self._under_way)
+
+    def _update(self, batch: BatchInfo) -> None:
+        before, every = self._version, self.intervals.publish
+        self._meters.mean("policy/lag", (before - batch.versions).sum(), len(batch.versions))
+        with self._meters.phase("train"), self.group.bounded():
             self.state.schedules.follow(self.progress.clock)
-            update = self.step()
-        lags = counts["updates"] - batch_info.versions
-        meters.mean("policy/lag", lags.sum(), len(lags))
-        counts["updates"] += update.applied
-        counts["skipped_updates"] += update.skipped
-        for name, count in update.counts.items():
-            counts[name] += count
-        self._check_for_progress(update)
-        if update.applied:
-            meters.trained(update.sums)
-            self.feed.mixer.update(batch_info.keys, batch_info.sources, update.priorities)
-        if not every or (update.applied and counts["updates"] % every == 0):
-            with meters.phase("publishing"):
-                self.publisher.publish(self.actors, counts["updates"])
+            self._under_way.append((self.step.launch(), batch))
+        # A GPU gets its next update while it works on this one, unless this may be the last.
+        ahead = self.step.execution.queued and every and not self.progress.ends_at(self._version)
+        self.settle(leave=bool(ahead))
+        if not every or (self._version != before and self._version % every == 0):
+            with self._meters.phase("publishing"):
+                self.publisher.publish(self.actors, self._version)
 
     def _check_for_progress(self, update: Update) -> None:
         limit = self.intervals.max_skips
@@ -151,12 +170,13 @@ class Learner:
             hooks.asked_to_stop(),
             **Counter(failure.counter for failure in failures),
             **first,
+            **hooks.saving(),
         )
         return Vote(*self.group.sum(np.array(own, np.float64)).tolist())
 
     def _first_ranks_part(self) -> dict[str, float]:
         part: dict[str, float] = {}
-        outcomes = self.evaluations.poll(self.progress.counts["updates"])
+        outcomes = self.evaluations.poll(self._version)
         if outcomes:
             self._meters.episodes(outcomes, "evaluation")
             part |= {"evaluated": 1.0, "eval_return": float(np.mean([x.total for x in outcomes]))}

@@ -24,12 +24,14 @@ class Vote(NamedTuple):
     env_restarts: float = 0
     actor_restarts: float = 0
     store_restarts: float = 0
+    archived: float = 0  # Its replay is on disk, for the checkpoint under way.
     # Rank 0 alone fills in the rest.
     seconds: float = 0
     report: float = 0
     checkpoint: float = 0
     evaluated: float = 0
     eval_return: float = 0
+    written: float = 0  # 1 when that checkpoint is on disk, and -1 if it has failed.
 
 
 class Progress:
@@ -79,6 +81,13 @@ class Progress:
             self._in_window += int(vote.episodes)
             while self._in_window - self._window[0][0] >= self._episodes:
                 self._in_window -= self._window.popleft()[0]
+
+    def count(self, counts: dict[str, int]) -> None:
+        for name, count in counts.items():
+            self.counts[name] += count
+
+    def ends_at(self, updates: int) -> bool:
+        return self._stop.updates is not None and updates >= self._stop.updates
 
     def limit_reached(self) -> str | None:
         for name, limit in vars(self._stop).items():

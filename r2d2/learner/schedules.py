@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from r2d2.config.schedule import Schedule
+from r2d2.learner.device_io import assign
 
 
 class Schedules:
@@ -23,8 +24,7 @@ class Schedules:
 
     def follow(self, clock: int) -> None:
         for schedule, variable in self._scheduled.values():
-            value = tf.constant(schedule.at(clock), tf.float32)
-            tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
+            assign(variable, schedule.at(clock))
 
     def metrics(self, clock: int) -> dict[str, float]:
         return {f"schedule/{key}": item[0].at(clock) for key, item in self._scheduled.items()}

@@ -1,11 +1,30 @@
 """Recurrent cores."""
 
+import contextlib
+import contextvars
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from r2d2.data.batch import Tensor
+
+MOST_UNROLLED = 256  # Steps. Compiling takes time in proportion.
+_unrolled = contextvars.ContextVar("unrolled", default=False)
+
+
+@contextlib.contextmanager
+def unrolling(wanted: bool) -> Iterator[None]:
+    """Cores that are traced in here have no loop.
+
+    XLA cannot tell how long the gradient's loop is, so a GPU would ask the host at each step.
+    """
+    token = _unrolled.set(wanted)
+    try:
+        yield
+    finally:
+        _unrolled.reset(token)
 
 
 class Core(keras.layers.Layer):
@@ -46,12 +65,23 @@ class Core(keras.layers.Layer):
             parts = advance(parts, (projected, keep[0]))
             return parts[0], tf.concat(parts, -1)
         rows = tf.reshape(projected, [time, -1, projected.shape[-1]])
+        if _unrolled.get() and time <= MOST_UNROLLED:
+            outputs = []
+            with self._unrolling(rows):
+                for row in zip(tf.unstack(rows), tf.unstack(keep), strict=True):
+                    parts = advance(parts, row)
+                    outputs.append(parts[0])
+            return tf.concat(outputs, 0), tf.concat(parts, -1)
         states = tf.scan(advance, (rows, keep), parts)
         return tf.reshape(states[0], [-1, self.size]), tf.concat([s[-1] for s in states], -1)
+
+    def _unrolling(self, rows: Tensor) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
 
 
 class _Gated(Core):
     gates: int
+    _recall: Callable[[Tensor], Tensor] | None = None
 
     def build(self, inputs_shape: Any) -> None:
         width = self.gates * self.size
@@ -62,13 +92,41 @@ class _Gated(Core):
     def project(self, inputs: Tensor) -> Tensor:
         return self.projection(inputs)
 
+    def recalled(self, hidden: Tensor) -> Tensor:
+        return self._recall(hidden) if self._recall else hidden @ self.recurrent.value
+
+    @contextlib.contextmanager
+    def _unrolling(self, rows: Tensor) -> Iterator[None]:
+        """The recurrent weights get their gradient from one product, not from one for each step."""
+        weights, seen = tf.convert_to_tensor(self.recurrent.value), list[Tensor]()
+
+        @tf.custom_gradient
+        def taps(weights: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+            def gradient(of_taps: Tensor) -> Tensor:
+                flat = tf.reshape(of_taps, [-1, weights.shape[1]])
+                return tf.matmul(tf.concat(seen, 0), flat, transpose_a=True)
+
+            return tf.zeros(tf.shape(rows)), gradient
+
+        zeros, fixed = tf.unstack(taps(weights), rows.shape[0]), tf.stop_gradient(weights)
+
+        def recall(hidden: Tensor) -> Tensor:
+            seen.append(hidden)
+            return hidden @ fixed + zeros[len(seen) - 1]
+
+        self._recall = recall
+        try:
+            yield
+        finally:
+            self._recall = None
+
 
 class LSTM(_Gated):
     parts, gates = 2, 4
 
     def step(self, projected: Tensor, state: list[Tensor]) -> list[Tensor]:
         hidden, cell = state
-        write, forget, new, read = tf.split(projected + hidden @ self.recurrent.value, 4, -1)
+        write, forget, new, read = tf.split(projected + self.recalled(hidden), 4, -1)
         cell = tf.sigmoid(forget + 1) * cell + tf.sigmoid(write) * tf.tanh(new)
         return [tf.sigmoid(read) * tf.tanh(cell), cell]
 
@@ -78,7 +136,7 @@ class GRU(_Gated):
 
     def step(self, projected: Tensor, state: list[Tensor]) -> list[Tensor]:
         (hidden,) = state
-        seen, recalled = tf.split(projected, 3, -1), tf.split(hidden @ self.recurrent.value, 3, -1)
+        seen, recalled = tf.split(projected, 3, -1), tf.split(self.recalled(hidden), 3, -1)
         keep, reset = tf.sigmoid(seen[0] + recalled[0]), tf.sigmoid(seen[1] + recalled[1])
         return [keep * hidden + (1 - keep) * tf.tanh(seen[2] + reset * recalled[2])]
 

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Collection
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -109,17 +110,18 @@ class Mixer:
         segments, *others = zip(*parts, strict=True)
         return Mixed(concatenate(segments), *map(np.concatenate, others)), steps
 
-    def save(self, clock: int) -> dict[str, Any]:
-        """Safe from any thread. It waits until the archive holds all of replay."""
-        stores, replay, demos = self.stores, None, None
+    def save(self, clock: int) -> tuple[dict[str, Any], list[Future[None]]]:
+        """Safe from any thread. The state only holds once the archive's writes have succeeded."""
+        stores, replay, demos, writes = self.stores, None, None, list[Future[None]]()
         with self._lock:
             self._apply_priorities(clock)
             if stores.replay is not None and stores.archive:
-                replay = stores.replay.save() | {"chunks": stores.archive.complete()}
+                chunks, writes = stores.archive.flush()
+                replay = stores.replay.save() | {"chunks": chunks}
             if stores.demos is not None:
                 demos = stores.demos.save() | {"digest": stores.demos_digest}
             owed, random = [self._fresh_owed, self._inserts_owed], self._random.bit_generator.state
-            return {"random": random, "owed": owed, "replay": replay, "demos": demos}
+            return {"random": random, "owed": owed, "replay": replay, "demos": demos}, writes
 
     def restore(self, saved: dict[str, Any]) -> None:
         """The mixer's own part. The stores come restored."""

@@ -21,6 +21,12 @@ def _aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
+def from_bytes(piece: Tensor, field: Field) -> Tensor:
+    width = np.dtype(field.dtype).itemsize
+    piece = tf.reshape(piece, [*field.shape, *[width] * (width > 1)])
+    return tf.cast(piece, tf.bool) if field.dtype == "bool" else tf.bitcast(piece, field.dtype)
+
+
 class Packing:
     """The parts are one of bytes, and each field above `most_bytes`, which would cost a copy."""
 
@@ -53,9 +59,5 @@ class Packing:
         packed, *large = parts
         tensors = dict(zip(self._large, large, strict=True))
         pieces = tf.split(packed, [field.nbytes for field in self._small.values()])
-        for (name, field), piece in zip(self._small.items(), pieces, strict=True):
-            width = np.dtype(field.dtype).itemsize
-            piece = tf.reshape(piece, [*field.shape, *[width] * (width > 1)])
-            is_bool = field.dtype == "bool"
-            tensors[name] = tf.cast(piece, tf.bool) if is_bool else tf.bitcast(piece, field.dtype)
+        tensors.update(zip(self._small, map(from_bytes, pieces, self._small.values()), strict=True))
         return tensors

@@ -24,8 +24,9 @@ class Runtime(Protocol):
 
 
 def make_runtime(graph: PolicyGraph, device: str = "CPU:0") -> Runtime:
-    on_onnx = graph.onnx and device == "CPU:0"
-    return OnnxRuntime(graph) if on_onnx else TensorFlowRuntime(graph, device)
+    if device != "CPU:0":
+        return DeviceRuntime(graph, device)
+    return OnnxRuntime(graph) if graph.onnx else TensorFlowRuntime(graph)
 
 
 def bake(onnx_bytes: bytes, constants: Arrays, outputs: Collection[str] | None = None) -> bytes:
@@ -86,7 +87,31 @@ def tensorflow_function(graph: PolicyGraph) -> Any:
 
 
 class TensorFlowRuntime:
-    def __init__(self, graph: PolicyGraph, device: str = "CPU:0") -> None:
+    """On the CPU, in a session of its own. TensorFlow's eager context would open every GPU."""
+
+    def __init__(self, graph: PolicyGraph) -> None:
+        v1 = import_tensorflow().compat.v1
+        with v1.Graph().as_default() as traced:
+            v1.import_graph_def(v1.GraphDef.FromString(graph.graph_def), name="")
+        settings = v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
+        self._graph, self._names = graph, [*graph.inputs, *graph.weights]
+        self._call = v1.Session(graph=traced, config=settings).make_callable(
+            {name: graph.tensors[name] for name in graph.outputs},
+            [graph.tensors[name] for name in self._names],
+        )
+        self._weights: Arrays = {}
+
+    def set_weights(self, flat: np.ndarray) -> None:
+        self._weights = self._graph.unflatten(flat.copy())
+
+    def run(self, inputs: Arrays) -> Arrays:
+        return self._call(*map((inputs | self._weights).__getitem__, self._names))
+
+
+class DeviceRuntime:
+    """TensorFlow on a device that holds the weights."""
+
+    def __init__(self, graph: PolicyGraph, device: str) -> None:
         self._tf, self._graph, self._device = import_tensorflow(), graph, device
         tf, function = self._tf, tensorflow_function(graph)
         # TensorFlow would fall back to the CPU without a word.

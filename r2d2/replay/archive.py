@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from r2d2.data.spec import Arrays
+from r2d2.data.npz_files import save_arrays
 from r2d2.replay.store import ReplayBuffer
 
 _MOST_WAITING = 2  # Files. A disk that is slower than the actors holds them back.
@@ -37,6 +38,7 @@ class Archive:
         self._token, self._prefix = token, f"{token}-{rank}-"
         self._chunks: list[Chunk] = []
         self._writes: dict[Chunk, Future[None]] = {}  # Of the files that no checkpoint names.
+        self._promised: set[Chunk] = set()  # Those of them that a checkpoint is about to.
         self._writer = ThreadPoolExecutor(1, "archive")
 
     def adopt(self, chunks: list[Chunk]) -> None:
@@ -48,7 +50,7 @@ class Archive:
         replay = self._replay
         while self._chunks and self._chunks[0].end <= replay.oldest:
             gone = self._chunks.pop(0)
-            if self._writes.pop(gone, None):
+            if self._writes.pop(gone, None) and gone not in self._promised:
                 self._writer.submit(self._remove, gone.name)
         first = max(replay.oldest, self._chunks[-1].end if self._chunks else 0)
         while replay.next_key - first >= (least or self._size):
@@ -57,20 +59,21 @@ class Archive:
             )
             wait(list(self._writes.values())[-_MOST_WAITING:][:1])
             self._chunks.append(chunk)
-            self._writes[chunk] = self._writer.submit(self._write, chunk, replay.pack(*chunk[1:]))
+            self._writes[chunk] = self._start(chunk)
             first = chunk.end
 
-    def complete(self) -> list[Chunk]:
-        """Files that hold all of replay, and are on the disk. Raises OSError if that fails."""
+    def flush(self) -> tuple[list[Chunk], list[Future[None]]]:
+        """Files that hold all of replay, and the writes that must succeed before they do."""
         self.follow(least=1)
         for chunk, write in list(self._writes.items()):
-            if write.exception():  # There may be room by now.
-                place = self._chunks.index(chunk)
+            if write.done():
+                del self._writes[chunk]
+            if chunk not in self._writes and write.exception():  # There may be room by now.
                 rest = chunk._replace(first=max(chunk.first, self._replay.oldest))
-                self._write(rest, self._replay.pack(*rest[1:]))
-                self._chunks[place] = rest
-            del self._writes[chunk]
-        return list(self._chunks)
+                self._chunks[self._chunks.index(chunk)] = rest
+                self._writes[rest] = self._start(rest)
+        self._promised = set(self._writes)
+        return list(self._chunks), list(self._writes.values())
 
     def prune(self, needed: Collection[str]) -> None:
         """Removes the files that are not needed, but not those of the other ranks now running."""
@@ -83,6 +86,9 @@ class Archive:
     def close(self) -> None:
         self._writer.shutdown()
 
+    def _start(self, chunk: Chunk) -> Future[None]:
+        return self._writer.submit(self._write, chunk, self._replay.pack(chunk.first, chunk.end))
+
     def _write(self, chunk: Chunk, arrays: Arrays) -> None:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -90,7 +96,7 @@ class Archive:
             if shutil.disk_usage(self._folder).free < needed:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             with (self._folder / chunk.name).open("wb") as file:
-                np.savez(file, allow_pickle=False, **arrays)
+                save_arrays(file, arrays)
                 file.flush()
                 os.fsync(file.fileno())
         except OSError as error:

@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import tensorflow as tf
+
 from r2d2.config.settings import Config, EnvSettings
 from r2d2.data.episodes import Episode, preprocessing
 from r2d2.data.npz_files import NpzWriter
@@ -16,7 +18,7 @@ from r2d2.learner.objective import Objective
 from r2d2.learner.progress import Progress
 from r2d2.learner.publisher import Publisher
 from r2d2.learner.state import LearnerState
-from r2d2.learner.step import TrainStep
+from r2d2.learner.step import Execution, TrainStep
 from r2d2.learner.trace import acting_graph
 from r2d2.pipeline.feed import Feed, ThreadedFeed
 from r2d2.pipeline.mixer import Mixer, Recipe
@@ -29,6 +31,7 @@ from r2d2.run.resume import Origin
 from r2d2.run.stores import make_stores
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system import seeds
+from r2d2.system.errors import InputError
 from r2d2.system.group import Group
 from r2d2.system.messages import Writes
 
@@ -68,17 +71,19 @@ def assemble(
     if len(origin.ranks) == group.size and (saved := origin.ranks[group.rank]):
         mixer.restore(saved)
     progress = Progress(config.stop, config.log, config.eval, config.clock, origin.progress)
-    stager = Stager(spec, plan.batch_size, plan.device)
+    stager = Stager(spec, plan.batch_size, plan.device, one_copy=plan.on_gpu)
     sizes = plan.queue_capacity, plan.queue_reserve
     queue = SegmentQueue(spec, config.queue.kind, *sizes, seeds.derive(seed, "queue", group.rank))
     log = _episode_log(config.env, spec, group, origin)
     kind = ThreadedFeed if plan.threaded else Feed
     feed = kind(actors, queue, mixer, stager, lambda: progress.clock, log)
 
-    publisher, updates = Publisher(state, graph, plan.total_envs), progress.counts["updates"]
+    background = (plan.threaded or plan.on_gpu) and not config.actors.lockstep
+    publisher = Publisher(state, graph, plan.total_envs, background)
+    updates = progress.counts["updates"]
     learner = Learner(
         state,
-        _train_step(config, plan, group, state, stager),
+        _train_step(config, plan, group, state, stager, say),
         feed,
         actors,
         group,
@@ -99,20 +104,36 @@ def assemble(
     publisher.publish(actors, updates, wait=True)
     group.gather(None)  # No rank's actors start before their store is written.
     if isinstance(feed, ThreadedFeed):
-        feed.start(config.learner.prefetch)
+        feed.start(plan.prefetch)
     stack.callback(feed.close)
+    stack.callback(publisher.close)
     return Assembly(learner, graph, stager)
 
 
 def _train_step(
-    config: Config, plan: Plan, group: Group, state: LearnerState, stager: Stager
+    config: Config,
+    plan: Plan,
+    group: Group,
+    state: LearnerState,
+    stager: Stager,
+    say: Callable[[str], None],
 ) -> TrainStep:
     settings, model = config.learner, state.agent.model
     nominal = settings.batch_size * stager.spec.length / settings.minibatches
     objective = Objective(state, stager.spec, config.env, nominal, config.uses_demos)
     size = sum(math.prod(weight.shape) for weight in model.weights.values())
-    xla = plan.compiles(size, bool(model.read.images))
-    return TrainStep(state, objective, stager, group, settings, xla, config.seed)
+    images = bool(model.read.images)
+    if plan.on_gpu:
+        tf.config.experimental.enable_tensor_float_32_execution(plan.uses_tf32(size, images))
+
+    def fall_back(reason: str) -> None:
+        if plan.xla:
+            raise InputError(f"learner.xla is true, but XLA refuses: {reason}. Set it to null.")
+        say(f"The step runs uncompiled, which is slower, as XLA refuses it: {reason}")
+
+    risky = config.has_own_learning_code
+    execution = Execution(plan.compiles(size, images), plan.on_gpu, fall_back if risky else None)
+    return TrainStep(state, objective, stager, group, settings, execution, config.seed)
 
 
 def _episode_log(

@@ -11,8 +11,8 @@ from r2d2.monitor.jsonl import JsonlSink, finite
 from r2d2.monitor.profile import Profile
 from r2d2.monitor.tensorboard import TensorBoardSink
 from r2d2.run.assemble import Assembly
-from r2d2.run.rank_states import RankState
 from r2d2.run.request import Request
+from r2d2.run.saver import RankState, Write
 from r2d2.storage import checkpoints, trees
 from r2d2.storage.atomic import replace_text
 from r2d2.system.messages import Writes
@@ -61,15 +61,21 @@ class Outputs:
         for callback in self._callbacks:
             self._called_off |= bool(callback(dict(record)))
 
-    def checkpoint(self, ranks: list[RankState]) -> bool:
-        """Whether it was saved."""
-        learner, settings, folder = self._learner, self._config.checkpoint, self._folder.checkpoints
-        files = self._files | trees.to_files("ranks", ranks)
-        content = checkpoints.Checkpoint(learner.progress.save(), learner.state.save(), files)
-        with self._writes.to(str(folder)):
-            checkpoints.save(folder, content, settings.keep, settings.keep_every_hours)
-            return True
-        return False
+    def checkpoint(self) -> Write:
+        """Copies the learner's state, for any thread to write."""
+        settings, folder = self._config.checkpoint, self._folder.checkpoints
+        progress, arrays = self._learner.progress.save(), self._learner.state.save()
+
+        def write(ranks: list[RankState]) -> bool:
+            content = checkpoints.Checkpoint(
+                progress, arrays, self._files | trees.to_files("ranks", ranks)
+            )
+            with self._writes.to(str(folder)):
+                checkpoints.save(folder, content, settings.keep, settings.keep_every_hours)
+                return True
+            return False
+
+        return write
 
     def summarize(self, summary: dict[str, Any]) -> None:
         with self._writes.to(str(self._folder.summary)):

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,8 +12,10 @@ from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.settings import Config
 from r2d2.envs.choose import make_batch
 from r2d2.run.plan import Plan, actors_for, is_serial, make_plan
-from r2d2.system.device import choose_device, cores_per_rank
+from r2d2.system.device import choose_device, cores_per_rank, shared_gpus
+from r2d2.system.errors import InputError
 from r2d2.system.group import Group
+from r2d2.system.messages import say
 
 
 class Placement(NamedTuple):
@@ -31,6 +32,10 @@ def place(
     checked = own_ray and config.has_own_learning_code
     private = _start_ray(config, group, stack) if own_ray and not checked else None
     device = choose_device(config.learner.device, config.learner.threads, group, serial)
+    if sharing := shared_gpus(device, group):
+        if group.nccl:
+            raise InputError(sharing)
+        group.from_first(lambda: say(sharing))
     plan = make_plan(config, group, device)
     if checked:
         group.from_first(lambda: _check_own_code(config))
@@ -43,6 +48,7 @@ def place(
         start=start,
         lockstep=config.actors.lockstep,
         device=plan.inference_device,
+        gpu=plan.actors_gpu,
     )
     assignments = [assignment(indices) for indices in plan.actors]
     evaluator = None
@@ -57,22 +63,19 @@ def place(
     from r2d2.cluster.ray_actors import RayActors
     from r2d2.cluster.ray_connection import connection
 
-    addresses = group.gather((group.host, private.address() if private else None))
-    own = next((address for host, address in addresses if address and host == group.host), None)
-    # The first rank of a host ends its Ray, so it waits until the others have left.
-    stack.enter_context(_then_meet(group))
+    own = private.address() if private else None
     stack.enter_context(connection(own or str(config.ray.address), own is None, group))
     remote = RayActors(config.actors, own is None, assignments, evaluator, group)
     stack.callback(remote.close)
     return Placement(plan, remote)
 
 
-def _start_ray(config: Config, group: Group, stack: contextlib.ExitStack) -> PrivateRay | None:
-    if group.local_rank:
-        return None
+def _start_ray(config: Config, group: Group, stack: contextlib.ExitStack) -> PrivateRay:
     cores = cores_per_rank(group)
-    actors = min(config.actors.count or actors_for(cores, False), cores) * group.local_size
-    private = PrivateRay(actors + 1 + bool(config.eval.every))
+    actors = min(group.share(config.actors.count or 0) or actors_for(cores, False), cores)
+    private = PrivateRay(
+        actors + 1 + bool(config.eval.every and group.rank == 0), 0, group.local_size
+    )
     stack.callback(private.close)
     return private
 
@@ -86,9 +89,3 @@ def _check_own_code(config: Config) -> None:
     with contextlib.closing(make_batch(apart, [0], 0)) as envs:
         spec = envs.spec
     trace_policy(LearnerState(config, spec, "CPU:0").acting_agent(), config.env)
-
-
-@contextlib.contextmanager
-def _then_meet(group: Group) -> Iterator[None]:
-    yield  # After an error, the others may be gone.
-    group.gather(None)

@@ -4,18 +4,19 @@ import socket
 from typing import NamedTuple
 
 from r2d2.config.settings import ActorSettings, Config
-from r2d2.system import machine
 from r2d2.system.device import cores_per_rank
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
+from r2d2.system.machine import Gpu
 
 # On a CPU, XLA speeds up networks that are ruled by the overhead of ops, and slows down the rest.
-_XLA_BELOW_WEIGHTS = 500_000
+_SMALL_BELOW_WEIGHTS = 500_000
 
 
 class Plan(NamedTuple):
     device: str
     inference_device: str
+    actors_gpu: Gpu | None
     cores: int
     serial: bool  # Nothing runs outside this process.
     offline: bool
@@ -26,7 +27,9 @@ class Plan(NamedTuple):
     queue_reserve: int  # What a shuffle queue keeps back.
     replay_steps: int  # 0 without replay.
     min_fill: int
+    prefetch: int
     xla: bool | None  # None leaves it to the network.
+    tf32: bool | None  # The same.
 
     @property
     def envs(self) -> int:
@@ -36,10 +39,16 @@ class Plan(NamedTuple):
     def threaded(self) -> bool:
         return not (self.serial or self.offline)
 
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.startswith("GPU")
+
     def compiles(self, weights: int, images: bool) -> bool:
-        if self.xla is not None:
-            return self.xla
-        return weights < _XLA_BELOW_WEIGHTS and not images and self.device.startswith("CPU")
+        return (self.on_gpu or _is_small(weights, images)) if self.xla is None else self.xla
+
+    def uses_tf32(self, weights: int, images: bool) -> bool:
+        """A small network's time goes to launching kernels, so rounding would buy it nothing."""
+        return not _is_small(weights, images) if self.tf32 is None else self.tf32
 
     def describe(self, group: Group) -> str:
         where = f"actors {len(self.actors)}" if self.threaded else "serial"
@@ -50,6 +59,10 @@ class Plan(NamedTuple):
         if group.size == 1:
             return text[0].upper() + text[1:]
         return f"Rank {group.rank} on {socket.gethostname()}: {text}, allreduce {group.backend}"
+
+
+def _is_small(weights: int, images: bool) -> bool:
+    return weights < _SMALL_BELOW_WEIGHTS and not images
 
 
 def is_serial(config: Config) -> bool:
@@ -64,8 +77,9 @@ def actors_for(cores: int, on_gpu: bool) -> int:
 def make_plan(config: Config, group: Group, device: str) -> Plan:
     """Every rank must call this together."""
     cores, serial, count = cores_per_rank(group), is_serial(config), config.actors.count
+    on_gpu = device.startswith("GPU")
     if count is None:
-        count = sum(group.gather(actors_for(cores, device.startswith("GPU"))))
+        count = sum(group.gather(actors_for(cores, on_gpu)))
     total = 1 if config.offline else max(count, 1) * config.actors.envs
     if config.actors.lockstep:  # A batch is one segment of each environment.
         total = config.learner.batch_size
@@ -85,7 +99,7 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
         capacity = reserve + batch_size + 2 * len(own)
     return Plan(
         device,
-        _inference_device(config.actors, group, serial),
+        *_inference(config.actors, group, serial),
         cores,
         serial,
         config.offline,
@@ -96,14 +110,19 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
         reserve,
         max(1, group.share(config.replay.capacity)) if config.uses_replay else 0,
         group.share(config.replay.min_fill),
+        # A copy to a GPU starts when the work queued before it ends, so it needs a longer lead.
+        1 + on_gpu if config.learner.prefetch is None else config.learner.prefetch,
         config.learner.xla,
+        config.learner.tf32,
     )
 
 
-def _inference_device(settings: ActorSettings, group: Group, serial: bool) -> str:
+def _inference(settings: ActorSettings, group: Group, serial: bool) -> tuple[str, Gpu | None]:
     """A serial actor is in the learner's process, which sees the rank's GPU alone."""
     if settings.device == "cpu":
-        return "CPU:0"
-    if settings.gpu is not None:
-        return f"GPU:{settings.gpu}"
-    return f"GPU:{0 if serial else group.local_rank % max(machine.gpus(), 1)}"
+        return "CPU:0", None
+    if serial:
+        return f"GPU:{settings.gpu or 0}", None
+    return "GPU:0", Gpu(group.local_rank, False) if settings.gpu is None else Gpu(
+        settings.gpu, True
+    )

@@ -9,7 +9,7 @@ from r2d2.config import layers
 from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.load import load_config, load_without_agent
 from r2d2.config.settings import Config, LearnerSettings
-from r2d2.system.device import claim_share
+from r2d2.system.device import claim_share, naming_what_to_lower
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
 from r2d2.system.local_code import LocalCode
@@ -22,6 +22,7 @@ def join(stack: contextlib.ExitStack, source: ConfigSource | None, overrides: Ov
     set_switches()
     group = join_group()
     stack.enter_context(group.together())
+    stack.enter_context(naming_what_to_lower())
     if group.size > 1:  # The first collective is an op, after which GPU and threads are fixed.
         learner = _learner_here(source, overrides)
         claim_share(import_tensorflow(), learner.device, learner.threads, group)

@@ -5,9 +5,10 @@ import signal
 from typing import Any
 
 from r2d2.learner.loop import Learner
+from r2d2.learner.progress import Vote
 from r2d2.run.outputs import Outputs
-from r2d2.run.rank_states import RankStates
 from r2d2.run.resume import Origin
+from r2d2.run.saver import Saver
 from r2d2.system.errors import RunError
 from r2d2.system.signals import Signals, exception_for
 
@@ -18,7 +19,7 @@ class Session:
     ) -> None:
         self._learner, self._signals, self._outputs = learner, signals, outputs
         self._folder = origin.folder
-        self._ranks = RankStates(learner.group, learner.feed.mixer, list(origin.ranks))
+        self._saver = Saver(learner.group, learner.feed.mixer, list(origin.ranks))
 
     def learn(self) -> dict[str, Any]:
         """Runs the loop, saves however it ends, and gives the summary."""
@@ -26,6 +27,8 @@ class Session:
             reason = self._learner.run(self)
         except Exception:
             # An update is applied whole or not at all, so the state is good whatever failed.
+            with contextlib.suppress(Exception):
+                self._learner.settle()
             with contextlib.suppress(Exception):  # The first error is the one to show.
                 self._save(together=False)
                 self._summarize(signal.Signals(self.signal).name if self.signal else "error")
@@ -56,17 +59,26 @@ class Session:
         if self._outputs:
             self._outputs.report(record)
 
-    def checkpoint(self) -> None:
-        self._save(together=True)
+    def saving(self) -> dict[str, float]:
+        return self._saver.vote()
+
+    def save(self, vote: Vote, begin: bool) -> None:
+        self._saver.advance(vote)
+        if begin:
+            self._begin_saving(together=True)
+            if not self._learner.intervals.checkpoint:  # One for each round leaves no time.
+                self._saver.finish()
+
+    def _begin_saving(self, together: bool) -> None:
+        self._saver.finish(together)
+        self._learner.settle()
+        with self._learner.group.bounded():
+            write = self._outputs.checkpoint() if self._outputs else None
+        self._saver.begin(self._learner.progress.clock, write)
 
     def _save(self, together: bool) -> bool:
-        """After an error the other ranks may be gone, so rank 0 then saves alone."""
-        ranks = self._ranks.collect(self._learner.progress.clock, together)
-        saved = bool(self._outputs and self._outputs.checkpoint(ranks))
-        if together:
-            saved = self._learner.group.broadcast(saved)
-            self._ranks.prune(saved)
-        return saved
+        self._begin_saving(together)
+        return self._saver.finish(together)
 
     def _summarize(self, reason: str) -> dict[str, Any]:
         ending = {"stopped_by": reason, "run_dir": str(self._folder)}

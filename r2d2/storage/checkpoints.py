@@ -15,6 +15,7 @@ import numpy as np
 from r2d2.config import yaml_reader
 from r2d2.config.stored import with_newer_keys
 from r2d2.data.spec import Arrays
+from r2d2.data.npz_files import save_arrays
 from r2d2.storage.atomic import move_synced, write_synced
 from r2d2.system.errors import InputError
 
@@ -49,7 +50,7 @@ def save(folder: Path, checkpoint: Checkpoint, keep: int, every_hours: float | N
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     arrays = io.BytesIO()
-    np.savez(arrays, allow_pickle=False, **checkpoint.arrays)
+    save_arrays(arrays, checkpoint.arrays)
     files = checkpoint.files | {_ARRAYS: arrays.getvalue()}
     sums = {name: zlib.crc32(data) for name, data in files.items()}
     manifest = {"format": FORMAT, "progress": checkpoint.progress, "crc32": sums}
@@ -105,7 +106,9 @@ def load(path: Path) -> Checkpoint:
             if zlib.crc32(data) != manifest["crc32"][name]:
                 raise ValueError(f"{name} fails its checksum")
         with np.load(io.BytesIO(files.pop(_ARRAYS)), allow_pickle=False) as archive:
-            return Checkpoint(manifest["progress"], dict(archive), files)
+            # With NumPy before 2.2, format 1 was written with an array of this name by mistake.
+            arrays = {name: archive[name] for name in archive if name != "allow_pickle"}
+        return Checkpoint(manifest["progress"], arrays, files)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:

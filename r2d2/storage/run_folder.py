@@ -5,9 +5,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from r2d2.storage.atomic import replace_text
+from r2d2.storage.lock import Lock
 from r2d2.system.errors import InputError
 
 
@@ -24,8 +23,7 @@ class RunFolder:
         self._starts = path / "starts.json"
         self._made = False
         self._stop = path / "STOP"
-        # The kernel drops this lock with its process, so a killed run never blocks the next.
-        self._lock = filelock.FileLock(path / ".lock", thread_local=False)
+        self._lock = Lock(path / ".lock")
 
     @classmethod
     def fresh(cls, name: str) -> "RunFolder":
@@ -51,17 +49,17 @@ class RunFolder:
         try:
             self._made |= not self.path.exists()
             self.path.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire(timeout=0.5)  # `in_use` holds it for a moment.
-        except filelock.Timeout:
-            raise InputError(
-                f"Another run is using {self.path}. End it with `r2d2 stop`, or use another folder."
-            ) from None
+            free = self._lock.acquire()
         except OSError as error:
             raise InputError(f"Cannot use {self.path} for a run: {error.strerror}.") from None
+        if not free:
+            raise InputError(
+                f"Another run is using {self.path}. End it with `r2d2 stop`, or use another folder."
+            )
         self._stop.unlink(missing_ok=True)
 
     def release(self) -> None:
-        if self._lock.is_locked:
+        if self._lock.held:
             self._stop.unlink(missing_ok=True)
             self._lock.release()
             if self._made and [entry.name for entry in self.path.iterdir()] in ([], [".lock"]):
@@ -69,13 +67,7 @@ class RunFolder:
                 self.path.rmdir()  # The run never began.
 
     def in_use(self) -> bool:
-        if not Path(self._lock.lock_file).exists():
-            return False
-        try:
-            with self._lock.acquire(blocking=False):
-                return False
-        except filelock.Timeout:
-            return True
+        return self._lock.in_use()
 
     def ask_to_stop(self) -> None:
         self._stop.touch()

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from r2d2.data.npz_files import save_arrays
+
 
 def to_files(name: str, tree: Any) -> dict[str, bytes]:
     arrays: dict[str, Any] = {}
@@ -16,7 +18,7 @@ def to_files(name: str, tree: Any) -> dict[str, bytes]:
         return {"array": key}
 
     text, packed = json.dumps(tree, default=set_aside), io.BytesIO()
-    np.savez(packed, allow_pickle=False, **arrays)
+    save_arrays(packed, arrays)
     return {f"{name}.json": text.encode(), f"{name}.npz": packed.getvalue()}
 
 

@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
 from r2d2.config.settings import StopSettings
 from r2d2.run.request import check_environment
 from r2d2.run.resume import is_fixed
 from r2d2.storage.atomic import replace_text
+from r2d2.storage.lock import Lock
 from r2d2.storage.run_folder import RunFolder
 from r2d2.sweep.file import Sweep, read_sweep
 from r2d2.sweep.trial import Trial
@@ -74,19 +74,21 @@ def _check(plan: Sweep) -> None:
 @contextlib.contextmanager
 def _claimed(folder: Path, plan: Sweep) -> Iterator[None]:
     """Seeds may be added later, and shares changed. Nothing else may."""
-    free, record = ("seeds", "cores", "gpus"), folder / "sweep.json"
-    about: dict[str, Any] = {k: x for k, x in vars(plan.settings).items() if k not in free}
+    changeable, record = ("seeds", "cores", "gpus"), folder / "sweep.json"
+    about: dict[str, Any] = {k: x for k, x in vars(plan.settings).items() if k not in changeable}
     about |= {"choices": plan.choices(), "config": {x.key: x.value for x in plan.base}}
     about["search"] = {key: vars(space) for key, space in plan.search.items()}
     text = json.dumps(about, indent=2, sort_keys=True)
+    lock = Lock(folder / ".sweep-lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / ".sweep-lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"Another sweep is using {folder}. Choose another --run-dir.") from None
+        free = lock.acquire()
     except OSError as error:
         raise InputError(f"Cannot use {folder} for a sweep: {error.strerror}.") from None
-    with lock:
+    if not free:
+        raise InputError(f"Another sweep is using {folder}. Choose another --run-dir.")
+    with contextlib.ExitStack() as stack:
+        stack.callback(lock.release)
         if record.exists() and record.read_text() != text:
             raise InputError(f"{folder} holds another sweep. Undo the change, or give --run-dir.")
         replace_text(record, text)

@@ -2,12 +2,15 @@
 
 import contextlib
 import ctypes
+import os
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 from r2d2.system import machine
-from r2d2.system.errors import InputError
+from r2d2.system.errors import InputError, RunError
 from r2d2.system.group import Group
-from r2d2.system.tensorflow_start import import_tensorflow
+from r2d2.system.tensorflow_start import cause_of, import_tensorflow
 
 _USE_CPU = "Or train on the CPU with learner.device=cpu."
 
@@ -48,7 +51,7 @@ def claim_share(
 
 
 def cores_per_rank(group: Group) -> int:
-    return max(1, machine.cores() // group.local_size)
+    return machine.cores(group.local_size)
 
 
 def choose_device(wanted: str, threads: int | None, group: Group, serial: bool = False) -> str:
@@ -67,4 +70,59 @@ def choose_device(wanted: str, threads: int | None, group: Group, serial: bool =
             tf.nn.conv2d(tf.ones([1, 4, 4, 2]), tf.ones([3, 3, 2, 2]), 1, "VALID").numpy()
     except (tf.errors.OpError, RuntimeError) as error:
         raise InputError(f"The GPU cannot compute: {error}\nFree or fix it. {_USE_CPU}") from None
+    try:
+        with tf.device("GPU:0"):  # A logarithm comes from libdevice.
+            tf.function(lambda x: tf.math.log1p(tf.exp(x)), jit_compile=True)(tf.ones([2])).numpy()
+    except tf.errors.OpError as error:
+        raise InputError(
+            f"XLA cannot compile for the GPU: {cause_of(error)}\nIt needs CUDA's libdevice and "
+            "ptxas. In a clone of r2d2, run pip install '.[gpu]', or name a CUDA toolkit with "
+            f"XLA_FLAGS=--xla_gpu_cuda_data_dir=/usr/local/cuda. {_USE_CPU}"
+        ) from None
     return "GPU:0"
+
+
+def shared_gpus(device: str, group: Group) -> str | None:
+    """Says which ranks have the same GPU, if any do. Every rank must call this together."""
+    identity = None
+    if device.startswith("GPU"):
+        place = int(import_tensorflow().config.get_visible_devices("GPU")[0].name.split(":")[-1])
+        cuda, handle, bus = (
+            ctypes.CDLL("libcuda.so.1"),
+            ctypes.c_int(),
+            ctypes.create_string_buffer(32),
+        )
+        cuda.cuDeviceGet(ctypes.byref(handle), place)
+        cuda.cuDeviceGetPCIBusId(bus, len(bus), handle)
+        # The slices of one GPU have the same bus, and different names.
+        names = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        identity = group.host, bus.value, names[place] if names[0] else str(place)
+    identities = group.gather(identity)
+    for own in filter(None, identities):
+        if len(ranks := [rank for rank, other in enumerate(identities) if other == own]) > 1:
+            return (
+                f"There are more ranks than GPUs on {own[0]}: ranks {ranks} have the same one, "
+                "which NCCL refuses and Gloo makes slow. Launch one rank for each GPU."
+            )
+    return None
+
+
+@contextlib.contextmanager
+def naming_what_to_lower() -> Iterator[None]:
+    """Turns TensorFlow's report of full memory, which runs to pages, into advice."""
+    try:
+        yield
+    except Exception as error:
+        tf = sys.modules.get("tensorflow")
+        if not tf or not isinstance(error, tf.errors.OpError):
+            raise
+        cause = cause_of(error)
+        copying = "Dst tensor is not initialized" in cause  # A copy to a GPU that is full.
+        if not (copying or isinstance(error, tf.errors.ResourceExhaustedError)):
+            raise
+        raise RunError(
+            f"The training device is out of memory ({cause[:200]}). Lower learner.batch_size, "
+            "sequence.length, sequence.burn_in, learner.prefetch or network.core_size, raise "
+            "learner.minibatches, or set learner.precision=bfloat16. `nvidia-smi` shows what else "
+            "uses a GPU."
+        ) from None

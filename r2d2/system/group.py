@@ -17,10 +17,14 @@ class Group:
     rank, size = 0, 1
     local_rank, local_size = 0, 1  # Among the ranks of this host.
     host = ""  # The same for ranks that share a host.
-    backend = "none"
+    backend, nccl = "none", False
 
     def together(self) -> contextlib.AbstractContextManager[None]:
         """Turns the loss of another rank into a RunError."""
+        return contextlib.nullcontext()
+
+    def bounded(self) -> contextlib.AbstractContextManager[None]:
+        """For work that all ranks do at once, and that a lost one could hold up for ever."""
         return contextlib.nullcontext()
 
     def sum(self, values: np.ndarray) -> np.ndarray:

@@ -1,10 +1,11 @@
-"""Loads TensorFlow without its start-up noise."""
+"""Loads TensorFlow without its start-up noise, and reads its errors."""
 
 import contextlib
 import gc
 import logging
 import os
 import platform
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -78,3 +79,10 @@ def import_tensorflow() -> Any:
     if quiet:
         tf.get_logger().setLevel(logging.ERROR)
     return tf
+
+
+def cause_of(error: Exception) -> str:
+    """An op's error without the tracebacks and the names of nodes that stand around its cause."""
+    text = re.sub(r"\{\{[^}]*\}\}|\[\[[^\]]*\]\]|\[Op:[^\]]*\]( name: *\S*)?", "", str(error))
+    noise = re.compile(r"\s*(File \"|Detected at node|Graph execution error|<stack traces|Hint: )")
+    return " ".join(word for x in text.splitlines() if not noise.match(x) for word in x.split())

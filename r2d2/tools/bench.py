@@ -52,8 +52,11 @@ def bench(source: ConfigSource, overrides: Overrides, seconds: float) -> dict[st
         if not config.offline and result["pipeline"]:
             costs = sum(result[f"cpu_seconds_per_step_{x}"] for x in bench_parts.PARTS)
             result["cpu_limit"] = sum(group.gather(placement.plan.cores)) / costs
+            actor = result.pop("cpu_seconds_per_step_actor")
+            result["actor_cores_needed"] = result["learner_alone"] * actor / group.size
         spec = parts.stager.spec
         result["bytes_per_step"] = sum(f.nbytes for f in spec.fields().values()) / spec.stride
+        result["device"] = placement.plan.device
         result["frames_per_step"] = _frames_per_step(config)
         result |= diagnose(result, config, placement.plan)._asdict()
         group.gather(None)
@@ -84,7 +87,10 @@ class _Timer:
     def updated(self) -> None:
         pass
 
-    def checkpoint(self) -> None:
+    def saving(self) -> dict[str, float]:
+        return {}
+
+    def save(self, vote: Any, begin: bool) -> None:
         pass
 
     def result(self) -> dict[str, Any]:

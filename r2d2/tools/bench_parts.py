@@ -56,6 +56,7 @@ def learner(
     result = {
         "learner_alone": updates * steps_per_update,
         "learner_updates_per_second": updates,
+        "step_seconds": 1 / updates,
         "cpu_seconds_per_step_learner": speed.cpu_seconds * group.size / (steps_per_update or 1),
     }
     if group.size > 1:
@@ -108,5 +109,6 @@ def actor(
         "inference_alone": inferring.rate,
         "actor_alone": acting.rate,
         "cpu_seconds_per_step_environments": simulating.cpu_seconds,
+        "cpu_seconds_per_step_actor": acting.cpu_seconds,
         "cpu_seconds_per_step_inference": inferring.cpu_seconds,
     }

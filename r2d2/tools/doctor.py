@@ -7,19 +7,18 @@ import socket
 import traceback
 from collections.abc import Callable
 
-from r2d2.cluster.private_ray import PrivateRay
+from r2d2.cluster.private_ray import PrivateRay, object_store_bytes
 from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.settings import Config, LearnerSettings
 from r2d2.run.plan import make_plan
 from r2d2.run.ranks import agree_on, join
 from r2d2.run.request import checked_config
 from r2d2.system import machine
-from r2d2.system.device import choose_device
+from r2d2.system.device import choose_device, cores_per_rank, shared_gpus
 from r2d2.system.errors import InputError, RunError
 from r2d2.system.group import Group
 from r2d2.system.tensorflow_start import import_tensorflow
-
-_LEAST_SHARED_BYTES = 2**30
+from r2d2.tools.allreduce_check import try_allreduce, try_alone
 
 
 def doctor(source: ConfigSource | None, overrides: Overrides, show: Callable[[str], None]) -> int:
@@ -28,12 +27,27 @@ def doctor(source: ConfigSource | None, overrides: Overrides, show: Callable[[st
         group, config = join(stack, source, overrides), None
         if source is not None:
             config, _ = agree_on(group, lambda: (checked_config(source, overrides), None))
+        learner, found = config.learner if config else LearnerSettings(), {"device": "CPU:0"}
+
+        def device() -> str:
+            found["device"] = name = choose_device(learner.device, learner.threads, group)
+            works = "; cuBLAS, cuDNN and XLA with libdevice work" * name.startswith("GPU")
+            return f"{name}, with TensorFlow {import_tensorflow().__version__}{works}"
+
+        def own_gpu() -> str:
+            if sharing := shared_gpus(found["device"], group):
+                raise RunError(sharing)
+            return "no two ranks share a GPU"
+
         checks: dict[str, Callable[[], str]] = {
-            "device": lambda: _device(config.learner if config else LearnerSettings(), group),
-            "cores": lambda: f"{machine.cores()}, with {machine.free_memory() / 1e9:.1f} GB free",
-            "shared memory": _shared_memory,
+            "device": device,
+            **({"ranks": own_gpu} if group.size > 1 else {}),
+            "cores": lambda: (
+                f"{cores_per_rank(group)}, with {machine.free_memory() / 1e9:.1f} GB free"
+            ),
+            "shared memory": lambda: _shared_memory(group),
             "Ray": _ray,
-            "Horovod": lambda: _horovod(group),
+            "Horovod": lambda: _horovod(group, found["device"]),
         }
         if config:
             on_gpu = config.learner.device != "cpu" and machine.gpus() > 0
@@ -54,21 +68,13 @@ def doctor(source: ConfigSource | None, overrides: Overrides, show: Callable[[st
     return max(code for _, code in reports)
 
 
-def _device(settings: LearnerSettings, group: Group) -> str:
-    device = choose_device(settings.device, settings.threads, group)
-    return f"{device}, with TensorFlow {import_tensorflow().__version__}"
+def _shared_memory(group: Group) -> str:
+    def fail(problem: str) -> None:
+        raise RunError(problem)
 
-
-def _shared_memory() -> str:
-    free = machine.shared_memory()
-    if free is None:
-        return "no /dev/shm, so Ray keeps segments in its temporary folder"
-    if free < _LEAST_SHARED_BYTES:
-        raise RunError(
-            f"/dev/shm has {free / 1e6:.0f} MB free, so Ray would pass segments through the disk. "
-            "In Docker, add --shm-size=4g."
-        )
-    return f"{free / 1e9:.1f} GB free"
+    size, free = object_store_bytes(group.local_size, fail), machine.shared_memory()
+    where = "its temporary folder" if free is None else f"/dev/shm, which has {free / 1e9:.1f} GB"
+    return f"Ray's store of {size / 1e9:.1f} GB fits in {where}"
 
 
 def _ray() -> str:
@@ -76,14 +82,15 @@ def _ray() -> str:
         return f"{importlib.metadata.version('ray')} starts, at {ray.address()}"
 
 
-def _horovod(group: Group) -> str:
-    if group.size > 1:
-        return f"{group.size} ranks, allreduce {group.backend}"
-    if importlib.util.find_spec("horovod") is None:
+def _horovod(group: Group, device: str) -> str:
+    if group.size == 1 and importlib.util.find_spec("horovod") is None:
         return "not installed; only several learners need it (r2d2 install-horovod)"
     from r2d2.cluster.horovod_group import built_backends
 
-    return f"loads, with {', '.join(built_backends())}"
+    if group.size > 1:
+        return f"{group.size} ranks, {try_allreduce(group, device)}"
+    loads = f"loads, with {', '.join(built_backends())}"
+    return f"{loads}; {try_alone()}" if device.startswith("GPU") else loads
 
 
 def _config(config: Config, group: Group, envs: int) -> str:

@@ -61,7 +61,9 @@ def _memory(
     config: Config, group: Group, envs: int, spec: SegmentSpec, packed_row_bytes: float
 ) -> dict[str, float]:
     segment = sum(field.nbytes for field in spec.fields().values())
-    batches = (config.learner.prefetch + 3) * config.learner.batch_size + config.queue_capacity
+    batches = (
+        (config.learner.prefetch or 2) + 3
+    ) * config.learner.batch_size + config.queue_capacity
     needs = {
         "processes": _LEARNER_BYTES + _RAY_BYTES + _ACTOR_BYTES * -(-envs // config.actors.envs),
         "segments in flight": segment * (group.share(batches) + envs * (config.actors.credits + 2)),

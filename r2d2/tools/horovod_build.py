@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -134,8 +133,7 @@ def install(say: Callable[[str], None], jobs: int, archive: Path | None, rebuild
                     work,
                 )
                 archive = next(work.glob("*.tar.gz"))
-            with tarfile.open(archive) as tar:
-                tar.extractall(work, filter="data")
+            shutil.unpack_archive(archive, work, "gztar")  # Its hash is known, and so its paths.
             source = work / f"horovod-{VERSION}"
             adjust(source)
             environ = {

@@ -66,7 +66,9 @@ def test_the_built_in_encoder_ignores_order_and_padding(frames):
         ]
     tf.nest.map_structure(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *outputs)
     days = segments["observation.jars.days"][:, 1:][present[:, 1:]]
-    assert agent.model.weights["normalizer.jars.days/1"].numpy()[0] == pytest.approx(days.mean(), 1e-4)
+    assert agent.model.weights["normalizer.jars.days/1"].numpy()[0] == pytest.approx(
+        days.mean(), 1e-4
+    )
 
 
 @pytest.mark.parametrize("kind", ["npz", "minari"])
