@@ -144,3 +144,11 @@ class Spy(Counting):
             "tensorflow": "libtensorflow" in Path("/proc/self/maps").read_text(),
             "gpus_hidden": os.environ.get("CUDA_VISIBLE_DEVICES") == "",
         }
+
+
+class Bound(Counting):
+    """Notes the cores that its process may run on, in the working folder."""
+
+    def __init__(self, env_index=0):
+        super().__init__(env_index)
+        Path(f"cores-{env_index}").write_text(" ".join(map(str, os.sched_getaffinity(0))))

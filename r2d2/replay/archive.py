@@ -9,10 +9,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from r2d2.data.spec import Arrays
 from r2d2.data.npz_files import save_arrays
+from r2d2.data.spec import Arrays
 from r2d2.replay.store import ReplayBuffer
 
 _MOST_WAITING = 2  # Files. A disk that is slower than the actors holds them back.

@@ -9,6 +9,7 @@ from r2d2.config import layers
 from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.load import load_config, load_without_agent
 from r2d2.config.settings import Config, LearnerSettings
+from r2d2.system import machine
 from r2d2.system.device import claim_share, naming_what_to_lower
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
@@ -25,6 +26,7 @@ def join(stack: contextlib.ExitStack, source: ConfigSource | None, overrides: Ov
     stack.enter_context(naming_what_to_lower())
     if group.size > 1:  # The first collective is an op, after which GPU and threads are fixed.
         learner = _learner_here(source, overrides)
+        machine.show_only(machine.Gpu(group.local_rank, named=False))
         claim_share(import_tensorflow(), learner.device, learner.threads, group)
     return group
 

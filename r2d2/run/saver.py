@@ -33,6 +33,11 @@ class Saver:
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._prune(saved=False)  # What a killed process wrote after its last checkpoint.
 
+    @property
+    def busy(self) -> bool:
+        """The same on all ranks."""
+        return bool(self._archiving or self._writing)
+
     def begin(self, clock: int, write: Write | None) -> None:
         self._archiving = *self._mixer.save(clock), write
 

@@ -64,7 +64,7 @@ class Session:
 
     def save(self, vote: Vote, begin: bool) -> None:
         self._saver.advance(vote)
-        if begin:
+        if begin and not self._saver.busy:
             self._begin_saving(together=True)
             if not self._learner.intervals.checkpoint:  # One for each round leaves no time.
                 self._saver.finish()

@@ -14,8 +14,8 @@ import numpy as np
 
 from r2d2.config import yaml_reader
 from r2d2.config.stored import with_newer_keys
-from r2d2.data.spec import Arrays
 from r2d2.data.npz_files import save_arrays
+from r2d2.data.spec import Arrays
 from r2d2.storage.atomic import move_synced, write_synced
 from r2d2.system.errors import InputError
 

@@ -26,6 +26,7 @@ class Lock:
 
     def acquire(self) -> bool:
         """False if another process has it."""
+        self._lock = self._native()
         try:
             try:
                 self._lock.acquire(timeout=0.5)  # `in_use` holds it for a moment.
@@ -35,7 +36,7 @@ class Lock:
                 self._lock = filelock.SoftFileLease(
                     self._marker, lease_duration=LEASE_SECONDS, thread_local=False
                 )
-                self._lock.acquire(timeout=1.2 * LEASE_SECONDS)
+                self._lock.acquire(timeout=1.2 * LEASE_SECONDS + 2)
         except filelock.Timeout:
             return False
         return True

@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,12 @@ from r2d2.system.errors import InputError
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 SHARED = Path("/dev/shm")
 CORES_VARIABLE = "R2D2_CORES"  # How a sweep gives a trial its share.
+_ALL_GPUS = "R2D2_HOST_GPUS"  # What a process saw before `show_only`.
+_COUNT_GPUS = """
+import ctypes
+cuda, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+print(0 if cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count)) else count.value)
+"""
 
 
 def _limits(*names: str) -> Iterator[list[int]]:
@@ -53,22 +60,32 @@ def _allowed(process: int) -> set[int]:
 
 
 class Gpu(NamedTuple):
-    place: int  # Among those that a process sees.
-    named: bool  # By the user. Otherwise it wraps around.
+    place: int
+    # By the user, among all that the job has on the host. Otherwise it counts among those that the
+    # process sees, and wraps around.
+    named: bool
 
 
 def show_only(gpu: Gpu | None) -> None:
-    """Hides all other GPUs from this process, which must not have used one yet."""
-    shown = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if gpu is None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    elif shown is None:
-        place = gpu.place if gpu.named else gpu.place % (gpus() or gpu.place + 1)
-        os.environ["CUDA_VISIBLE_DEVICES"] = str(place)
-    elif gpu.named and gpu.place >= len(shown.split(",")):
-        raise InputError(f"actors.gpu is {gpu.place}, but the actors see only {shown!r}. Lower it.")
-    else:
-        os.environ["CUDA_VISIBLE_DEVICES"] = (ids := shown.split(","))[gpu.place % len(ids)]
+    """Hides all other GPUs from this process and its children. It must not have used one yet.
+
+    TensorFlow's own switch would not hold for its optimizer's clusters, or for a simulator.
+    """
+    shown = _visible_gpus() if gpu else []
+    if gpu and gpu.named:
+        shown = os.environ.get(_ALL_GPUS, "").split() or shown
+        if gpu.place >= len(shown):
+            raise InputError(f"actors.gpu is {gpu.place}, but the host has {len(shown)}. Lower it.")
+    os.environ.setdefault(_ALL_GPUS, " ".join(shown))
+    if gpu is None or shown:
+        os.environ["CUDA_VISIBLE_DEVICES"] = shown[gpu.place % len(shown)] if gpu else ""
+
+
+def _visible_gpus() -> list[str]:
+    """Another process asks the driver, which reads CUDA_VISIBLE_DEVICES only once."""
+    done = subprocess.run([sys.executable, "-ISc", _COUNT_GPUS], capture_output=True, text=True)
+    count, shown = int(done.stdout or 0), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (shown.split(",") if shown else list(map(str, range(count))))[:count]
 
 
 def gpus() -> int:

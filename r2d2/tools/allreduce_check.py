@@ -20,7 +20,9 @@ def try_allreduce(group: Group, device: str) -> str:
         raise RunError("only some ranks have a working GPU, so no allreduce was tried.")
     tf = import_tensorflow()
     with group.together(), group.bounded(), tf.device(device):
-        total = group.sum_tensor(tf.identity(np.array([1, group.rank], np.float32))).numpy().tolist()
+        total = (
+            group.sum_tensor(tf.identity(np.array([1, group.rank], np.float32))).numpy().tolist()
+        )
     if total != [group.size, sum(range(group.size))]:
         raise RunError(f"an allreduce on {device} gave the wrong sums, {total}.")
     through = group.backend if not group.nccl else group.backend.split(", ")[device[:3] == "CPU"]

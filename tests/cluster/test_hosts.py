@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.cluster.lab import ADDRESSES, NAMES
-from tests.helpers import ROOT, need, records, started, summary, wait_until
+from tests.helpers import ROOT, need, overrides, records, started, summary, toy, wait_until
 
 pytestmark = pytest.mark.cluster
 ALPHA, BETA, GAMMA = ADDRESSES.values()
@@ -98,19 +98,25 @@ SlurmdSpoolDir={root}/spool
 SlurmctldPidFile={root}/ctld.pid
 SlurmdPidFile={root}/d.pid
 ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
+TaskPlugin=task/affinity
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
+GresTypes=gpu
 MpiDefault=none
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
-NodeName=alpha CPUs=2
+NodeName=alpha CPUs=2 Sockets=1 CoresPerSocket=2 ThreadsPerCore=1 Gres=gpu:2
 PartitionName=all Nodes=alpha Default=YES
 """
 
 
-def test_the_slurm_script_trains_two_ranks_through_three_jobs(lab):
+@contextlib.contextmanager
+def running_slurm(lab):
+    """Gives a function that runs a command on the node. Two made-up GPUs can be asked for."""
     need(shutil.which("slurmd"), "Slurm")
-    root, run = lab.root, lab.root / "alpha/run"
+    root = lab.root
     (root / "slurm.conf").write_text(SLURM.format(root=root))
+    (root / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
     host = [*lab.on("alpha"), f"SLURM_CONF={root}/slurm.conf"]
 
     def slurm(*command):
@@ -125,6 +131,33 @@ def test_the_slurm_script_trains_two_ranks_through_three_jobs(lab):
             stack.enter_context(started([*host, name, "-D"])) for name in ("slurmctld", "slurmd")
         ]
         wait_until(lambda: "idle" in slurm("sinfo"), 60, daemons[1])
+        yield slurm
+
+
+def test_under_slurms_binding_the_actors_have_all_of_the_jobs_cores(lab):
+    node = lab.root / "alpha"
+    settings = toy("Bound", stop__updates=2, network__core="none", learner__device="cpu")
+    settings |= {"actors.count": None, "actors.runtime": "onnx", "actors.envs": 1}
+    with running_slurm(lab) as slurm:
+
+        def job(name, *flags):
+            script = [ROOT / "launch/slurm.sh", name, *overrides(settings)]
+            slurm("sbatch", "--wait", f"--output={name}.log", *flags, *script)
+            assert (node / name / "summary.json").exists(), (node / f"{name}.log").read_text()
+            cores = [file.read_text().split() for file in sorted(node.glob("cores-*"))]
+            for file in node.glob("cores-*"):
+                file.unlink()
+            return cores
+
+        first, second = job("bound", "--ntasks=2", "--cpus-per-task=1")
+        assert len(first) == len(second) == 1 and first != second
+        for name, *flags in ("gpu", "--gpus=1", "--cpus-per-gpu=2"), ("whole", "--exclusive"):
+            assert {*first, *second} <= {*job(name, "--ntasks=1", *flags)[0]}
+
+
+def test_the_slurm_script_trains_two_ranks_through_three_jobs(lab):
+    root, run = lab.root, lab.root / "alpha/run"
+    with running_slurm(lab) as slurm, contextlib.ExitStack() as stack:
         arguments = [ROOT / "launch/slurm.sh", "run", "cartpole-r2d2", "log.every_seconds=0.5"]
         arguments += ["actors.count=0", "learner.xla=false", "eval.every=null"]
         arguments += ["actors.runtime=tensorflow", "network.core=none"]

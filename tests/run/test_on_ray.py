@@ -121,3 +121,4 @@ def test_bench():
     for name in "pipeline", "environments_alone", "actor_alone":
         assert 0 < result[name] < 1000  # Its steps sleep for 2 ms.
     assert result["learner_alone"] > 0 and result["cpu_limit"] > 0 and result["advice"]
+    assert result["step_seconds"] > 0 and result["actor_cores_needed"] > 0

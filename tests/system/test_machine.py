@@ -9,8 +9,8 @@ from r2d2.config.load import load_config
 from r2d2.policy.runtime import make_runtime
 from r2d2.run.plan import make_plan
 from r2d2.system import machine
-from r2d2.system.device import choose_device
-from r2d2.system.errors import InputError
+from r2d2.system.device import choose_device, naming_what_to_lower
+from r2d2.system.errors import InputError, RunError
 from r2d2.system.group import Group
 from tests.helpers import pipeline, toy
 
@@ -76,3 +76,28 @@ def test_actors_infer_on_the_device_that_they_are_given():
     np.testing.assert_equal(there.run(inputs), here.run(inputs))
     with pytest.raises(InputError, match=r"no GPU:0 .*actors\.device=cpu"):
         make_runtime(graph, "GPU:0")
+
+
+@pytest.mark.parametrize(
+    ("own", "parent", "slurm", "cores"),
+    [
+        (range(32), range(32), None, 8),  # horovodrun
+        (range(8, 16), range(64), 32, 8),  # srun --cpus-per-task=8, on half a node
+        (range(32), range(64), 32, 8),  # srun --cpus-per-gpu=8
+        (range(64), range(64), 32, 8),  # Slurm that confines nothing
+        (range(16), range(32), None, 8),  # mpirun, which binds two ranks to each socket
+        (range(1), range(32), None, 1),
+    ],
+)
+def test_cores_are_divided_among_four_ranks_once(own, parent, slurm, cores, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(parent if pid else own))
+    monkeypatch.setattr(machine, "MEMBERSHIP", Path("none"))
+    if slurm:
+        monkeypatch.setenv("SLURM_STEP_ID", "0")
+        monkeypatch.setenv("SLURM_CPUS_ON_NODE", str(slurm))
+    assert machine.cores(4) == cores
+
+
+def test_full_memory_names_what_to_lower():
+    with pytest.raises(RunError, match=r"OOM when.*learner\.batch_size"), naming_what_to_lower():
+        tf.zeros([2**45]) + 1

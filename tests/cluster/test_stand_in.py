@@ -1,0 +1,66 @@
+"""Real runs on the stand-in GPU of benchmarks/, which counts calls and computes nothing."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.stand_in.build import environment
+from tests.helpers import GLOO, ROOT, loopback_only, overrides, r2d2, toy
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture
+def gpus(tmp_path):
+    """A function from a number of GPUs to the variables of a host that has them."""
+    host = {name: x for name, x in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+    host |= environment() | {"STAND_IN_LOG": str(tmp_path / "calls")}
+    return lambda count: host | {"STAND_IN_GPUS": str(count)}
+
+
+def contexts():
+    """The GPUs that each process opened, for those that opened any."""
+    logs = (file.read_text().splitlines() for file in Path().glob("calls.*"))
+    return sorted(
+        filter(None, ([x.split()[1] for x in log if x.startswith("context")] for log in logs))
+    )
+
+
+def test_an_update_stays_on_the_gpu(gpus):
+    command = [sys.executable, ROOT / "benchmarks/gpu_counts.py", "env.id=CartPole-v1"]
+    command += ["agent.name=impala", "optimizer.learning_rate={start: 1e-3, end: 0}"]
+    printed = subprocess.check_output([*loopback_only(), *command], env=gpus(1), text=True)
+    counts = json.loads(printed.splitlines()[-1])
+    assert 50 < counts["launch"] <= 300 and counts["to_host"] <= 2 and counts["to_device"] == 1
+    assert counts["conditions_fetched"] == 0 and counts["batch_is_pinned"]
+    assert counts["batch_leaves_python_free"] and counts["batch_has_its_own_stream"]
+
+
+def test_two_ranks_of_eight_open_one_gpu_each_and_nothing_else_opens_any(gpus):
+    settings = toy("Spy", stop__updates=6, eval__every=2, network__core="none", actors__count=2)
+    settings |= {"actors.runtime": "onnx", "learner.xla": None, "learner.epochs": 2}
+    done = r2d2(
+        "train", *overrides(settings), "--run-dir=a", prefix=[*loopback_only(), *GLOO], env=gpus(8)
+    )
+    assert done.stderr.count("training on GPU:0") == 2 and contexts() == [["0"], ["1"]]
+    r2d2("export", "a", "--out=saved", env=gpus(8))
+    assert contexts() == [["0"], ["1"]]
+
+
+def test_the_doctor_tries_an_allreduce_and_finds_what_a_first_run_would(gpus):
+    done = r2d2("doctor", prefix=[*loopback_only(), *GLOO], env=gpus(1), code=1)
+    assert "FAIL  ranks: There are more ranks than GPUs" in done.stdout
+    assert "an allreduce on GPU:0 works with Gloo" in done.stdout
+    assert "XLA with libdevice work" in done.stdout
+
+
+def test_a_gpu_without_libdevice_is_refused_at_the_start_with_the_fix(gpus):
+    environ = gpus(1) | {"XLA_FLAGS": "--xla_gpu_cuda_data_dir=none", "PATH": "/bin"}
+    hidden = 'for x in /usr/local/cuda*/; do mount -t tmpfs none "$x"; done 2>/dev/null; exec "$@"'
+    prefix = [*loopback_only(), "unshare", "--mount", "sh", "-c", hidden, "sh"]
+    done = r2d2("train", "cartpole-impala", "actors.count=0", prefix=prefix, env=environ, code=2)
+    assert "libdevice" in done.stderr and "--xla_gpu_cuda_data_dir" in done.stderr
