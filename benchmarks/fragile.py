@@ -24,6 +24,7 @@ def main() -> None:
         "env.step_timeout": 2,
         "env.wrappers": [{f"{SIMULATORS}:Fragile": {"folder": str(faults)}}],
         "log.every_seconds": 0.25,
+        "stop.env_steps": 700_000,
     }
     run = Run(options.folder / "run", "cartpole-impala", settings)
     with run.started() as process:

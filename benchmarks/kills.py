@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+import signal
 import sys
 import tempfile
 import time
@@ -15,16 +16,23 @@ from pathlib import Path
 import psutil
 from runs import Run
 
-KILLS = {"actor": 48, "store": 28, "run": 4, "run, inside a save": 20}
+KILLS = {"actor": 48, "store": 28, "run": 4, "run, by a hang-up": 6, "run, inside a save": 14}
 TITLES = {"actor": "ray::Worker", "store": "ray::ParameterStore"}
 SETTINGS = {
     "actors.count": 2,
     "actors.envs": 16,
+    "actors.transport": "ray",  # Which has a store to kill, too.
     "checkpoint.every_seconds": 0.5,
+    "agent.epsilon": 0.4,
     "learner.xla": False,  # It would compile at every start.
     "log.every_seconds": 0.25,
 }
-NO_END = {"eval.every": None, "stop.score": None, "stop.seconds": None}
+NO_END = {
+    "eval.every": None,
+    "stop.score": None,
+    "stop.env_steps": None,
+    "optimizer.learning_rate": 5e-4,
+}
 
 
 def kill_one(run: Run, learner: psutil.Process, kind: str, chance: random.Random) -> None:
@@ -61,6 +69,13 @@ def freeze_inside_a_save(run: Run, learner: psutil.Process, files: int) -> None:
         learner.resume()
 
 
+def hang_up(run: Run, learner: psutil.Popen) -> None:
+    updates = run.latest("updates")
+    learner.send_signal(signal.SIGHUP)
+    if learner.wait(120) != 143 or last_completed(run) < updates:
+        sys.exit(f"A hang-up lost some of {updates} updates. See {run.log}")
+
+
 def last_completed(run: Run) -> int:
     names = sorted(name for name in os.listdir(run.folder / "checkpoints") if name[0] != ".")
     return int(names[-1].split("-")[-1])
@@ -82,6 +97,8 @@ def live_until_killed(run: Run, plan: list[str], chance: random.Random, saved: i
             made.append(plan.pop())
             if made[-1] in TITLES:
                 kill_one(run, learner, made[-1], chance)
+            elif made[-1] == "run, by a hang-up":
+                hang_up(run, learner)
             elif made[-1] != "run":
                 freeze_inside_a_save(run, learner, chance.randrange(8))
     return made
@@ -104,7 +121,7 @@ def main() -> None:
             made.update(live_until_killed(run, plan, chance, saved))
             saved = last_completed(run)
             print(f"{made.total()} kills; update {saved} is saved", flush=True)
-        summary = run.finish({"stop.seconds": run.latest("seconds") + 280})
+        summary = run.finish({"stop.env_steps": run.latest("env_steps") + 150_000})
     del os.environ["TMPDIR"]
     starts, log = json.loads((run.folder / "starts.json").read_text()), run.log.read_text()
     if starts[-1]["updates"] != saved or re.search("damaged|is missing|fills again", log):

@@ -13,9 +13,9 @@ from collections.abc import Iterator
 import numpy as np
 import psutil
 
-from r2d2.actor.random_actions import RandomActions
 from r2d2.config.settings import EnvSettings
 from r2d2.data.cutter import Cutter
+from r2d2.data.random_actions import RandomActions
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays, EnvSpec, Field, Leaf
 from r2d2.envs.choose import make_batch

@@ -1,46 +1,35 @@
-"""Trains the tasks of scores.yaml over their seeds, and writes a table and a plot of each.
+"""Trains the suite of scores.yaml on the defaults, scores each last checkpoint, and writes a table.
 
-Each run is serial, on one core, so that a seed gives the same curve again. The command goes on
-where it stopped, inside a run too.
+The command goes on where it stopped, inside a run too.
 """
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import yaml
-from peers.launch import LOOPBACK_ONLY, python_with
 from runs import Run
 
+from r2d2.monitor.ranking import interquartile_mean
 from r2d2.storage.atomic import replace_text
-from r2d2.storage.run_folder import RunFolder
-from r2d2.system import machine
-from r2d2.tools import plot
 
-HERE = Path(__file__).resolve().parent
-TASKS = yaml.safe_load((HERE / "scores.yaml").read_text())
-_INSTALLING = threading.Lock()  # The peer's seeds start together, and share one environment.
+SUITE = yaml.safe_load(Path(__file__).with_name("scores.yaml").read_text())
+TASKS, SEEDS = SUITE["tasks"], SUITE["seeds"]
 
 
 class Job(NamedTuple):
     root: Path
     task: str
-    label: str
+    agent: str
     seed: int
 
     @property
     def folder(self) -> Path:
-        return self.root / self.task / self.label.replace(" ", "-") / f"seed-{self.seed}"
-
-    @property
-    def arguments(self) -> str:
-        return TASKS[self.task]["runs"][self.label]
+        return self.root / self.task / self.agent / f"seed-{self.seed}"
 
     def result(self) -> dict[str, Any] | None:
         file = self.folder / "score.json"
@@ -48,54 +37,40 @@ class Job(NamedTuple):
 
     def finish(self) -> None:
         if self.result() is None:
-            result = self._train_peer() if self.arguments.endswith(".py") else self._train()
+            task = TASKS[self.task]
+            settings = {key: value for key, value in task.items() if "." in key}
+            settings |= {"seed": self.seed, "stop.env_steps": task["steps"][self.agent]}
+            run = Run(self.folder, f"agent.name={self.agent}", settings)
+            result = run.finish() | {"score": run.score()}
             replace_text(self.folder / "score.json", json.dumps(result))
-            shown = (f"{key} {result[key]:.7g}" for key in ("score", "env_steps", "seconds"))
-            print(f"{self.task}, {self.label}, seed {self.seed}:", *shown, flush=True)
-
-    def _train(self) -> dict[str, Any]:
-        config, *overrides = self.arguments.split()
-        run = Run(self.folder, config, {"seed": self.seed, "actors.count": 0}, *overrides)
-        return run.finish() | {"score": run.score()}
-
-    def _train_peer(self) -> dict[str, Any]:
-        """It cannot resume, so a run that was stopped starts again."""
-        packages = yaml.safe_load((HERE / "peers/trainers.yaml").read_text())["sb3"]["install"]
-        with _INSTALLING:
-            python = python_with(self.root / "sb3", [*packages, "minatar==1.0.*"])
-        self.folder.mkdir(parents=True, exist_ok=True)
-        command = [python, HERE / self.arguments, str(self.seed), self.folder]
-        return json.loads(subprocess.check_output([*LOOPBACK_ONLY, *command]))
+            about = f"{result['score']:.4g} in {result['seconds']:.0f} s"
+            print(f"{self.task}, {self.agent}, seed {self.seed}: {about}", flush=True)
 
 
 def row(jobs: list[Job]) -> str:
-    def listed(key: str, form: str, unit: float = 1) -> str:
-        return ", ".join(f"{result[key] / unit:{form}}" for result in results)
-
-    results, first = [job.result() or {} for job in jobs], jobs[0]
-    scores = [result["score"] for result in results]
-    spread = f" ± {float(f'{statistics.stdev(scores):.2g}'):g}" if len(scores) > 1 else ""
-    cells = [TASKS[first.task]["title"], first.label, ", ".join(str(job.seed) for job in jobs)]
-    cells += [listed("env_steps", ".0f", 1000), listed("seconds", ".0f"), listed("score", ".4g")]
-    cells += [f"{statistics.mean(scores):.3g}{spread}", TASKS[first.task].get("reference", "")]
-    return f"| {' | '.join(cells)} |".replace(" -", " −")
-
-
-def curve(jobs: list[Job]) -> plot.Curve:
-    runs = [plot.points_of(RunFolder(job.folder), "env_steps", "train_return") for job in jobs]
-    return plot.Curve.of(jobs[0].label, runs)
+    task, agent = TASKS[jobs[0].task], jobs[0].agent
+    results = [job.result() for job in jobs]
+    scores = [result["score"] for result in results if result]
+    goal = task["goal"][agent] if isinstance(task["goal"], dict) else task["goal"]
+    cells = [task["title"], agent, f"{task['steps'][agent] // 1000:,}k"]
+    cells.append(", ".join(f"{x['score']:.4g}" if x else "not run" for x in results))
+    cells.append(f"{interquartile_mean(np.array(scores)):.4g}")
+    cells.append(f"{goal}{', missed' * (statistics.median(scores) < goal)}")
+    cells.append(f"{statistics.median(x['seconds'] for x in results if x):.0f}")
+    return f"| {' | '.join([*cells, task.get('published', '')])} |".replace(" -", " −")
 
 
 def report(root: Path) -> None:
     """Of every run in the folder that has finished."""
-    columns = "task", "agent", "seeds", "steps, thousands", "seconds", "scores", "mean", "reference"
+    seeds = f"seeds {', '.join(map(str, SEEDS))}"
+    columns = "task", "agent", "steps", seeds, "interquartile mean", "goal", "seconds", "published"
+    rows = [
+        [Job(root, name, agent, seed) for seed in SEEDS]
+        for name, task in TASKS.items()
+        for agent in task["steps"]
+    ]
     lines = [f"| {' | '.join(columns)} |", "|---" * len(columns) + "|"]
-    for name, task in TASKS.items():
-        rows = [[Job(root, name, label, seed) for seed in task["seeds"]] for label in task["runs"]]
-        rows = [done for jobs in rows if (done := [job for job in jobs if job.result()])]
-        lines += map(row, rows)
-        if rows:
-            plot.draw(list(map(curve, rows)), "env_steps", "train_return", root / f"{name}.png")
+    lines += [row(jobs) for jobs in rows if any(job.result() for job in jobs)]
     replace_text(root / "table.md", "\n".join(lines) + "\n")
 
 
@@ -103,17 +78,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tasks", nargs="+", choices=list(TASKS), default=list(TASKS))
-    parser.add_argument("--agents", nargs="+", help="only the rows with these names")
-    options, at_once = parser.parse_args(), machine.cores()
-    os.environ |= {machine.CORES_VARIABLE: "1", "OMP_NUM_THREADS": "1"}
+    parser.add_argument("--agents", nargs="+", help="only the rows of these")
+    parser.add_argument("--seeds", nargs="+", type=int, choices=SEEDS, default=SEEDS)
+    parser.add_argument("--at-once", type=int, default=1, help="runs that share the machine")
+    options = parser.parse_args()
     jobs = [
-        Job(options.folder, name, label, seed)
+        Job(options.folder, name, agent, seed)
+        for seed in options.seeds
         for name in options.tasks
-        for label in TASKS[name]["runs"]
-        for seed in TASKS[name]["seeds"]
-        if label in (options.agents or [label])
+        for agent in TASKS[name]["steps"]
+        if agent in (options.agents or [agent])
     ]
-    with ThreadPoolExecutor(at_once) as pool:
+    with ThreadPoolExecutor(options.at_once) as pool:
         list(pool.map(Job.finish, jobs))
     report(options.folder)
 

@@ -1,68 +1,58 @@
-# For scores.py. Each run is the arguments of `r2d2 train`, or a peer's script.
-# Tuning used seeds from 100.
-pong:
-  title: Pong from pixels
-  seeds: [1]
-  runs: {R2D2: pong-cpu-r2d2}
-  reference: IMPALA, 20.4 at 50M [1]
-minatar:
-  title: MinAtar Breakout
-  seeds: [1, 2]
-  runs:
-    IMPALA: minatar-impala stop.env_steps=1000000
-    R2D2: minatar-r2d2
-    RecurrentPPO: peers/minatar_sb3.py
-repeat-previous:
-  title: RepeatPreviousEasy
-  seeds: [1, 2, 3]
-  runs: {R2D2: repeat-previous-r2d2 network.previous_action=false network.previous_reward=false}
-  reference: &popgym GRU, 1.0 at 15M [2]
-repeat-first:
-  title: RepeatFirstEasy
-  seeds: [1, 2, 3]
-  runs: {R2D2: repeat-first-r2d2}
-  reference: *popgym
-position-only:
-  title: PositionOnlyCartPoleEasy
-  seeds: [1, 2, 3]
-  runs: {PPO: position-only-ppo}
-  reference: *popgym
-acrobot:
-  title: Acrobot, on defaults
-  seeds: [1, 2]
-  runs:
-    IMPALA: env.id=Acrobot-v1 agent.name=impala stop.env_steps=3000000 stop.score=-88
-    R2D2: env.id=Acrobot-v1 agent.name=r2d2 stop.env_steps=3000000 stop.score=-85
-  reference: A2C, −83 at 500k; DQN, −77 at 100k [3]
-lunar-lander:
-  title: LunarLander, on defaults
-  seeds: [1, 2]
-  runs:
-    IMPALA: env.id=LunarLander-v3 agent.name=impala stop.env_steps=3000000 stop.score=230
-    R2D2: env.id=LunarLander-v3 agent.name=r2d2 stop.env_steps=3000000 stop.score=240
-  reference: on v2, A2C, 156 at 200k; PPO, 242 at 1M [3]
-ablation:
-  title: RepeatFirstEasy in sequences of 10
-  seeds: [1, 2]
-  runs:
-    zero state: repeat-first-r2d2 stop.score=null stop.env_steps=150000 eval.every=null
-      sequence.length=10 sequence.burn_in=0 sequence.stored_state=false
-    stored state: repeat-first-r2d2 stop.score=null stop.env_steps=150000 eval.every=null
-      sequence.length=10 sequence.burn_in=0
-    stored state and burn-in: repeat-first-r2d2 stop.score=null stop.env_steps=150000
-      eval.every=null sequence.length=10 sequence.burn_in=10
-cartpole:
-  title: CartPole
-  seeds: [1, 2, 3]
-  runs: {IMPALA: cartpole-impala, A2C: cartpole-a2c}
-  reference: A2C, 500 at 500k [3]
-cartpole-hidden:
-  title: CartPole without velocities
-  seeds: [1, 2, 3]
-  runs: {PPO: cartpole-hidden-ppo}
-  reference: recurrent PPO, 500 at 100k [3]
-pendulum:
-  title: Pendulum
-  seeds: [11, 12, 13]
-  runs: {PPO: pendulum-ppo, IMPALA: pendulum-impala}
-  reference: PPO, −172 at 100k [3]
+# For scores.py. A run sets only what is here and `agent.name`. Tuning used seeds from 100.
+seeds: [1, 2, 3]
+tasks:
+  cartpole:
+    title: CartPole
+    env.id: CartPole-v1
+    goal: 475
+    steps: {impala: 300_000, ppo: 300_000, r2d2: 300_000}
+    published: 500 at 50k [1]
+  cartpole-hidden:
+    title: CartPole without velocities
+    env.id: CartPole-v1
+    env.wrappers: [{"r2d2.envs.wrappers:KeepIndices": {indices: [0, 2]}}]
+    goal: 475
+    steps: {impala: 300_000, ppo: 300_000, r2d2: 300_000}
+    published: 500 at 100k [1]
+  acrobot:
+    title: Acrobot
+    env.id: Acrobot-v1
+    goal: -90
+    steps: {impala: 300_000, ppo: 300_000, r2d2: 150_000}
+    published: −69 at 100k [1]
+  lunar-lander:
+    title: LunarLander
+    env.id: LunarLander-v3
+    goal: 240
+    steps: {impala: 1_000_000, ppo: 1_000_000, r2d2: 1_000_000}
+    published: 242 at 1M [1]
+  pendulum:
+    title: Pendulum
+    env.id: Pendulum-v1
+    goal: -180
+    steps: {impala: 300_000, ppo: 300_000, sac: 20_000}
+    published: SAC, −152 at 20k [1]
+  inverted-pendulum:
+    title: InvertedPendulum
+    env.id: InvertedPendulum-v5
+    goal: 950
+    steps: {impala: 500_000, ppo: 500_000}
+  hopper:
+    title: Hopper
+    env.id: Hopper-v5
+    goal: {ppo: 2400, sac: 2000}
+    steps: {ppo: 1_000_000, sac: 300_000}
+    published: PPO 2,383 and SAC 2,310, at 1M [2]
+  breakout:
+    title: MinAtar Breakout
+    env.id: MinAtar/Breakout-v1
+    goal: {impala: 20, r2d2: 35}
+    steps: {impala: 2_000_000, r2d2: 1_000_000}
+    published: DQN 10 at 5M; PPO 28 at 10M [3]
+  repeat-previous:
+    title: RepeatPreviousMedium, attention core
+    env.id: popgym-RepeatPreviousMedium-v0
+    network.core: attention
+    goal: 0.8
+    steps: {r2d2: 3_000_000}
+    published: GRU −0.32 and LMU 0.79, at 15M [4]

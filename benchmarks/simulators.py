@@ -56,3 +56,15 @@ class Fragile(gym.Wrapper):
                 ctypes.string_at(0)
             time.sleep(3600)
         return self.env.step(action)
+
+
+class Uneven(gym.Wrapper):
+    """A step waits for a time drawn from an exponential distribution."""
+
+    def __init__(self, env: gym.Env, mean: float) -> None:
+        super().__init__(env)
+        self._mean, self._random = mean, random.Random()
+
+    def step(self, action: Any) -> Any:
+        time.sleep(self._random.expovariate(1 / self._mean))
+        return self.env.step(action)

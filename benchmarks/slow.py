@@ -21,7 +21,9 @@ def main() -> None:
         "env.id": "Pendulum-v1",  # It never ends an episode by itself.
         "env.processes": True,
         "env.wrappers": [{f"{SIMULATORS}:Slow": slow}],
+        "actors.count": 1,
         "actors.envs": ENVS,
+        "stop.env_steps": None,
         "stop.seconds": WARM_UP + options.seconds,
     }
     run = Run(options.folder / "run", "cartpole-impala", settings)

@@ -34,6 +34,7 @@ def main() -> None:
         "checkpoint.every_seconds": 20,
         "eval.episodes": 8,
         "stop.score": None,
+        "stop.env_steps": None,
         "stop.seconds": 60 * options.minutes,
     }
     run, samples = Run(options.folder / "run", "cartpole-r2d2", settings), []

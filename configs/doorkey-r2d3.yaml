@@ -1,11 +1,13 @@
 # R2D3 on MiniGrid's DoorKey-8x8. Record demonstrations first, and set demos.path.
+base: _as-published.yaml
 env:
   id: MiniGrid-DoorKey-8x8-v0
   observation_keys: [image]
 agent:
   name: r2d3
   discount: 0.95
-  n_steps: 5
+  epsilon: 0.4
+  target_every: 100
 network:
   torso: mlp
   hidden: [128]

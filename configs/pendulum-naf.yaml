@@ -1,4 +1,5 @@
 # NAF on Pendulum.
+base: _as-published.yaml
 env: {id: Pendulum-v1, reward_scale: 0.1}
 agent: {name: naf, discount: 0.97, n_steps: 3, noise: 0.5}
 network: {hidden: [64, 64], core: none, previous_action: false, previous_reward: false}

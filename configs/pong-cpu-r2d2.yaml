@@ -1,5 +1,6 @@
 # R2D2 on Pong from pixels, made for a CPU: small frames, a small network, and no memory but the
 # frame stack. It stops when an evaluation scores 19.
+base: _as-published.yaml
 env:
   id: ALE/Pong-v5
   kwargs: {repeat_action_probability: 0.0, img_height: 42, img_width: 42}

@@ -1,4 +1,5 @@
 # IMPALA on Pong from pixels, with the paper's settings, the DQN convolutions and an LSTM of 512.
+base: _as-published.yaml
 env:
   id: ALE/Pong-v5
   kwargs: {repeat_action_probability: 0.0}
@@ -8,9 +9,11 @@ agent:
   entropy_cost: 0.01
   trace_decay: 1
   normalize_values: false
+  normalize_advantages: false
 network:
   torso: dqn
   core_size: 512
+  head_size: 0
 actors:
   envs: 16
 learner:

@@ -1,4 +1,5 @@
 # R2D2 on Pong with the paper's settings. It needs a GPU and many cores to finish.
+base: _as-published.yaml
 env:
   id: ALE/Pong-v5
   kwargs: {repeat_action_probability: 0.0}
@@ -7,6 +8,7 @@ agent:
   discount: 0.997
   n_steps: 5
   target_every: 2500
+  epsilon: 0.4
 network:
   torso: dqn
   core_size: 512

@@ -19,6 +19,8 @@ tf = import_tensorflow()
 # One op at a time, as in a serial run. The other core has the other worker.
 tf.config.threading.set_inter_op_parallelism_threads(1)
 tf.config.threading.set_intra_op_parallelism_threads(1)
+# Optimizing a graph that runs a few times takes longer than it saves.
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 # Two logical devices stand in for GPUs in the tests of placement and staging.
 tf.config.set_visible_devices([], "GPU")
 tf.config.set_logical_device_configuration(

@@ -38,6 +38,11 @@ def consult(folder, moment):
         suffer(file.name.split("-")[1])
 
 
+class Unreadable(dict):
+    def items(self):
+        raise ZeroDivisionError("this is no simulator's fault")
+
+
 class Fragile(gym.Env):
     """Episodes of five steps, which can fail in the third. `only` spares the other environments."""
 
@@ -76,7 +81,7 @@ class Fragile(gym.Env):
             self.consult("step")
             with contextlib.suppress(FileNotFoundError):  # This raises in the actor's own code.
                 (self.folder / "garbage").unlink()
-                return {"index": self.index, "t": 3}, 1.0, True, False, None
+                return {"index": self.index, "t": 3}, 1.0, True, False, Unreadable(a=1)
         return {"index": self.index, "t": self.t}, 1.0, self.t == 5, False, {}
 
 

@@ -1,6 +1,7 @@
 """Builds real parts of the pipeline for tests, and runs the real command."""
 
 import contextlib
+import io
 import json
 import os
 import shutil
@@ -30,10 +31,14 @@ TINY = {
     "actors.envs": 4,
     "actors.runtime": "tensorflow",
     "learner.batch_size": 4,
+    "learner.epochs": 1,
+    "learner.minibatches": 1,
     "learner.xla": False,
+    "network.head_size": 0,
     "network.hidden": [8],
     "network.core_size": 8,
     "sequence.length": 6,
+    "replay.ratio": 4,
     "replay.min_fill": 48,
     "eval.every": None,
 }
@@ -43,6 +48,12 @@ def toy(name, **settings):
     """A config's mapping. Two underscores in a keyword stand for a dot."""
     changes = {key.replace("__", "."): value for key, value in settings.items()}
     return TINY | {"env.id": name if "-v" in name else f"{TOYS}:{name}"} | changes
+
+
+def raw_toy(name, **settings):
+    """For a comparison with a reference: in the task's own units, and with nothing scheduled."""
+    units = {f"env.normalize_{x}": False for x in ("observations", "images", "rewards")}
+    return toy(name, **{"stop.updates": 10**6} | units | settings)
 
 
 @contextlib.contextmanager
@@ -202,3 +213,38 @@ def arrays_of(run):
     from r2d2.storage import checkpoints
 
     return checkpoints.open_any(Path(run), pytest.fail).arrays
+
+
+def load_and_save(run, changes=()):
+    """Resumes a run that is at its limit, and so would be left alone, to see what it restores."""
+    from r2d2.run import session, train
+
+    def save(self, together):
+        self._begin_saving(together)
+        return self._saver.finish(together)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(train, "_summary_if_finished", lambda request: None)
+        patch.setattr(session.Session, "_save", save)
+        return train.train(None, changes, run)
+
+
+def habit(name, kwargs=None, **settings):
+    """As `toy`, for an environment of habits.py."""
+    own = {"env.id": f"{ROOT}/tests/habits.py:{name}", "env.kwargs": kwargs or {}}
+    return (
+        toy("", network__core="none") | own | {k.replace("__", "."): x for k, x in settings.items()}
+    )
+
+
+def scored(run, *arguments):
+    """What `r2d2 eval --json` prints."""
+    from r2d2.cli.main import main
+
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert main(["eval", str(run), "--json", *arguments]) == 0
+    return json.loads(printed.getvalue())
+
+
+def files_in(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}

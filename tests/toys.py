@@ -152,3 +152,19 @@ class Bound(Counting):
     def __init__(self, env_index=0):
         super().__init__(env_index)
         Path(f"cores-{env_index}").write_text(" ".join(map(str, os.sched_getaffinity(0))))
+
+
+class Aim(gym.Env):
+    """One step, which pays for an action near the side's target."""
+
+    observation_space = spaces.Dict(side=spaces.Discrete(2), target=spaces.Box(-2, 2, (1,)))
+    action_space = spaces.Box(-2, 2, (1,))
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        side = int(self.np_random.integers(2))
+        self.shown = {"side": side, "target": np.float32([[-1, 1.5][side]])}
+        return self.shown, {}
+
+    def step(self, action):
+        return self.shown, -float((action - self.shown["target"])[0] ** 2), True, False, {}

@@ -24,6 +24,24 @@ def job() -> dict[str, Any]:
     return json.loads(sys.argv[1])
 
 
+def make(workload: str) -> gym.Env:
+    if workload == "cartpole":
+        return gym.make("CartPole-v1")
+    from minatar.gym import BaseEnv
+
+    env = gym.wrappers.FlattenObservation(BaseEnv("breakout", use_minimal_action_set=True))
+    return AsFloats(env)
+
+
+class AsFloats(gym.ObservationWrapper):
+    def __init__(self, env: gym.Env) -> None:
+        super().__init__(env)
+        self.observation_space = gym.spaces.Box(0, 1, env.observation_space.shape, np.float32)
+
+    def observation(self, observation: np.ndarray) -> np.ndarray:
+        return observation.astype(np.float32)
+
+
 class Progress:
     """Writes the lines that the benchmark watches: the time, trained steps and mean return."""
 

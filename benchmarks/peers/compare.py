@@ -1,4 +1,4 @@
-"""Compares our speed with Sample Factory's, RLlib's and sb3-contrib's, on the same cores.
+"""Compares our speed with PufferLib's, Sample Factory's, RLlib's and sb3-contrib's.
 
 Every run's result is kept in the folder, so the command goes on where it stopped.
 """
@@ -7,6 +7,7 @@ import argparse
 import json
 import math
 import statistics
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,10 @@ from launch import Line, python_with, watch
 TRAINERS = yaml.safe_load(Path(__file__).with_name("trainers.yaml").read_text())
 # Seconds of warm-up after the first trained step, and then of measuring.
 SECONDS = {"cartpole": (2, 8), "pong": (6, 20)}
-UNITS = {"cartpole": ("steps/s", 1), "pong": ("frames/s", 4), "solve": ("s", 1)}
-SOLVED, SOLVE_LIMIT, TUNING_SEED = 475, 60, 100
+UNITS = {"cartpole": ("steps/s", 1), "pong": ("frames/s", 4)}
+# The workload, the mean return to reach, and the seconds that a run has for it.
+RACES = {"solve": ("cartpole", 475, 50), "breakout": ("breakout", 10, 90)}
+TASKS, TUNING_SEED = [*UNITS, *RACES], 100
 
 
 def rate(lines: list[Line], workload: str) -> float | None:
@@ -33,8 +36,8 @@ def rate(lines: list[Line], workload: str) -> float | None:
     return UNITS[workload][1] * (warm[-1][1] - warm[0][1]) / (warm[-1][0] - warm[0][0])
 
 
-def solved_at(lines: list[Line]) -> float | None:
-    return next((seconds for seconds, _, mean in lines if (mean or 0) >= SOLVED), None)
+def reached_at(lines: list[Line], goal: float) -> float | None:
+    return next((seconds for seconds, _, mean in lines if (mean or 0) >= goal), None)
 
 
 class Runs:
@@ -48,13 +51,19 @@ class Runs:
         for stored in map(json.loads, self._file.read_text().splitlines()):
             if key.items() <= stored.items():
                 return stored
-        solve = task == "solve"
-        measure = solved_at if solve else lambda lines: rate(lines, task)
-        job = key | {"workload": "cartpole" if solve else task, "learn": solve}
-        job["limit"] = SOLVE_LIMIT if solve else 240
+        workload, goal, limit = RACES.get(task, (task, None, 240))
+        measure = partial(reached_at, goal=goal) if goal else partial(rate, workload=task)
+        job, latest = (
+            key | {"workload": workload, "learn": bool(goal), "limit": limit},
+            self._folder / "latest",
+        )
         python = python_with(self._folder / name, TRAINERS[name].get("install", []))
-        lines, memory = watch(python, name, job, self._folder / "latest", measure)
-        result = key | {"value": measure(lines) or (math.inf if solve else 0), "megabytes": memory}
+        # Our run goes to its limit and is scored, as a speed only counts if the timed run learns.
+        whole, score = "stop.env_steps" in layout, latest / "score.json"
+        enough = (lambda lines: score.exists() and score.stat().st_size) if whole else measure
+        lines, memory = watch(python, name, job, latest, enough)
+        result = key | {"value": measure(lines) or (math.inf if goal else 0), "megabytes": memory}
+        result["score"] = json.loads(score.read_text())["mean_return"] if whole else None
         result["last"] = lines[-1] if lines else None
         with self._file.open("a") as file:
             print(json.dumps(result), file=file)
@@ -62,36 +71,41 @@ class Runs:
         return result
 
     def best_layout(self, name: str, task: str) -> dict[str, Any]:
-        layouts, best = TRAINERS[name][task], min if task == "solve" else max
+        layouts, best = TRAINERS[name][task], min if task in RACES else max
         if len(layouts) == 1:
             return layouts[0]
         return best(layouts, key=lambda x: self.result(name, task, x, TUNING_SEED)["value"])
 
 
-def spread(values: list[float], form: str) -> str:
+def spread(values: list[float], form: str, limit: float = 0) -> str:
     texts = [f"{x:{form}}" for x in (statistics.median(values), min(values), max(values))]
-    return "{} ({} to {})".format(*texts).replace("inf", f"over {SOLVE_LIMIT}")
+    return "{} ({} to {})".format(*texts).replace("inf", f"over {limit}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the peers' environments and the results")
-    parser.add_argument("--tasks", nargs="+", choices=list(UNITS), default=list(UNITS))
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--trainers", nargs="+", choices=list(TRAINERS), default=list(TRAINERS))
     parser.add_argument("--rounds", type=int, default=3, help="0 only tries the layouts")
     options = parser.parse_args()
     runs = Runs(options.folder)
     for task in options.tasks:
-        layouts = {name: runs.best_layout(name, task) for name in options.trainers}
+        layouts = {
+            name: runs.best_layout(name, task)
+            for name in options.trainers
+            if task in TRAINERS[name]
+        }
         rounds = [
             {name: runs.result(name, task, layout, seed) for name, layout in layouts.items()}
             for seed in range(1, options.rounds + 1)
         ]
+        unit, limit = (UNITS[task][0], 0) if task in UNITS else ("s", RACES[task][2])
         for name in layouts if rounds else []:
             values = [results[name]["value"] for results in rounds]
             memory = statistics.median(results[name]["megabytes"] for results in rounds)
-            line = f"{task}, {name}: {spread(values, ',.0f')} {UNITS[task][0]}, {memory:,.0f} MB"
-            if name != "r2d2" and "r2d2" in layouts and task != "solve" and all(values):
+            line = f"{task}, {name}: {spread(values, ',.0f', limit)} {unit}, {memory:,.0f} MB"
+            if name != "r2d2" and "r2d2" in layouts and task in UNITS and all(values):
                 ratios = [x["r2d2"]["value"] / x[name]["value"] for x in rounds]
                 line += f"; ours is {spread(ratios, '.2f')} times that"
             print(line)

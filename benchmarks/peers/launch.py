@@ -18,6 +18,7 @@ from r2d2.cluster.ray_switches import SWITCHES
 
 Line = tuple[float, int, float | None]  # Seconds since the command, trained steps, mean return.
 
+_SETTLING_SECONDS = 8
 LOOPBACK_ONLY = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
 LOOPBACK_ONLY += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
@@ -31,6 +32,8 @@ def python_with(folder: Path, packages: list[str]) -> str:
         subprocess.run(
             [python, "-m", "pip", "install", "-q", "--no-compile", *packages], check=True
         )
+        if (script := Path(__file__).with_name(f"install_{folder.name}.py")).exists():
+            subprocess.run([python, script], check=True)
         done.touch()
     return python
 
@@ -58,10 +61,18 @@ def _family(process: psutil.Popen) -> list[psutil.Process]:
     return [*process.children(recursive=True), process] if process.poll() is None else []
 
 
+def _bytes_held(process: psutil.Popen) -> int:
+    total = 0
+    for member in _family(process):
+        with contextlib.suppress(psutil.Error):
+            total += member.memory_full_info().pss
+    return total
+
+
 def watch(
     python: str, name: str, job: dict[str, Any], folder: Path, enough: Callable[[list[Line]], Any]
 ) -> tuple[list[Line], float]:
-    """The run's progress until `enough` or the job's limit, and the megabytes that it then held."""
+    """The run's progress until `enough` or the job's limit, and the megabytes that it held."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     (folder / "progress.jsonl").touch()
@@ -74,7 +85,7 @@ def watch(
                 sys.exit(f"{name} failed. See {folder / 'log'}")
             time.sleep(0.25)
             lines += [(at - began, *rest) for at, *rest in map(json.loads, progress.readlines())]
-        for member in _family(process):
-            with contextlib.suppress(psutil.Error):
-                memory += member.memory_full_info().pss
+            if not memory and lines and lines[-1][0] > lines[0][0] + _SETTLING_SECONDS:
+                memory = _bytes_held(process)
+        memory = memory or _bytes_held(process)
     return lines, memory / 1e6

@@ -1,27 +1,36 @@
 # What each trainer installs, and the layouts tried for it. The fastest is the one compared.
-# Under `solve`, a trainer may use any settings that get it to a solved CartPole sooner.
+# Under `solve` and `breakout`, ours has its defaults, and a peer its authors' own settings.
 r2d2:
   cartpole:
-    - {actors.count: 2, actors.envs: 384, learner.publish_every: 12, learner.threads: 1}
+    - {stop.env_steps: 1_500_000}
   pong:
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2, learner.threads: 1}
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2}
   solve:
-    - {actors.count: 0, agent.name: ppo, actors.envs: 32, learner.epochs: 4, learner.minibatches: 1, optimizer.learning_rate: 3.0e-3}
+    - {}
+  breakout:
+    - {}
+pufferlib:
+  install: [torch==2.13.0, numpy<2, gymnasium==0.29.1, pettingzoo==1.24.1, gym, shimmy<2, psutil, pynvml, rich,
+    rich_argparse, imageio, pyro-ppl, scipy, heavyball<2, minatar==1.0.*, setuptools<80, wheel]
+  cartpole:
+    - {threads: 1, vector: {num_envs: 256}}
+    - {threads: 1, backend: Multiprocessing, vector: {num_envs: 512, num_workers: 2, batch_size: 256}}
+  solve:  # Its settings for classic control, with as many environments as its minibatch needs.
+    - {threads: 2, vector: {num_envs: 128}, settings: {total_timesteps: 500_000}}
+  breakout:
+    - {threads: 2, vector: {num_envs: 128}}
 sb3:
   install: [torch==2.13.0, sb3-contrib==2.9.2, ale-py==0.12.*]
   cartpole:
-    - {envs: 32, threads: 1}
     - {envs: 256, threads: 1}
-    - {envs: 256, threads: 2}
   pong:
     - {envs: 32, threads: 2}
     - {envs: 64, threads: 2}
-  solve:
-    - {envs: 32, threads: 1, settings: {learning_rate: 2.0e-3, n_epochs: 4}}
+  solve:  # The RL Zoo's.
     - {envs: 8, threads: 1, settings: {learning_rate: 1.0e-3, n_epochs: 10, n_steps: 32, batch_size: 256, gae_lambda: 0.8, gamma: 0.98}}
 sample_factory:
-  install: [torch==2.13.0, sample-factory==2.1.1, ale-py==0.12.*]
+  install: [torch==2.13.0, sample-factory==2.1.1, ale-py==0.12.*, minatar==1.0.*]
   cartpole:
     - {num_workers: 1, num_envs_per_worker: 32, worker_num_splits: 1, serial_mode: true, async_rl: false}
     - {num_workers: 1, num_envs_per_worker: 256, worker_num_splits: 2, num_batches_per_epoch: 4}
@@ -29,8 +38,10 @@ sample_factory:
   pong:
     - {num_workers: 1, num_envs_per_worker: 1, worker_num_splits: 1, games: 32, game_threads: 2, serial_mode: true, async_rl: false}
     - {num_workers: 1, num_envs_per_worker: 2, worker_num_splits: 2, games: 32}
-  solve:
-    - {num_workers: 1, num_envs_per_worker: 32, worker_num_splits: 1, serial_mode: true, async_rl: false, learning_rate: 2.0e-3, num_epochs: 2}
+  solve:  # From its example for CartPole.
+    - {num_workers: 2, num_envs_per_worker: 20, use_rnn: false, recurrence: 1, batch_size: 512, reward_scale: 0.1, policy_workers_per_policy: 1}
+  breakout:
+    - {num_workers: 2, num_envs_per_worker: 20}
 rllib:
   install: [torch==2.13.0, "ray[rllib]==2.61.*", ale-py==0.12.*]
   cartpole:
@@ -39,5 +50,3 @@ rllib:
     - {runners: 1, envs: 32, learners: 1}
   pong:
     - {runners: 1, envs: 16, learners: 0}
-  solve:
-    - {runners: 1, envs: 32, learners: 0, settings: {lr: 2.0e-3, vf_loss_coeff: 0.05}}

@@ -1,4 +1,4 @@
-"""Our IMPALA, with the peers' network: it is not shown the previous action or reward."""
+"""Our IMPALA. Where the aim is to learn, it has nothing but its defaults."""
 
 import json
 import subprocess
@@ -8,32 +8,28 @@ from pathlib import Path
 
 import common
 
+IDS = {"cartpole": "CartPole-v1", "breakout": "MinAtar/Breakout-v1"}
+R2D2 = [sys.executable, "-m", "r2d2"]
+
 
 def main() -> None:
     job = common.job()
     progress, run = common.Progress(job["folder"]), Path(job["folder"], "run")
-    settings = {
-        "seed": job["seed"],
-        "network.core_size": common.CORE[job["workload"]],
-        "network.previous_action": False,
-        "network.previous_reward": False,
-        "optimizer.name": "adam",
-        "sequence.length": common.LENGTH,
-        "learner.batch_size": common.SEQUENCES,
-        "stop.env_steps": None,
-        "log.every_seconds": 0.5 if job["learn"] else 1,
-    } | job["layout"]
-    overrides = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
-    command = ["r2d2", "train", f"{job['workload']}-impala", *overrides, "--run-dir", run]
-    process, metrics = subprocess.Popen([sys.executable, "-m", *command]), run / "metrics.jsonl"
-    while process.poll() is None and not metrics.exists():
+    config = [f"env.id={IDS[job['workload']]}"] if job["workload"] in IDS else ["pong-impala"]
+    settings = {"agent.name": "impala", "seed": job["seed"], "log.every_seconds": 0.5}
+    overrides = [f"{key}={json.dumps(value)}" for key, value in (settings | job["layout"]).items()]
+    process = subprocess.Popen([*R2D2, "train", *config, *overrides, "--run-dir", run])
+    while process.poll() is None and not (run / "metrics.jsonl").exists():
         time.sleep(0.1)
-    with metrics.open() as lines:
+    with (run / "metrics.jsonl").open() as lines:
         while process.poll() is None:
-            time.sleep(0.05)
+            time.sleep(0.1)
             for record in map(json.loads, lines.readlines()):
                 full = record["episodes"] >= 100
-                progress.trained(record["trained_steps"], record["train_return"] if full else None)
+                progress.trained(record["env_steps"], record["train_return"] if full else None)
+    scored = subprocess.check_output([*R2D2, "eval", run, "--seed=9000", "--json"])
+    Path(job["folder"], "score.json").write_bytes(scored)
+    time.sleep(60)  # The benchmark ends it.
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ class Pong(gym.Env):
 
 
 def make(name, cfg=None, env_config=None, render_mode=None):
-    return Pong(cfg.games, cfg.game_threads) if name == "pong" else gym.make("CartPole-v1")
+    return Pong(cfg.games, cfg.game_threads) if name == "pong" else common.make(name)
 
 
 class Report(AlgoObserver):
@@ -53,8 +53,8 @@ def main() -> None:
         "encoder_conv_architecture": "convnet_atari",
         "encoder_conv_mlp_layers": 512,
         "obs_scale": 255 if workload == "pong" else 1,
-        "normalize_input": job["learn"],
-        "normalize_returns": job["learn"],
+        "normalize_input": False,
+        "normalize_returns": False,
         "rollout": common.LENGTH,
         "recurrence": common.LENGTH,
         "batch_size": common.BATCH,
@@ -62,7 +62,10 @@ def main() -> None:
         "batched_sampling": True,
         "decorrelate_envs_on_one_worker": False,
         "set_workers_cpu_affinity": False,
-    } | job["layout"]
+    }
+    if job["learn"]:  # Its authors' own.
+        settings = {key: settings[key] for key in ("env", "train_dir", "seed", "device")}
+    settings |= job["layout"]
     arguments = [f"--{key}={value}" for key, value in settings.items()]
     parser, _ = parse_sf_args(arguments)
     parser.add_argument("--games", type=int)

@@ -60,7 +60,7 @@ def main() -> None:
     layout, workload = job["layout"], job["workload"]
     torch.set_num_threads(layout["threads"])
     network = {
-        "lstm_hidden_size": common.CORE[workload],
+        "lstm_hidden_size": common.CORE.get(workload, 64),
         "shared_lstm": True,
         "enable_critic_lstm": False,
         "net_arch": [],
@@ -69,7 +69,7 @@ def main() -> None:
     if workload == "pong":
         envs, policy = Pong(layout["envs"], 2), "CnnLstmPolicy"
     else:
-        envs = make_vec_env("CartPole-v1", layout["envs"], job["seed"])
+        envs = make_vec_env(lambda: common.make(workload), layout["envs"], job["seed"])
         policy, network["features_extractor_class"] = "MlpLstmPolicy", Dense
     if job["learn"]:
         envs = VecNormalize(envs)

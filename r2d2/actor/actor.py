@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from r2d2.actor.random_actions import RandomActions
 from r2d2.actor.recorder import Recorder
 from r2d2.config.settings import EnvSettings
 from r2d2.data.cutter import Cutter, UnevenCutter
 from r2d2.data.episodes import Episode
+from r2d2.data.random_actions import RandomActions
 from r2d2.data.segment import SegmentSpec, concatenate, count
 from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.envs.batch import EnvBatch
+from r2d2.envs.batch import EnvBatch, Outcome
 from r2d2.envs.choose import make_batch
+from r2d2.envs.process_batch import ProcessBatch
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import Runtime, make_runtime
@@ -41,6 +42,9 @@ class Assignment:
     start: int = 0  # How often the run has started before.
     restarts: int = 0  # How often this actor has, since then.
     lockstep: bool = False
+    stagger: bool = False
+    # The cores that no process of the run has. With None, it never gives environments processes.
+    spare_cores: int | None = None
     device: str = "CPU:0"  # For inference.
     gpu: Gpu | None = None  # The one that its process sees, where it has a process of its own.
 
@@ -61,6 +65,7 @@ class Assignment:
 class Probe(NamedTuple):
     spec: EnvSpec
     packed_row_bytes: float  # One row's images after compression, under random actions.
+    processes: bool  # Each environment has its own.
 
 
 class Actor:
@@ -75,9 +80,9 @@ class Actor:
 
     def probe(self, rows: int) -> Probe:
         """Tells the learner the spaces and, from `rows` steps, how well images compress."""
-        spec = self._envs.spec
+        spec, processes = self._envs.spec, isinstance(self._envs, ProcessBatch)
         if not rows or not spec.image_names():
-            return Probe(spec, 0.0)
+            return Probe(spec, 0.0, processes)
         envs, policy = self._envs, RandomActions(spec, self._assignment.seed)
         row, seen = envs.reset(self._seeds), defaultdict[tuple[int, str], list](list)
         while max(map(len, seen.values()), default=0) < rows:
@@ -86,7 +91,7 @@ class Actor:
                     seen[env, name].append(row[name][place])
             row = envs.step(policy.step(row)[0])
         sizes = [len(compress(np.stack(frames))) for frames in seen.values() if len(frames) == rows]
-        return Probe(spec, float(np.mean(sizes)) * len(spec.image_names()) / rows)
+        return Probe(spec, float(np.mean(sizes)) * len(spec.image_names()) / rows, processes)
 
     def start(self, graph: PolicyGraph, spec: SegmentSpec) -> None:
         assignment, indices = self._assignment, self._assignment.indices
@@ -94,9 +99,12 @@ class Actor:
         seed = seeds.derive(assignment.seed, "actions", assignment.indices[0])
         self._stepper = Stepper(graph, self._runtime, len(indices), seed)
         self._recorder = Recorder(spec.env, len(indices)) if assignment.log_episodes else None
+        if spec.env.mask == "info":  # Only the first actor has looked for those of `step`.
+            self._envs.expect_masks()
         self._row = self._envs.reset(self._seeds)
         kind: Any = Cutter if self._envs.which is None else UnevenCutter
         self._cutter = kind(spec, assignment.streams)
+        self._may_stagger, self._stride = assignment.stagger, spec.stride
 
     def adopt(self, newest: PolicyWeights) -> None:
         self._runtime.set_weights(newest.weights)
@@ -127,7 +135,17 @@ class Actor:
             self._row = envs.step(actions)
             simulation += time.perf_counter() - began
         seconds = {"actor_inference": inference, "actor_environments": simulation}
-        return Rollout(concatenate(cuts), envs.outcomes(), episodes, seconds, envs.failures())
+        self._keep_out_of_step(outcomes := envs.outcomes())
+        return Rollout(concatenate(cuts), outcomes, episodes, seconds, envs.failures())
+
+    def _keep_out_of_step(self, outcomes: list[Outcome]) -> None:
+        """Episodes of one fixed length would show each batch only one part of the task."""
+        if self._may_stagger and len(outcomes) > max(1, self._envs.count // 2):
+            longest = max(outcome.steps for outcome in outcomes)
+            alike = [outcome for outcome in outcomes if outcome.steps == longest]
+            if len(alike) > self._envs.count // 2 and longest > 2 * self._stride:
+                self._envs.stagger(alike)
+                self._may_stagger = False
 
     def close(self) -> None:
         self._envs.close()
@@ -136,5 +154,7 @@ class Actor:
 def make_actor(assignment: Assignment) -> Actor:
     """With the environments and the runtime that its settings ask for."""
     env, indices, seed = assignment.env, assignment.indices, assignment.env_seeds[0]
-    envs = make_batch(env, indices, seed, together=assignment.lockstep)
+    envs = make_batch(
+        env, indices, seed, False, assignment.lockstep, indices[0] == 0, assignment.spare_cores
+    )
     return Actor(assignment, envs, partial(make_runtime, device=assignment.device))

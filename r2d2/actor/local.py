@@ -14,20 +14,26 @@ from r2d2.policy.graph import PolicyGraph
 
 
 class LocalActors:
-    takes_weights = True
+    takes_weights = in_process = True
 
     def __init__(
-        self, assignment: Assignment, make_evaluator: Callable[[], Evaluator] | None
+        self,
+        assignment: Assignment,
+        make_evaluator: Callable[[], Evaluator] | None,
+        evaluates: bool,
     ) -> None:
-        self._actor = make_actor(assignment)
-        self._evaluator = make_evaluator() if make_evaluator else None
-        self._outcomes: list[Outcome] = []
+        """Unless it `evaluates` all along, the evaluator is made when it is first needed."""
+        self._actor, self._make_evaluator = make_actor(assignment), make_evaluator
+        self._evaluator = make_evaluator() if make_evaluator and evaluates else None
+        self.interrupted: Callable[[], bool] = lambda: False  # It ends an evaluation early.
+        self._outcomes: list[Outcome] | None = None
         self._failures: list[Failure] = []
 
     def probe(self, rows: int) -> Probe:
         return self._actor.probe(rows)
 
     def start(self, graph: PolicyGraph, spec: SegmentSpec) -> None:
+        self._graph = graph
         self._actor.start(graph, spec)
         if self._evaluator:
             self._evaluator.start(graph)
@@ -45,9 +51,13 @@ class LocalActors:
         self._failures += rollout.failures
         return rollout
 
-    def begin_evaluation(self, weights: np.ndarray, seed: int) -> None:
-        assert self._evaluator
-        self._outcomes, failures = self._evaluator.run(weights, seed)
+    def begin_evaluation(self, weights: np.ndarray, seed: int, episodes: int) -> None:
+        if not self._evaluator:
+            assert self._make_evaluator
+            self._evaluator = self._make_evaluator()
+            self._evaluator.start(self._graph)
+        outcomes, failures = self._evaluator.run(weights, seed, episodes, self.interrupted)
+        self._outcomes = outcomes if len(outcomes) == episodes else None
         self._failures += failures
 
     def evaluation(self, timeout: float) -> list[Outcome] | None:

@@ -40,7 +40,7 @@ class ActorCritic(Agent):
 
     def normalized(self, advantage_t: Tensor, batch: Batch) -> Tensor:
         if self.settings.normalize_advantages:
-            return standardized(advantage_t, batch.trained)
+            return standardized(advantage_t, batch.trained, self.settings.least_advantage)
         return advantage_t / self.scale.deviation
 
     def combined(
@@ -52,15 +52,18 @@ class ActorCritic(Agent):
         value_t /= tf.square(self.scale.deviation)
         if self.env.continuous:
             policy_t += settings.bounds_cost * now.policy.overshoot()[:-1]
+        bonus_t = entropy_t
+        if self.env.continuous and settings.gaussian_entropy != 1:
+            bonus_t = now.policy.entropy(settings.gaussian_entropy)[:-1]
         return Loss(
-            policy_t + settings.value_cost * value_t - settings.entropy_cost * entropy_t,
+            policy_t + settings.value_cost * value_t - settings.entropy_cost * bonus_t,
             target_t - predicted_t,
             {
                 "loss/policy": policy_t,
                 "loss/value": value_t,
                 "policy/entropy": entropy_t,
                 "policy/log_ratio": tf.abs(now.log_ratio_t),
-                "value/mean": predicted_t,
+                "value/mean": predicted_t * self.model.read.reward_unit,
                 "value/explained_variance": explained_variance(
                     predicted_t, target_t, batch.trained
                 ),

@@ -128,4 +128,4 @@ class Agent:
         return {}
 
     def weights_loaded(self) -> None:
-        """Runs when its networks have taken another run's weights."""
+        """Runs when its networks have taken another run's weights, or their first statistics."""

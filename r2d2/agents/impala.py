@@ -8,6 +8,7 @@ from r2d2.agents.actor_critic import ActorCritic, Unrolled
 from r2d2.agents.agent import Loss
 from r2d2.config.agents import ImpalaSettings, VTraceSettings
 from r2d2.data.batch import Batch, Tensor
+from r2d2.losses.clipping import within_trust_region
 from r2d2.losses.returns import VTrace, vtrace
 
 
@@ -17,7 +18,10 @@ class Impala(ActorCritic):
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         now = self.unroll(batch, prepared)
         target_t, advantage_t = self.vtrace(batch, now)
-        policy_loss_t = -self.normalized(advantage_t, batch) * now.log_prob_t
+        advantage_t = self.normalized(advantage_t, batch)
+        if (clip := getattr(self.settings, "clip", None)) is not None:
+            advantage_t *= within_trust_region(now.log_ratio_t, advantage_t, clip)
+        policy_loss_t = -advantage_t * now.log_prob_t
         value_loss_t = 0.5 * tf.square(target_t - now.value[:-1])
         return self.combined(batch, now, policy_loss_t, value_loss_t, target_t)
 

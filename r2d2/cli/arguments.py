@@ -8,10 +8,12 @@ CONFIG_HELP = "a YAML file or a preset; `r2d2 configs` lists the presets"
 RUN_HELP = "a run's folder, or one of its checkpoints"
 
 
-def at_least(least: int) -> Callable[[str], int]:
+def at_least(least: int, most: int = 2**63 - 1) -> Callable[[str], int]:
     def whole_number(text: str) -> int:
         if int(text) < least:
             raise argparse.ArgumentTypeError(f"must be at least {least}, not {text}")
+        if int(text) > most:
+            raise argparse.ArgumentTypeError(f"must be at most {most:,}, not {text}")
         return int(text)
 
     return whole_number
@@ -35,7 +37,7 @@ def name_and_overrides(name: str | None, overrides: list[str]) -> tuple[str | No
 
 
 def add_policy_choice(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--best", action="store_true", help="the best checkpoint, not the newest")
+    parser.add_argument("--best", action="store_true", help="the best policy, not the newest")
     group = parser.add_mutually_exclusive_group()
     for flag, value, text in (
         ("--greedy", True, "take the best action"),

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from r2d2.system.errors import InputError, RunError, nearest
+from r2d2.system.messages import say
 from r2d2.system.tensorflow_start import leave_out_unused_imports
 
 # Each is a module here with a docstring, `add_arguments` and `run`.
@@ -33,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _run(list(sys.argv[1:] if arguments is None else arguments)) or 0
     except (InputError, RunError) as error:
-        print(f"r2d2: {error}", file=sys.stderr)
+        say(f"r2d2: {error}")
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 130

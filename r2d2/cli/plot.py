@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from r2d2.system.paths import checked_output
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -16,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from r2d2.tools.plot import clock, curves, draw, find_runs
 
+    checked_output(options.out, "--out")
     runs = find_runs(options.dirs)
     x = options.x or clock(runs)
     lines = curves(runs, x, options.y)

@@ -11,10 +11,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dir", nargs="?", metavar="DIR", help=arguments.RUN_HELP)
     arguments.add_overrides(parser)
     parser.add_argument("--random", metavar="ENV_ID", help="act at random, in place of DIR")
-    parser.add_argument("--episodes", type=arguments.at_least(1), required=True, metavar="N")
+    parser.add_argument(
+        "--episodes", type=arguments.at_least(1, 1_000_000), required=True, metavar="N"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="DATASET", help="a new folder")
     parser.add_argument("--format", choices=("minari", "npz"), default="minari")
-    parser.add_argument("--seed", type=arguments.at_least(0), default=0, metavar="S")
+    parser.add_argument("--seed", type=arguments.at_least(0), metavar="S", help="default: 0")
     arguments.add_policy_choice(parser)
 
 
@@ -25,16 +27,18 @@ def run(options: argparse.Namespace) -> None:
 
     from r2d2.config.load import load_without_agent
     from r2d2.run.request import check_environment
-    from r2d2.tools.load import open_trained
+    from r2d2.tools.load import open_trained, stated
     from r2d2.tools.record import record
 
-    overrides = [*arguments.policy_overrides(options), f"eval.episodes={options.episodes}"]
+    overrides = arguments.policy_overrides(options)
+    stated(overrides, "eval.episodes", options.episodes, "--episodes")
+    seed = stated(overrides, "eval.seed", options.seed, "--seed") or 0
     source = (
         load_without_agent({"env.id": options.random}, overrides, check_environment)
         if options.random
         else open_trained(options.dir, overrides, options.best)
     )
-    returns = record(source, options.episodes, options.seed, options.out, options.format)
+    returns = record(source, options.episodes, seed, options.out, options.format)
     print(
         f"{len(returns)} episodes in {options.out}, mean return {sum(returns) / len(returns):.4g}"
     )

@@ -10,7 +10,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", nargs="?", metavar="CONFIG", help=CONFIG_HELP)
     add_overrides(parser)
     parser.add_argument("--run-dir", metavar="DIR", help="default: a new folder in runs/")
-    parser.add_argument("--resume", metavar="DIR", help="continue this run; takes no CONFIG")
+    parser.add_argument(
+        "--resume",
+        metavar="DIR",
+        help="continue this run, or go back to this checkpoint in a new --run-dir",
+    )
     parser.add_argument(
         "--resume-or-start", action="store_true", help="continue if --run-dir holds a run"
     )
@@ -18,14 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     config, overrides = name_and_overrides(options.config, options.overrides)
-    if options.resume and (config or options.run_dir):
-        raise InputError("--resume DIR takes no CONFIG or --run-dir. Use --resume-or-start.")
+    if options.resume and config:
+        raise InputError("--resume DIR takes no CONFIG. Use --resume-or-start.")
     if not (config or overrides or options.resume):
         raise InputError("Name a config, as in: r2d2 train cartpole-impala")
 
     from r2d2.run.train import train
 
     if options.resume:
-        train(None, overrides, options.resume, resume=True)
+        train(None, overrides, options.run_dir, resume=options.resume)
     else:
         train(config or {}, overrides, options.run_dir, resume=options.resume_or_start)

@@ -21,6 +21,13 @@ from r2d2.system.messages import say
 from r2d2.system.processes import adopt_orphans, end_descendants
 
 _ADDRESS = "r2d2-ray-address "
+_ATTEMPTS = 3
+_PATIENCE = {  # Ray's own limits are for a machine that has nothing else to do.
+    "RAY_raylet_start_wait_time_s": "120",
+    "RAY_py_gcs_connect_timeout_s": "120",
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_worker_register_timeout_seconds": "300",
+}
 _LEAST_STORE_BYTES, _MOST_STORE_BYTES = 200 * 2**20, 8 * 2**30
 
 
@@ -31,25 +38,37 @@ class PrivateRay:
         Each of a host's `ranks` has its own Ray, whose workers inherit that rank's cores and GPU.
         """
         make_token()
-        sizes = workers, gpus, object_store_bytes(ranks, say)
+        self._sizes = workers, gpus, object_store_bytes(ranks, say)
+        self._start()
+
+    def _start(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, *map(str, sizes)],
+            [sys.executable, "-P", "-m", __name__, *map(str, self._sizes)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
-            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            env=_PATIENCE | os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
         )
 
     def address(self) -> str:
         """Waits until Ray is up."""
-        printed = ""
-        for line in self._process.stdout or []:
-            if line.startswith(_ADDRESS):
-                return line.removeprefix(_ADDRESS).strip()
-            printed += line
-        raise RunError(f"Ray did not start. actors.count=0 runs without it.\n{printed}")
+        for attempt in range(_ATTEMPTS):
+            if attempt:
+                say("Ray did not start, as happens on a busy machine. Trying again.")
+                self.close()
+                self._start()
+            printed = ""
+            for line in self._process.stdout or []:
+                if line.startswith(_ADDRESS):
+                    return line.removeprefix(_ADDRESS).strip()
+                printed += line
+        cause = printed.strip().rpartition("\n")[2]
+        raise RunError(
+            f"Ray did not start in {_ATTEMPTS} tries ({cause}). Check the machine's load, and that "
+            "/tmp and /dev/shm have room."
+        )
 
     def close(self) -> None:
         self._process.communicate()

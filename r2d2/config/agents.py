@@ -20,8 +20,20 @@ def _trace_decay(default: float) -> Any:
     return setting(default, "The λ that shortens traces.", least=0, most=1)
 
 
-def _clip() -> Any:
-    return setting(0.2, "How far from 1 a ratio still gives a gradient.", above=0)
+def _normalize_advantages(default: bool) -> Any:
+    return setting(default, "Standardize advantages over a rank's minibatch.")
+
+
+def _gaussian_entropy(default: float) -> Any:
+    return setting(default, "Multiplies that weight for continuous actions.", least=0, before=1.0)
+
+
+def _fading(start: float) -> dict[str, float]:
+    return {"start": start, "end": 0}
+
+
+def _clip(default: float) -> Any:
+    return setting(default, "How far from 1 a ratio still gives a gradient.", above=0)
 
 
 @dataclass(frozen=True)
@@ -37,20 +49,43 @@ class AgentSettings:
 
     name: str = setting("", "An agent below, or your own as `file.py:Class`.", imports=True)
 
+    @classmethod
+    def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
+        """Defaults that follow the run's limit, by dotted key. `config` has all other settings."""
+        return {}
+
 
 @dataclass(frozen=True)
 class ActorCriticSettings(AgentSettings):
     # Replay is sampled evenly: importance ratios already weigh each step by how stale it is.
-    defaults: ClassVar[dict[str, Any]] = {"replay.alpha": 0}
+    defaults: ClassVar[dict[str, Any]] = {
+        "replay.alpha": 0,
+        "network.head_size": 64,
+        "learner.publish_every": 1,
+        "optimizer.clip_norm": 1,
+    }
     needs_behaviour: ClassVar[bool] = True
 
     discount: Scalar = _discount()
     entropy_cost: Scalar = _entropy_cost(0.01)
+    gaussian_entropy: float = _gaussian_entropy(1.0)
     value_cost: Scalar = setting(0.5, "Weight of half the squared value error.", least=0)
     trace_decay: Scalar = _trace_decay(1.0)
-    normalize_advantages: bool = setting(False, "Standardize advantages over a rank's minibatch.")
+    normalize_advantages: bool = _normalize_advantages(False)
+    least_advantage: Scalar = setting(
+        1.0, "Standardizing takes this as their deviation if theirs is less.", least=0, before=0.0
+    )
     normalize_values: bool = setting(True, "Learn values in units of their spread (PopArt).")
     bounds_cost: Scalar = setting(3.0, "Weight of a mean action's squared overshoot.", least=0)
+
+    @classmethod
+    def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
+        """A long run can afford to explore more."""
+        entropy_cost = 0.01 if limit <= 1_000_000 else 0.03
+        return {
+            "agent.entropy_cost": _fading(entropy_cost),
+            "optimizer.learning_rate": _fading(1e-3),
+        }
 
 
 @dataclass(frozen=True)
@@ -61,10 +96,24 @@ class VTraceSettings(ActorCriticSettings):
 
 @dataclass(frozen=True)
 class ImpalaSettings(VTraceSettings):
-    """The paper has 0.01 and 1. With that much entropy, a lander never shuts off its engines."""
-
-    entropy_cost: Scalar = _entropy_cost(0.001)
+    entropy_cost: Scalar = _entropy_cost(0.003)
     trace_decay: Scalar = _trace_decay(0.95)
+    normalize_advantages: bool = _normalize_advantages(True)
+    clip: Scalar | None = setting(
+        None, "How far from 1 a ratio still gives a gradient; null is any.", above=0, before=None
+    )
+
+    @classmethod
+    def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
+        """A short run gets its optimizer steps from more passes over each batch."""
+        batches = limit // (config.learner.batch_size * config.sequence.length)
+        passes = 8 if batches < 1000 else 4 if batches < 2000 else 1
+        return super().for_length(config, limit) | {
+            "learner.minibatches": min(passes, 4, config.learner.batch_size),
+            "learner.epochs": max(1, passes // 4),
+            "agent.clip": 0.3 if passes > 1 else None,
+            "optimizer.learning_rate": _fading(1e-3 if passes > 1 else 2e-3),
+        }
 
 
 @dataclass(frozen=True)
@@ -79,17 +128,14 @@ class PPOSettings(ActorCriticSettings):
     defaults: ClassVar[dict[str, Any]] = {
         **ActorCriticSettings.defaults,
         "actors.credits": 1,
-        "actors.envs": 64,
-        "learner.batch_size": 64,
-        "learner.epochs": 4,
+        "learner.epochs": 2,
         "learner.minibatches": 4,
-        "learner.publish_every": 1,
-        "optimizer.clip_norm": 0.5,
     }
 
     trace_decay: Scalar = _trace_decay(0.95)
-    normalize_advantages: bool = setting(True, "Standardize advantages over a rank's minibatch.")
-    clip: Scalar = _clip()
+    normalize_advantages: bool = _normalize_advantages(True)
+    gaussian_entropy: float = _gaussian_entropy(4.0)
+    clip: Scalar = _clip(0.3)  # The paper has 0.2, and no lag to use some of it up.
     value_clip: Scalar | None = setting(
         10.0, "How far a value is moved in one update; null has no limit.", above=0
     )
@@ -101,7 +147,7 @@ class CasaSettings(VTraceSettings):
 
     normalize_values: bool = setting(False, "Learn V, but not Q, in units of its spread (PopArt).")
     temperature: float = setting(0.1, "Divides the advantages to give the logits.", above=0)
-    clip: Scalar = _clip()
+    clip: Scalar = _clip(0.2)
     q_cost: Scalar = setting(0.5, "Weight of half the squared error of Q.", least=0)
 
 
@@ -109,21 +155,37 @@ class CasaSettings(VTraceSettings):
 class R2D2Settings(AgentSettings):
     defaults: ClassVar[dict[str, Any]] = {
         "mix.fresh": 0,
-        "sequence.burn_in": 10,
+        "sequence.burn_in": 4,
+        "sequence.length": 16,
         "network.head_size": 64,
-        "eval.every": 500,
+        "network.layer_norm": True,
+        "actors.total_envs": 32,
+        "eval.every": 1000,
     }
     acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = _discount()
-    n_steps: int = setting(5, "Rewards in a return before it bootstraps.", least=1)
-    target_every: int = setting(100, "Updates between copies to the target network.", least=1)
+    n_steps: int = setting(5, "Rewards in a return before it bootstraps.", least=1, most=1000)
+    target_every: int = setting(30, "Updates between copies to the target network.", least=1)
     rescale_values: bool = setting(True, "Learn a square-root transform of the values.")
     epsilon: Scalar = setting(0.4, "The largest ε of any environment.", least=0, most=1)
     epsilon_spread: Scalar = setting(
         7.0, "Environment i of N has ε = epsilon^(1 + spread × i / (N − 1)).", least=0
     )
     eval_epsilon: float = setting(1e-3, "ε in evaluation.", least=0, most=1)
+
+    @classmethod
+    def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
+        """A short run replays more, and copies its target sooner, so that values can spread."""
+        if config.offline:
+            return {}
+        ratio = min(8, max(1, round(2_000_000 / limit)))
+        return {
+            "replay.ratio": ratio,
+            "agent.target_every": 10 if ratio > 4 else 30,
+            "agent.epsilon": {"start": 1, "end": 0.4, "steps": max(1, min(limit // 5, 100_000))},
+            "optimizer.learning_rate": _fading(2e-3 if ratio > 4 else 1e-3),
+        }
 
 
 @dataclass(frozen=True)
@@ -133,15 +195,44 @@ class R2D3Settings(R2D2Settings):
 
 @dataclass(frozen=True)
 class NAFSettings(AgentSettings):
-    defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults
+    defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults | {"network.layer_norm": False}
     acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = _discount()
-    n_steps: int = setting(1, "Rewards in a return before it bootstraps.", least=1)
+    n_steps: int = setting(1, "Rewards in a return before it bootstraps.", least=1, most=1000)
     rescale_values: bool = setting(False, "Learn a square-root transform of the values.")
     polyak: Scalar = setting(0.05, "How far the target follows in an update.", above=0, most=1)
     noise: Scalar = setting(0.3, "The noise's deviation, where actions span -1 to 1.", least=0)
     noise_decay: float = setting(0.15, "The share of it that fades each step.", above=0, most=1)
+
+
+@dataclass(frozen=True)
+class SACSettings(AgentSettings):
+    defaults: ClassVar[dict[str, Any]] = {
+        "mix.fresh": 0,
+        "replay.alpha": 0,
+        "replay.min_fill": 1000,
+        "sequence.burn_in": 2,
+        "sequence.length": 8,
+        "network.head_size": 128,
+        "actors.total_envs": 8,
+    }
+
+    discount: Scalar = _discount()
+    n_steps: int = setting(3, "Rewards in a return before it bootstraps.", least=1, most=1000)
+    polyak: Scalar = setting(0.02, "How far the target follows in an update.", above=0, most=1)
+    critic_size: int = setting(128, "Units in each of a critic's two layers.", least=1, most=8192)
+    temperature: float = setting(0.1, "The entropy's first weight. It is learned.", above=0)
+    target_entropy: Scalar = setting(-1.0, "The entropy to keep, for each number of an action.")
+
+    @classmethod
+    def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
+        if config.offline:
+            return {}
+        return {
+            "replay.ratio": min(64, max(8, round(2_000_000 / limit))),
+            "optimizer.learning_rate": _fading(2e-3 if limit < 100_000 else 1e-3),
+        }
 
 
 @dataclass(frozen=True)
@@ -165,6 +256,7 @@ BUILT_IN: dict[str, tuple[type[AgentSettings], str]] = {
     "a2c": (A2CSettings, "r2d2.agents.impala:Impala"),
     "casa": (CasaSettings, "r2d2.agents.casa:Casa"),
     "naf": (NAFSettings, "r2d2.agents.naf:NAF"),
+    "sac": (SACSettings, "r2d2.agents.sac:SAC"),
     "bc": (CloningSettings, "r2d2.agents.cloning:Cloning"),
 }
 

@@ -38,6 +38,13 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             f"replay.capacity ({replay.capacity:,}) must be at least twice replay.min_fill "
             f"({replay.min_fill:,}). Raise the one or lower the other.",
         )
+    limit = config.stop.env_steps
+    if config.uses_replay and not replay.prefill and limit and limit <= replay.min_fill:
+        yield (
+            "stop.env_steps",
+            f"stop.env_steps ({limit:,}) is not above replay.min_fill ({replay.min_fill:,}), so "
+            "the run would end before its first update. Raise the one or lower the other.",
+        )
     if replay.prefill and not config.uses_replay:
         yield "replay.prefill", "replay.prefill is set but nothing is replayed. Lower mix.fresh."
     if config.offline:

@@ -1,5 +1,6 @@
 """Collects what a preset, a file, its bases and the overrides each say, weakest first."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,11 +18,15 @@ class Entry(NamedTuple):
     origin: str
     folder: Path  # What a relative path in the value starts from.
 
+    @property
+    def setting(self) -> str:
+        return ".".join(self.key.split(".")[:2])
+
 
 def presets() -> dict[str, Path]:
     package = Path(__file__).resolve().parent.parent
     folder = package / "presets" if (package / "presets").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted(folder.glob("[!_]*.yaml"))}
 
 
 def locate(name: str, folder: Path) -> Path:
@@ -73,7 +78,16 @@ def from_overrides(overrides: Overrides, problems: list[str]) -> list[Entry]:
         if not equals:
             problems.append(f"{text!r} is not an override. Write key=value, as in seed=1.")
             continue
-        parsed = yaml_reader.plain(yaml_reader.parse(value, f"override {key}", problems))
+        if not value.strip():
+            problems.append(
+                f"override: {key} has no value. Is a shell variable unset? For none, write "
+                f"{key}=null."
+            )
+            continue
+        parsed: Any = value.strip()
+        # An override has no comments, so # is a part of its text.
+        if parsed[0] in "'\"[{" or not re.search(r"(^|\s)#", parsed):
+            parsed = yaml_reader.plain(yaml_reader.parse(value, f"override {key}", problems))
         entries += flatten({key: parsed}, "override", Path())
     return entries
 
@@ -85,6 +99,8 @@ def flatten(tree: Mapping[Any, Any], name: str, folder: Path, prefix: str = "") 
         dotted = ".".join([part.lower() for part in parts[:2]] + parts[2:])
         if len(parts) == 1 and isinstance(value, Mapping):
             yield from flatten(value, name, folder, dotted + ".")
+        elif dotted.startswith("stop.") and key in getattr(tree, "blank", ()):
+            yield Entry(dotted, "", origin, folder)  # Only `null` removes a limit.
         else:
             yield Entry(dotted, value, origin, folder)
 

@@ -1,7 +1,7 @@
 """Builds a checked Config, and reports all that is wrong with one at once."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +39,21 @@ def load_without_agent(
     return load_config(source | {"agent.name": "impala"}, overrides, check)
 
 
-def config_from(entries: list[Entry], problems: list[str], check: Check) -> Config:
-    """Later entries win. `problems` are those met in reading them."""
+def config_from(
+    entries: list[Entry], problems: list[str], check: Check, stored: Collection[str] = ()
+) -> Config:
+    """Later entries win. `problems` are those met in reading them.
+
+    `stored` has the keys of a run's own config. Newer ones get their `before` value.
+    """
     agent = _agent_settings(entries, problems)
     defaults = [Entry(k, v, "the agent's default", Path()) for k, v in agent.defaults.items()]
     known = schema(agent)
+    defaults += [
+        Entry(key, item.rules["before"], "the run's release", Path())
+        for key, item in known.items()
+        if stored and key not in stored and "before" in item.rules
+    ]
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for entry in defaults + entries:
@@ -61,6 +71,9 @@ def config_from(entries: list[Entry], problems: list[str], check: Check) -> Conf
     if not any(key.startswith("stop.") for key in values):
         values[f"stop.{config.clock}"] = DEFAULT_LIMITS[config.clock]
     limit = values.get(f"stop.{config.clock}")
+    if limit:
+        for key, value in agent.for_length(config, limit).items():
+            values.setdefault(key, known[key].parse(value))
     for key, value in values.items():
         if isinstance(value, Schedule) and value.steps is None:
             values[key] = dataclasses.replace(value, steps=limit)

@@ -8,6 +8,8 @@ from r2d2.config.agents import AgentSettings
 from r2d2.config.fields import setting
 from r2d2.config.schedule import Scalar, ends
 
+MAX_ENVS = 100_000
+
 
 @dataclass(frozen=True)
 class EnvSettings:
@@ -19,7 +21,9 @@ class EnvSettings:
         [], "Wrappers, innermost first: `module:Class`, or `{module:Class: {arguments}}`."
     )
     native: bool = setting(False, "Use the environment's own vector form. Atari always does.")
-    processes: bool = setting(False, "Run each environment in its own process, at its own pace.")
+    processes: bool | None = setting(
+        None, "Run each environment in its own process; null does where steps are slow."
+    )
     start_timeout: float | None = setting(600.0, "Seconds to build an environment.", above=0)
     reset_timeout: float | None = setting(300.0, "Seconds for a reset.", above=0)
     step_timeout: float | None = setting(120.0, "Seconds for a step.", above=0)
@@ -30,21 +34,42 @@ class EnvSettings:
     action_repeat: int = setting(1, "Simulator steps for each action; rewards add up.", least=1)
     observation_keys: list[str] = setting([], "Parts of a Dict observation to keep; empty is all.")
     critic_keys: list[str] = setting([], "Parts of the observation that only value estimates read.")
-    max_items: int = setting(16, "Items that a Sequence space is padded to.", least=1)
+    max_items: int = setting(16, "Items that a Sequence space is padded to.", least=1, most=10_000)
     mask_key: str | None = setting(
         "action_mask", "Where the observation or `info` has an action mask; null ignores masks."
     )
-    text_bytes: int = setting(128, "Room for a text whose space states no length.", least=1)
-    frame_stack: int | None = setting(
-        None, "Observations that the network sees at once; null is 4 on Atari, else 1.", least=1
+    find_masks: bool = setting(
+        True, "Also take masks from `action_masks()`, and from `step` alone.", before=False
     )
-    normalize_observations: bool = setting(False, "Standardize vectors by running statistics.")
+    stateful_wrappers: bool = setting(
+        False, "Allow wrappers with running statistics, which no checkpoint holds.", before=True
+    )
+    text_bytes: int = setting(
+        128, "Room for a text whose space states no length.", least=1, most=65_536
+    )
+    frame_stack: int | None = setting(
+        None,
+        "Observations that the network sees at once; null is 4 on Atari, else 1.",
+        least=1,
+        most=128,
+    )
+    reading: int = setting(
+        2, "The rules for reading inputs. Runs of format 1 keep 1.", least=1, most=2, before=1
+    )
+    normalize_observations: bool = setting(True, "Standardize vectors by running statistics.")
     normalize_images: bool = setting(
-        False, "Subtract each pixel's running mean and rescale, so that what moves stands out."
+        True,
+        "Subtract each pixel's running mean and rescale, so that what moves stands out.",
+        before=False,
+    )
+    normalize_rewards: bool = setting(
+        True, "Learn from rewards in units of the typical one that is not 0.", before=False
     )
     reward_scale: float = setting(1.0, "Multiplies rewards for learning.", above=0)
     reward_clip: float | None = setting(None, "Limits scaled rewards to ± this.", above=0)
-    reward_smoothing: int = setting(1, "Spread each reward evenly over this many steps.", least=1)
+    reward_smoothing: int = setting(
+        1, "Spread each reward evenly over this many steps.", least=1, most=1000
+    )
 
 
 @dataclass(frozen=True)
@@ -61,10 +86,17 @@ class NetworkSettings:
         choices=("auto", "mlp", "conv", "small", "dqn", "resnet"),
         imports=True,
     )
-    hidden: list[int] = setting([64], "Widths of the MLP's layers.", least=1)
-    core: str = setting("lstm", "The memory.", choices=("lstm", "gru", "none"), imports=True)
-    core_size: int = setting(64, "Units in the core.", least=1)
-    head_size: int = setting(0, "Units in each head's hidden layer; 0 has none.", least=0)
+    hidden: list[int] = setting([64], "Widths of the MLP's layers.", least=1, most=16_384)
+    core: str = setting(
+        "lstm", "The memory.", choices=("lstm", "gru", "linear", "attention", "none"), imports=True
+    )
+    core_size: int = setting(64, "Units in the core.", least=1, most=8192)
+    window: int = setting(64, "Earlier steps that the attention core sees.", least=1, most=4096)
+    skip: bool = setting(True, "Show the heads the encoder's output too.", before=False)
+    layer_norm: bool = setting(False, "Normalize the hidden layers of heads.", before=False)
+    head_size: int = setting(
+        0, "Units in each head's hidden layer; 0 has none.", least=0, most=16_384
+    )
     previous_action: bool = setting(True, "Show the core the previous action.")
     previous_reward: bool = setting(True, "Show the core the previous reward.")
 
@@ -78,10 +110,35 @@ class NetworkSettings:
 @dataclass(frozen=True)
 class ActorSettings:
     count: int | None = setting(
-        None, "Actor processes in the run; 0 is serial, null follows the cores.", least=0
+        None,
+        "Actor processes in the run; 0 is serial, null follows the cores.",
+        least=0,
+        most=10_000,
     )
-    envs: int = setting(32, "Environments for each actor.", least=1)
-    credits: int = setting(2, "Rollouts that an actor may be ahead of the queue.", least=1)
+    envs: int | None = setting(
+        None,
+        "Environments for each actor; null shares out actors.total_envs.",
+        least=1,
+        most=16_384,
+    )
+    total_envs: int = setting(
+        64, "Environments in the run, where actors.envs is null.", least=1, most=MAX_ENVS
+    )
+    transport: str = setting(
+        "auto",
+        "How actors are reached; auto is without Ray, unless there is a ray.address.",
+        choices=("auto", "ray"),
+        before="ray",
+    )
+    stagger: bool = setting(
+        True, "Cut one episode of each short, if environments end in step.", before=False
+    )
+    credits: int | None = setting(
+        None,
+        "Rollouts that an actor may be ahead; null is 1, or 2 if alone or remote.",
+        least=1,
+        most=100,
+    )
     lockstep: bool = setting(
         False, "Wait for each update. The run then has `learner.batch_size` environments."
     )
@@ -95,12 +152,20 @@ class ActorSettings:
         choices=("auto", "onnx", "tensorflow"),
     )
 
+    @property
+    def evaluated_at_once(self) -> int:
+        return self.envs or 32
+
 
 @dataclass(frozen=True)
 class LearnerSettings:
-    batch_size: int = setting(32, "Segments in a batch, over all ranks.", least=1)
-    epochs: int = setting(1, "Passes over each batch. Together they count as one update.", least=1)
-    minibatches: int = setting(1, "Optimizer steps in a pass, each on its own segments.", least=1)
+    batch_size: int = setting(32, "Segments in a batch, over all ranks.", least=1, most=65_536)
+    epochs: int = setting(
+        1, "Passes over each batch. Together they count as one update.", least=1, most=1000
+    )
+    minibatches: int = setting(
+        1, "Optimizer steps in a pass, each on its own segments.", least=1, most=1024
+    )
     device: str = setting(
         "auto", "Where to train; auto is the GPU if there is one.", choices=("auto", "cpu", "gpu")
     )
@@ -115,9 +180,14 @@ class LearnerSettings:
         "What torsos compute in while training. float16 scales the loss.",
         choices=("float32", "float16", "bfloat16"),
     )
-    threads: int | None = setting(None, "Threads inside an op; null follows the cores.", least=1)
+    threads: int | None = setting(
+        None, "Threads inside an op; null follows the cores.", least=1, most=1024
+    )
     prefetch: int | None = setting(
-        None, "Batches staged ahead of the one being trained; null is 1, or 2 on a GPU.", least=0
+        None,
+        "Batches staged ahead of the one being trained; null follows the machine.",
+        least=0,
+        most=100,
     )
     publish_every: int = setting(2, "Updates between weights sent to the actors.", least=1)
     compression: str = setting("none", "How gradients cross the network.", choices=("none", "fp16"))
@@ -142,14 +212,17 @@ class OptimizerSettings:
 class QueueSettings:
     kind: str = setting("fifo", "The order in which segments leave.", choices=("fifo", "shuffle"))
     capacity: int | None = setting(
-        None, "Segments; null is one batch, or four for shuffle, which keeps half.", least=1
+        None,
+        "Segments; null is one batch, or four for shuffle, which keeps half.",
+        least=1,
+        most=1_000_000,
     )
 
 
 @dataclass(frozen=True)
 class SequenceSettings:
-    burn_in: int = setting(0, "Steps that only warm up the recurrent state.", least=0)
-    length: int = setting(20, "Trained steps in a segment.", least=1)
+    burn_in: int = setting(0, "Steps that only warm up the recurrent state.", least=0, most=20_000)
+    length: int = setting(20, "Trained steps in a segment.", least=1, most=20_000)
     stride: int | None = setting(None, "Steps between segments; null is the length.", least=1)
     stored_state: bool = setting(True, "Start a segment from the actor's state, not from zero.")
 
@@ -205,8 +278,8 @@ class CuriositySettings:
     revisits: bool = setting(
         False, "Also pay for an observation that the segment has shown before."
     )
-    features: int = setting(32, "Size of the features that are predicted.", least=2)
-    ensemble: int = setting(5, "Forward models that disagree.", least=2)
+    features: int = setting(32, "Size of the features that are predicted.", least=2, most=4096)
+    ensemble: int = setting(5, "Forward models that disagree.", least=2, most=100)
     inverse_cost: Scalar = setting(
         1.0, "Weight of the inverse model's loss; 0 leaves the features random.", least=0
     )
@@ -239,9 +312,12 @@ class InitSettings:
 @dataclass(frozen=True)
 class EvalSettings:
     every: int | None = setting(None, "Updates between evaluations; null is off.", least=1)
-    episodes: int = setting(20, "Episodes in an evaluation: the window of eval_return.", least=1)
+    episodes: int = setting(
+        20, "Episodes in an evaluation: the window of eval_return.", least=1, most=1_000_000
+    )
     greedy: bool = setting(False, "Take the best action, with no sampling and no ε.")
     env_kwargs: dict = setting({}, "Changes to env.kwargs for evaluation.")
+    max_steps: int = setting(30_000, "Cut episodes that have no time limit here.", least=1)
     seed: int | None = setting(None, "Play the same episodes each time; null varies.", least=0)
 
 
@@ -251,9 +327,7 @@ class StopSettings:
     updates: int | None = setting(None, "Stop after this many updates.", least=1)
     episodes: int | None = setting(None, "Stop after this many episodes.", least=1)
     seconds: float | None = setting(None, "Stop after training for this long.", above=0)
-    score: float | None = setting(
-        None, "Stop at this eval_return or, without evaluation, train_return."
-    )
+    score: float | None = setting(None, "Stop at this return, once fresh episodes confirm it.")
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from r2d2.config import yaml_reader
 from r2d2.config.agents import BUILT_IN, AgentSettings
 from r2d2.config.load import schema
 
@@ -15,3 +16,7 @@ def with_newer_keys(tree: dict[str, Any]) -> dict[str, Any]:
         if key and isinstance(whole.setdefault(section, {}), dict):
             whole[section].setdefault(key, item.rules.get("before", item.default))
     return whole
+
+
+def read_stored(text: str) -> dict[str, Any]:
+    return yaml_reader.plain(yaml_reader.parse(text, "the run's config", []))

@@ -1,5 +1,6 @@
 """Reads YAML as people write it, within limits, and remembers each key's line."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,11 @@ import yaml
 
 from r2d2.system.errors import InputError
 
-MAX_BYTES = 256 * 1024
+MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 20
-MAX_VALUES = 20_000  # Counted with aliases expanded.
+MAX_ALIASED = 20_000  # Values that aliases may add to those that the text has room for.
 
+_GLUED_COMMENT = re.compile(r"[ \t]+(#[^\s#]+)[ \t]*(\r|\n|$)")
 _TAG = "tag:yaml.org,2002:"
 _INT = re.compile(r"[-+]?[0-9]+(_[0-9]+)*$")
 _FLOAT = re.compile(r"[-+]?(([0-9]+(_[0-9]+)*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|\.inf|\.nan)$")
@@ -62,19 +64,20 @@ class Lines(dict[Any, Any]):
     def __init__(self) -> None:
         super().__init__()
         self.origins: dict[Any, str] = {}
+        self.blank: set[Any] = set()  # The keys with nothing after them.
 
 
 class _Builder:
-    def __init__(self, loader: _Loader, source: str, problems: list[str]) -> None:
-        self.loader, self.source, self.problems = loader, source, problems
-        self.values = 0
+    def __init__(self, loader: _Loader, text: str, source: str, problems: list[str]) -> None:
+        self.loader, self.text, self.source, self.problems = loader, text, source, problems
+        self.values = -len(text)
 
     def build(self, node: yaml.Node, depth: int = 0) -> Any:
         self.values += 1
         origin = f"{self.source}:{node.start_mark.line + 1}"
-        if self.values > MAX_VALUES or depth > MAX_DEPTH:
+        if self.values > MAX_ALIASED or depth > MAX_DEPTH:
             raise InputError(
-                f"{origin}: expands to more than {MAX_VALUES:,} values or {MAX_DEPTH} levels. "
+                f"{origin}: expands by more than {MAX_ALIASED:,} values or {MAX_DEPTH} levels. "
                 "Look for an alias that is repeated or contains itself."
             )
         kind = node.tag.removeprefix(_TAG)
@@ -103,6 +106,13 @@ class _Builder:
             if key in mapping:
                 self.problems.append(f"{origin}: {key} is already set at {mapping.origins[key]}.")
             mapping[key], mapping.origins[key] = value, origin
+            if value is None and not value_node.value:
+                mapping.blank.add(key)
+                if lost := _GLUED_COMMENT.match(self.text, value_node.end_mark.index):
+                    self.problems.append(
+                        f"{origin}: {key} has no value, as # begins a comment. Write "
+                        f'"{lost[1]}" in quotes, or null.'
+                    )
         for origin, other in merged:
             if not isinstance(other, Lines):
                 raise InputError(f"{origin}: << needs a mapping.")
@@ -116,7 +126,7 @@ def parse(text: str, source: str, problems: list[str]) -> Any:
     try:
         loader = _Loader(text)
         node = loader.get_single_node()
-        return None if node is None else _Builder(loader, source, problems).build(node)
+        return None if node is None else _Builder(loader, text, source, problems).build(node)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = " ".join(filter(None, [error.context, error.problem]))
@@ -136,7 +146,7 @@ def read(path: Path, problems: list[str]) -> Any:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 1024} KiB, the limit for a config.")
+        raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, the limit for a config.")
     try:
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError as error:
@@ -148,7 +158,7 @@ def read(path: Path, problems: list[str]) -> Any:
 def plain(value: Any) -> Any:
     """The value in the types that YAML can store."""
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {_plain_key(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, Path):
@@ -160,5 +170,29 @@ def plain(value: Any) -> Any:
     raise InputError(f"{value!r} cannot be saved in a config. Build it in a factory instead")
 
 
+def _plain_key(key: Any) -> Any:
+    if isinstance(key, tuple):
+        raise InputError(f"the key {key!r} cannot be saved in a config. Build it in a factory")
+    return plain(key)
+
+
+def storable(value: Any) -> str:
+    """The text of a config, if that can be read again."""
+    text = dump(value)
+    if len(text.encode()) > MAX_BYTES:
+        raise InputError(
+            f"The config would take over {MAX_BYTES >> 20} MiB, the limit. Put large values in a "
+            "file of their own, and give the environment its path."
+        )
+    parse(text, "the config", [])
+    return text
+
+
 def dump(value: Any) -> str:
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def as_overrides(settings: dict[str, Any]) -> str:
+    """For a message."""
+    texts = {key: json.dumps(value).replace('"', "") for key, value in settings.items()}
+    return ", ".join(f"{key}={text[:80]}" for key, text in texts.items())

@@ -12,6 +12,10 @@ class BadValue(ValueError):
     """A value does not fit its space. The message starts with the field's name."""
 
 
+class Misfit(BadValue):
+    """A value is not of the kind that is declared for it, however often it is asked for."""
+
+
 def nest(
     items: Sequence[tuple[Path, Any]],
     as_dict: Callable[[Any], Any] = dict,
@@ -46,17 +50,29 @@ def column(values: Any, leaf: Leaf, root: str) -> np.ndarray:
             raise BadValue(f"{name} is longer than {leaf.size} bytes (see env.text_bytes)")
         return np.array(encoded, f"S{leaf.size}").view(np.uint8).reshape(-1, leaf.size)
     try:
-        array = np.array(values, leaf.dtype)
+        array = given = np.array(values)
+        if given.dtype != leaf.dtype:
+            with np.errstate(all="ignore"):
+                array = given.astype(leaf.dtype)
     except (ValueError, TypeError, OverflowError) as error:
         raise BadValue(f"{name} does not fit {leaf.dtype}{list(leaf.shape)} ({error})") from None
+    if array is not given and given.dtype.kind in "biuf":
+        kept = np.isfinite(array) if array.dtype.kind == "f" else array == given
+        if not kept.all() and np.isfinite(lost := given[~kept][0]):
+            raise Misfit(
+                f"{name} holds {lost:g}, which its declared type {leaf.dtype} cannot hold. Change "
+                "the space's dtype, or the values"
+            )
+        if not kept.all():
+            raise BadValue(f"{name} holds NaN or infinity")
     if array.shape[1:] != leaf.shape:
         raise BadValue(f"{name} has shape {array.shape[1:]}, but its space has {leaf.shape}")
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise BadValue(f"{name} holds NaN or infinity")
     if leaf.kind == "discrete":
         flat = array.reshape(len(array), -1)
-        if (flat < leaf.low).any() or (flat > leaf.high).any():
-            raise BadValue(f"{name} is outside its space")
+        if (outside := (flat < leaf.low) | (flat > leaf.high)).any():
+            raise Misfit(f"{name} is outside its space: it holds {flat[outside][0]}")
     return array
 
 
@@ -116,7 +132,7 @@ def encode_observations(
                 raise BadValue(f"{leaf.name('observation')} has not as many items as its siblings")
     if spec.mask:
         holders = infos if spec.mask == "info" else observations
-        arrays["mask"] = encode_masks(spec, [holder.get(mask_key) for holder in holders])
+        arrays["mask"] = encode_masks(spec, [(x or {}).get(mask_key) for x in holders])
     return arrays
 
 
@@ -128,7 +144,9 @@ def encode_masks(spec: EnvSpec, masks: Sequence[Any]) -> np.ndarray:
         if mask is not None:  # Many environments leave it out of their last step.
             flags = _flags(mask)
             if len(flags) != len(row):
-                raise BadValue(f"the mask has {len(flags)} flags for {len(row)} options")
+                raise Misfit(
+                    f"the mask has {len(flags)} flags for {len(row)} options. Give 1 or 0 for each"
+                )
             row[:] = flags
     padded = np.zeros((len(masks), *spec.options), bool)
     padded[:, real_options(spec)] = flat
@@ -137,15 +155,31 @@ def encode_masks(spec: EnvSpec, masks: Sequence[Any]) -> np.ndarray:
 
 def real_options(spec: EnvSpec) -> np.ndarray:
     """`bool[choices, options]`: false where a choice is only padded."""
+    if not spec.padded:
+        return np.ones(spec.options, bool)
     return np.arange(spec.options[1]) < np.array(spec.choices, int)[:, None]
+
+
+def by_choice(spec: EnvSpec, values: np.ndarray) -> list[np.ndarray]:
+    """Each choice's `[rows, its options]`, from `[rows, *spec.options]`."""
+    return np.split(values[:, real_options(spec)], np.cumsum(spec.choices)[:-1], 1)
 
 
 def _flags(mask: Any) -> np.ndarray:
     if isinstance(mask, dict):
         mask = [mask[key] for key in sorted(mask)]
-    if isinstance(mask, list | tuple):
+    if isinstance(mask, list | tuple) and not all(map(np.isscalar, mask)):
         return np.concatenate([_flags(part) for part in mask if part is not None])
-    return np.asarray(mask).ravel() != 0
+    values = np.asarray(mask).ravel()
+    if values.dtype == bool:
+        return values
+    if values.dtype.kind not in "iuf" or (len(values) > 2 and values[-1] == len(values) - 1):
+        raise Misfit(f"the mask is {mask!r}. Give a 1 or 0 for each option, not a list of options")
+    if (
+        values.min(initial=0) < 0
+    ):  # It is added to the logits, and has 0 where an option is allowed.
+        return values >= 0
+    return values > 0
 
 
 def centre_and_radius(leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,8 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,22 @@ def read_episodes(
         with _blame(f"{where}, episode {index}"):
             result = episode(reader.read(index), reader.preprocessing)
         yield result
+
+
+def describe(path: Path, returns: Sequence[float], steps: int) -> str:
+    """What was loaded from the path, and what lies there unread."""
+    text = (
+        f"Loaded {len(returns):,} episodes with {steps:,} steps and a mean return of "
+        f"{sum(returns) / len(returns):.4g} from {path}."
+    )
+    if folder := minari_files.data_folder(path):
+        recorded = json.loads(
+            json.loads((folder / "metadata.json").read_text()).get("env_spec", "0")
+        )
+        return text + (f" They are of {recorded['id']}." if recorded else "")
+    others = sorted({*path.glob("[!.]*")} - {*files_of(path)})
+    unread = f" Not read: {', '.join(x.name for x in others[:5])}{', …' * bool(others[5:])}."
+    return text + unread * bool(others)
 
 
 @contextlib.contextmanager

@@ -9,6 +9,8 @@ from r2d2.config.settings import EnvSettings
 from r2d2.data import codec
 from r2d2.data.spec import Arrays, EnvSpec, Leaf
 
+_SLACK = 0.25  # Of half a Box's width.
+
 
 class Episode(NamedTuple):
     observations: Arrays  # T + 1 of each of the spec's observation fields.
@@ -79,17 +81,32 @@ def from_fields(fields: dict[str, Any], spec: EnvSpec) -> Episode:
     }
     for leaves in spec.sequences().values():
         observations |= _sequence(fields, leaves, steps + 1)
-    actions = [_checked(fields, leaf, "actions", steps) for leaf in spec.actions]
+    actions = [_within_bounds(_checked(fields, x, "actions", steps), x) for x in spec.actions]
     if spec.mask:
         flags_leaf = Leaf((), "box", (sum(spec.choices),), "bool", (0,), (1,))
         masks = _checked(fields, flags_leaf, "action_mask", steps + 1)
         observations["mask"] = mask = codec.encode_masks(spec, list(masks))
-        taken = codec.encode_actions(spec, actions)["action.discrete"][..., None]
-        forbidden = ~np.take_along_axis(mask[:-1], taken, -1)[..., 0] & mask[:-1].any(-1)
+        taken = codec.encode_actions(spec, actions)["action.discrete"].T
+        pairs = zip(codec.by_choice(spec, mask[:-1]), taken, strict=True)
+        forbidden = np.any([~own[np.arange(steps), index] & own.any(1) for own, index in pairs], 0)
         if forbidden.any():
-            step = forbidden.any(-1).argmax()
+            step = forbidden.argmax()
             raise codec.BadValue(f"actions breaks the mask at step {step} (see env.mask_key)")
     return Episode(observations, actions, rewards, bool(ends["terminations"][-1]))
+
+
+def _within_bounds(actions: np.ndarray, leaf: Leaf) -> np.ndarray:
+    """A little past its bounds is rounding or noise. Far past them, the units are others."""
+    low, high = (x.reshape(leaf.shape) for x in leaf.bounds())
+    clipped = actions.clip(low, high).astype(actions.dtype)
+    far = np.abs(actions - clipped) > _SLACK * codec.centre_and_radius(leaf)[1].reshape(leaf.shape)
+    if far.any():
+        step, *place = np.argwhere(far)[0]
+        raise codec.BadValue(
+            f"{leaf.name('actions')} holds {actions[far][0]:g} at step {step}, far outside its Box "
+            f"from {low[*place]:g} to {high[*place]:g}. Store actions in the environment's units"
+        )
+    return clipped
 
 
 def _sequence(fields: dict[str, Any], leaves: list[Leaf], rows: int) -> Arrays:
@@ -119,6 +136,8 @@ def _checked(fields: dict[str, Any], leaf: Leaf, root: str, rows: int | None) ->
     name = leaf.name(root)
     if name not in fields:
         raise codec.BadValue(f"{name} is missing (it has {', '.join(fields) or 'nothing'})")
+    if fields[name] is None:
+        raise codec.BadValue(f"{name} holds pickled objects, which are not loaded. Save numbers")
     given = np.asarray(fields[name])
     if given.ndim == 0 or len(given) == 0:
         raise codec.BadValue(f"{name} must have an entry for each step")
@@ -132,8 +151,4 @@ def _checked(fields: dict[str, Any], leaf: Leaf, root: str, rows: int | None) ->
     if given.dtype.kind == "f" and not np.isfinite(given).all():
         step = np.argwhere(~np.isfinite(given))[0, 0]
         raise codec.BadValue(f"{name} holds NaN or infinity at step {step}")
-    with np.errstate(all="ignore"):
-        values = codec.column(given, leaf, root)
-    if leaf.kind != "text" and values.dtype.kind != "f" and not np.array_equal(values, given):
-        raise codec.BadValue(f"{name} holds values that {leaf.dtype} cannot")
-    return values
+    return codec.column(given, leaf, root)

@@ -11,12 +11,19 @@ import numpy as np
 
 from r2d2.config.settings import EnvSettings
 from r2d2.data import codec
-from r2d2.data.episodes import Episode
+from r2d2.data.episodes import Episode, preprocessing
 from r2d2.data.spaces import describe, to_space
 from r2d2.data.spec import EnvSpec, Leaf
 from r2d2.system.errors import InputError, missing_extra
 
 _OURS = "r2d2_preprocessing"
+_ONLY_WATCHING: tuple[str, ...] = (
+    "DataCollector",
+    "OrderEnforcing",
+    "PassiveEnvChecker",
+    "TimeLimit",
+)
+_ONLY_WATCHING += ("RecordEpisodeStatistics", "RecordVideo")
 
 
 def data_folder(path: Path) -> Path | None:
@@ -44,6 +51,8 @@ class MinariReader:
         self._storage = _minari().dataset.minari_storage.MinariStorage.read(folder)
         self._mask_key = settings.mask_key
         self.preprocessing: dict[str, Any] = json.loads(metadata.get(_OURS, "{}"))
+        if _OURS not in metadata and metadata.get("env_spec"):
+            self.preprocessing["wrappers"] = _wrappers(json.loads(metadata["env_spec"]), settings)
         self.episodes = int(metadata["total_episodes"])
         whole = replace(settings, critic_keys=[])
         if settings.observation_keys:
@@ -87,6 +96,18 @@ class MinariReader:
         return fields
 
 
+def _wrappers(env_spec: dict[str, Any], settings: EnvSettings) -> list[dict[str, Any]]:
+    """Those that the dataset's own spec lists. It has their default arguments too."""
+    ours = {k: x for wrapper in preprocessing(settings)["wrappers"] for k, x in wrapper.items()}
+    found = []
+    for wrapper in env_spec.get("additional_wrappers") or []:
+        name, arguments = wrapper["name"], wrapper.get("kwargs") or {}
+        alike = name in ours and all(arguments.get(k, x) == x for k, x in ours[name].items())
+        if name in ours or name not in _ONLY_WATCHING:
+            found.append({name: ours[name] if alike else arguments})
+    return found
+
+
 def _as_stored(leaf: Leaf) -> Leaf:
     """Minari has no Sequence space, so one is stored as a Dict of `items` and `present`."""
     if leaf.sequence is None:
@@ -122,6 +143,7 @@ class MinariWriter:
     ) -> None:
         self._minari, self._spec, self._mask_key = _minari(), spec, settings.mask_key
         folder = folder.resolve()  # Minari mistakes a relative path for one inside the dataset.
+        folder.mkdir(parents=True, exist_ok=True)
         self._storage = self._minari.dataset.minari_storage.MinariStorage.new(
             folder / "data",
             to_space([_as_stored(leaf) for leaf in spec.observations]),

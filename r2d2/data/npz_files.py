@@ -25,7 +25,7 @@ def files_in(path: Path) -> list[Path]:
 
     if path.is_file():
         return [path]
-    return sorted((file for file in path.glob("*.npz") if file.name[0] != "."), key=order)
+    return sorted((file for file in path.glob("[!.]*.[nN][pP][zZ]")), key=order)
 
 
 def read(file: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -34,8 +34,17 @@ def read(file: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         if stream.read(2) != b"PK":
             raise ValueError("it is not an .npz archive")
     with np.load(file, allow_pickle=False) as archive:
-        fields = {name: archive[name] for name in archive.files}
+        fields = {name: _unless_pickled(archive, name) for name in archive.files}
     return fields, json.loads(str(fields.pop("preprocessing", "{}")))
+
+
+def _unless_pickled(archive: Any, name: str) -> np.ndarray | None:
+    try:
+        return archive[name]
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        return None
 
 
 class NpzWriter:

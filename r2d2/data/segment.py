@@ -78,6 +78,12 @@ class SegmentSpec:
         overlap = steps[segments["offset"] > 0, : self.length - self.stride]
         return int(steps.sum() - overlap.sum())
 
+    def rewards_paid(self, segments: Arrays) -> tuple[float, int, int]:
+        """In their newest rows: the sum of the rewards, those that are not 0, and the steps."""
+        reward, first = segments["reward"][:, -self.stride :], segments["first"][:, -self.stride :]
+        total = float(reward.sum(dtype=np.float64))
+        return total, int(np.count_nonzero(reward)), first.size - int(np.count_nonzero(first))
+
 
 def count(segments: Arrays) -> int:
     return len(segments["state"])

@@ -1,5 +1,6 @@
 """From Gymnasium's spaces to a spec, and back."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -43,7 +44,29 @@ def describe(
         raise InputError("The environment's observation or action space is empty.")
     discrete = any(leaf.kind == "discrete" for leaf in actions)
     observations = _with_critic_keys(observations, settings.critic_keys)
-    return EnvSpec(observations, actions, mask if discrete else None, frame_stack)
+    spec = EnvSpec(observations, actions, mask if discrete else None, frame_stack)
+    if settings.reading == 1:
+        return spec
+    return replace(
+        spec,
+        observations=tuple(replace(leaf, axes=_picture_axes(leaf)) for leaf in observations),
+        padded=math.prod(spec.options) <= 2 * sum(spec.choices) + 256,
+    )
+
+
+def _picture_axes(leaf: Leaf) -> str:
+    """By its shape, whatever its type and range. A convolution needs sides of 5."""
+    shape = leaf.shape
+    if leaf.kind != "box" or leaf.sequence is not None or not 2 <= len(shape) <= 4:
+        return ""
+    if len(shape) == 2:  # Or else it is a table, whose columns are different things.
+        grid = shape[0] == shape[1] or min(shape) >= 20 or leaf.dtype == "uint8"
+        axes = "hw" * (grid and len(leaf.low) == 1)
+    else:
+        a, b, c = shape[-3:]
+        first = a != b and (b == c or (a < min(b, c) and (a < 5 or min(b, c) >= 20)))
+        axes = "s" * (len(shape) - 3) + ("chw" if first and min(b, c) >= 5 else "hwc")
+    return axes if axes and min(shape[axes.index(side)] for side in "hw") >= 5 else ""
 
 
 def _within(name: str, part: str) -> bool:

@@ -1,6 +1,7 @@
 """What an environment shows and takes, in the flat form that the pipeline carries."""
 
 import dataclasses
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -47,6 +48,9 @@ class Leaf:
     sequence: Path | None = None
     stacked: bool = False  # The environment gives that Sequence as arrays, not item by item.
     critic: bool = False  # Only value estimates read it.
+    # What a picture's axes are: stacked frames, channels, height and width. It is empty for any
+    # other leaf, and None where the rules of format 1 hold.
+    axes: str | None = None
 
     @property
     def item(self) -> "Leaf":
@@ -66,10 +70,22 @@ class Leaf:
 
     @property
     def is_image(self) -> bool:
-        """Rank 3, or bytes of rank 2, and with room for a convolution."""
-        shaped = len(self.shape) == 3 or (len(self.shape) == 2 and self.dtype == "uint8")
-        shaped &= self.sequence is None
-        return self.kind == "box" and shaped and sorted(self.shape)[-2] >= 5
+        return bool(self.picture_axes)
+
+    @property
+    def picture_axes(self) -> str:
+        if self.axes is not None:
+            return self.axes
+        shape = self.shape
+        shaped = len(shape) == 3 or (len(shape) == 2 and self.dtype == "uint8")
+        if not (shaped and self.kind == "box" and self.sequence is None and sorted(shape)[-2] >= 5):
+            return ""
+        first = shape[0] < min(shape[1:]) and (shape[0] < 5 or shape[1] == shape[-1])
+        return "hw" if len(shape) == 2 else "chw" if first else "hwc"
+
+    @property
+    def is_flags(self) -> bool:
+        return np.dtype(self.dtype).kind != "f" and {*self.low, *self.high} <= {0, 1}
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The low and high of each element, flat."""
@@ -91,8 +107,11 @@ class EnvSpec:
     actions: tuple[Leaf, ...]
     mask: str | None = None  # Where an action mask comes from: "observation" or "info".
     frame_stack: int = 1
+    padded: bool = (
+        True  # False where choices differ so much in size that padding would cost dearly.
+    )
 
-    @property
+    @functools.cached_property
     def choices(self) -> list[int]:
         """The number of options in each discrete choice."""
         discrete = (leaf.bounds() for leaf in self.actions if leaf.kind == "discrete")
@@ -100,7 +119,9 @@ class EnvSpec:
 
     @property
     def options(self) -> tuple[int, int]:
-        """The shape of masks and logits: every choice is padded to the widest."""
+        """The shape of masks and logits: a row for each choice, or else one with all end to end."""
+        if not self.padded:
+            return 1, sum(self.choices)
         return len(self.choices), max(self.choices, default=0)
 
     @property
@@ -145,4 +166,5 @@ class EnvSpec:
             return Leaf(**own)
 
         observations, actions = map(leaf, data["observations"]), map(leaf, data["actions"])
-        return cls(tuple(observations), tuple(actions), data["mask"], data["frame_stack"])
+        data = data | {"observations": tuple(observations), "actions": tuple(actions)}
+        return cls(**data)

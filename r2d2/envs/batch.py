@@ -1,8 +1,10 @@
 """Steps a batch of environments, and gives rows in the segment's layout."""
 
+import dataclasses
+import itertools
 import numbers
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -11,7 +13,9 @@ from r2d2.data import codec
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.failures import Failure
 from r2d2.envs.watchdog import pulse
-from r2d2.system.errors import RunError
+from r2d2.system.errors import RunError, SimulatorError
+
+_MOST_NUMBERS, _MOST_DEPTH = 256, 4  # In an `info`.
 
 Stepped = tuple[Arrays, np.ndarray, np.ndarray, np.ndarray]  # And reward, terminal, truncated.
 
@@ -56,6 +60,14 @@ class EnvBatch:
         """The restarts since the last call."""
         return []
 
+    def expect_masks(self) -> None:
+        """Before a reset: `info` has masks, though maybe not at an episode's start."""
+        if self.spec.choices and not self.spec.mask:
+            self.spec = dataclasses.replace(self.spec, mask="info")
+
+    def stagger(self, outcomes: list[Outcome]) -> None:
+        """Spreads the environments of these episodes, which ended together, over their length."""
+
     def render(self) -> np.ndarray:
         """A picture of the first environment."""
         raise NotImplementedError
@@ -80,7 +92,7 @@ class LockstepBatch(EnvBatch):
             with pulse.during("reset"):
                 observation = self._reset(seeds)
         except codec.BadValue as error:
-            raise RunError(f"{self.settings.id}, on reset: {error}.") from None
+            raise self._fatal(error, f"on reset: {error}") from None
         return self._row(observation, np.zeros(self.count), ~self._valid, ~self._valid)
 
     def step(self, actions: Sequence[np.ndarray]) -> Arrays:
@@ -89,7 +101,20 @@ class LockstepBatch(EnvBatch):
             with pulse.during("step"):
                 return self._row(*self._step(actions))
         except codec.BadValue as error:
-            raise RunError(f"{self.settings.id}, {self._blame(error)}.") from None
+            raise self._fatal(error, self._blame(error)) from None
+
+    def _fatal(self, error: codec.BadValue, text: str) -> RunError:
+        kind = SimulatorError if isinstance(error, codec.Misfit) else RunError
+        return kind(f"{self.settings.id}, {text}.")
+
+    def _refuse_masks(self, infos: Sequence[Any]) -> None:
+        """For a run without masks."""
+        key = self.settings.mask_key
+        if self.settings.find_masks and self.spec.choices and any(key in x for x in infos if x):
+            raise codec.Misfit(
+                f"`info` has a mask in {key!r}, but had none at the start. Give one from `reset` "
+                "too, with all ones if need be, or set env.mask_key=null to ignore masks"
+            )
 
     def _row(
         self, observation: Arrays, reward: np.ndarray, terminal: np.ndarray, truncated: np.ndarray
@@ -99,7 +124,7 @@ class LockstepBatch(EnvBatch):
         first, self._ended, self.rewards = self._ended, terminal | truncated, reward
         self._totals += reward
         for env in self._ended.nonzero()[0].tolist():
-            info = dict(_numbers(self._last_info(env)))
+            info = numbers_in(self._last_info(env))
             self._outcomes.append(
                 Outcome(env, self._totals[env].item(), int(self._steps[env]), info)
             )
@@ -126,9 +151,18 @@ class LockstepBatch(EnvBatch):
         raise NotImplementedError
 
 
-def _numbers(info: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+def numbers_in(info: dict[Any, Any] | None) -> dict[str, float]:
+    """What can be logged of it."""
+    return dict(itertools.islice(_numbers(info, "", 0), _MOST_NUMBERS)) if info else {}
+
+
+def _numbers(info: dict[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, float]]:
     for key, value in info.items():
-        if isinstance(value, dict):
-            yield from _numbers(value, f"{prefix}{key}.")
-        elif isinstance(value, numbers.Real | np.bool_) and np.isfinite(float(value)):
+        if not (isinstance(key, str | numbers.Integral) and str(key) and str(key).isprintable()):
+            continue
+        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+            value = value.item()
+        if isinstance(value, dict) and depth < _MOST_DEPTH:
+            yield from _numbers(value, f"{prefix}{key}.", depth + 1)
+        elif isinstance(value, numbers.Real) and -1e38 < cast(float, value) < 1e38:
             yield f"{prefix}{key}", float(value)

@@ -1,5 +1,6 @@
 """Finds an environment by its id and builds one."""
 
+import copy
 import inspect
 import os
 import re
@@ -10,7 +11,7 @@ from typing import Any
 import gymnasium as gym
 
 from r2d2.config.settings import EnvSettings
-from r2d2.envs.wrappers import ActionRepeat
+from r2d2.envs.wrappers import ActionRepeat, MaskFromMethod
 from r2d2.system.errors import InputError, missing_extra, nearest
 from r2d2.system.imports import import_module, import_object
 
@@ -21,6 +22,9 @@ _FAMILIES = (
     (r"popgym", "popgym", "tasks"),
     (r"minatar", "minatar.gym", "tasks"),
 )
+# Where Gymnasium's wrappers and their copies keep them, and our setting for the same.
+_RUNNING_STATISTICS = dict.fromkeys(["obs_rms", "ob_rms"], "env.normalize_observations")
+_RUNNING_STATISTICS |= dict.fromkeys(["return_rms", "ret_rms"], "env.normalize_rewards")
 
 
 def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
@@ -40,7 +44,10 @@ def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
             if family == "minatar.gym" and "MinAtar/Breakout-v1" not in gym.registry:
                 module.register_envs()
     if name not in gym.registry:
-        raise InputError(f"env.id: no environment {name!r}. {nearest(name, gym.registry)}")
+        raise InputError(
+            f"env.id: no environment {name!r}. {nearest(name, gym.registry)} If an import "
+            f"registers it, name that module too, as in env.id=my_module:{name}"
+        )
     return gym.registry[name]
 
 
@@ -68,13 +75,20 @@ def is_atari(settings: EnvSettings) -> bool:
     return getattr(find(settings.id), "entry_point", None) == "ale_py.env:AtariEnv"
 
 
+def has_time_limit(settings: EnvSettings) -> bool:
+    """A native vector form is taken to have one, as it cannot be given ours."""
+    registered = getattr(find(settings.id), "max_episode_steps", None)
+    own = settings.time_limit or settings.kwargs.get("max_episode_steps")
+    return bool(own or registered or settings.native or is_atari(settings))
+
+
 def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
     """One environment with its wrappers. It gets `env_index` if its constructor has that name."""
     found = find(settings.id)
     creator: Any = getattr(found, "entry_point", found)
     if isinstance(creator, str):
         creator = gym.envs.registration.load_env_creator(creator)
-    kwargs = settings.kwargs | extra
+    kwargs = copy.deepcopy(settings.kwargs) | extra  # It may change what it is given.
     if "env_index" in inspect.signature(creator).parameters:
         kwargs["env_index"] = index
     # Our own checks name the field and the step, and hold for every step.
@@ -83,7 +97,7 @@ def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
         env = build(**kwargs)
         for wrapper in settings.wrappers:
             ((name, arguments),) = wrapper.items()
-            env = import_object(name)(env, **arguments)
+            env = import_object(name)(env, **copy.deepcopy(arguments))
     except TypeError as error:
         if "argument" not in str(error):
             raise
@@ -92,6 +106,25 @@ def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
         raise InputError(f"{settings.id}: {error}") from error
     if not isinstance(env, gym.Env):
         raise InputError(f"{settings.id} gave {env!r}. It must return a gymnasium.Env.")
+    for name in "observation_space", "action_space":
+        if not isinstance(getattr(env, name, None), gym.Space):
+            raise InputError(f"{settings.id} has no {name}. Set it to one of gymnasium.spaces.")
+    if not settings.stateful_wrappers:
+        _refuse_running_statistics(env)
+    if settings.find_masks and settings.mask_key and env.has_wrapper_attr("action_masks"):
+        env = MaskFromMethod(env, settings.mask_key)
     if settings.action_repeat > 1:
         env = ActionRepeat(env, settings.action_repeat, settings.mask_key)
     return gym.wrappers.TimeLimit(env, settings.time_limit) if settings.time_limit else env
+
+
+def _refuse_running_statistics(env: gym.Env) -> None:
+    while isinstance(env, gym.Wrapper):
+        for attribute, ours in _RUNNING_STATISTICS.items():
+            if attribute in vars(env) and getattr(env, "update_running_mean", True):
+                raise InputError(
+                    f"The wrapper {type(env).__name__} keeps running statistics, which evaluation "
+                    f"and exports would lack. Remove it: {ours}=true, the default, does its work "
+                    "and is saved. To keep it anyway, set env.stateful_wrappers=true."
+                )
+        env = env.env

@@ -1,6 +1,7 @@
 """Environments that come with a vector form of their own, Atari among them."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
@@ -19,7 +20,7 @@ def native_batch(settings: EnvSettings, count: int) -> "NativeBatch":
     entry: Any = find(settings.id)
     if not getattr(entry, "vector_entry_point", None):
         raise InputError(f"{settings.id} has no native vector form. Set env.native=false.")
-    envs = gym.make_vec(entry.id, count, "vector_entry_point", **settings.kwargs)
+    envs = gym.make_vec(entry.id, count, "vector_entry_point", **deepcopy(settings.kwargs))
     return NativeBatch(settings, envs, envs.single_observation_space, settings.frame_stack or 1)
 
 
@@ -58,7 +59,10 @@ class NativeBatch(LockstepBatch):
         }
         if self.spec.mask and self.settings.mask_key:
             holder = info if self.spec.mask == "info" else observation
-            arrays["mask"] = codec.encode_masks(self.spec, holder[self.settings.mask_key])
+            masks = holder.get(self.settings.mask_key, [None] * self.count)
+            arrays["mask"] = codec.encode_masks(self.spec, masks)
+        else:
+            self._refuse_masks([info])
         return arrays
 
     def _last_info(self, env: int) -> dict[str, Any]:

@@ -1,15 +1,9 @@
 """One environment in a process of its own, as its actor sees it. No method waits for a reply."""
 
-import contextlib
 import math
-import multiprocessing
-import os
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +12,13 @@ from r2d2.envs.failures import BackOff, Failure
 from r2d2.envs.payload import Payload
 from r2d2.envs.watchdog import overdue, timeouts
 from r2d2.system import seeds
+from r2d2.system.kept import KeptProcess
+
+
+class Reset(NamedTuple):
+    seed: int
+    masked: bool = False  # `info` has masks, though maybe not at an episode's start.
+    trial: bool = False  # Find that out first.
 
 
 class EnvProcess:
@@ -28,14 +29,14 @@ class EnvProcess:
         )
         self._back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
         self._failures = failures
-        self._seed, self._reset_owed, self._ended = index, False, False
-        self._keeper: subprocess.Popen[bytes] | None = None
+        self._reset, self._reset_owed, self._ended = Reset(index), False, False
+        self._keeper: KeptProcess | None = None
         self.doing: str | None = None  # What it owes a reply to.
         self._spawn()
 
-    def reset(self, seed: int) -> None:
+    def reset(self, request: Reset) -> None:
         """A reply that is on its way is dropped."""
-        self._seed, self._reset_owed = seed, True
+        self._reset, self._reset_owed = request, True
         if self._keeper and not self.doing:
             self._send_reset()
 
@@ -61,40 +62,21 @@ class EnvProcess:
     def close(self, deadline: float = 0) -> str:
         """Ends its processes, and gives what they noted."""
         keeper, self._keeper, self.doing = self._keeper, None, None
-        if keeper is None:
-            return ""
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            keeper.wait(max(0, deadline - time.monotonic()))
-        with contextlib.suppress(subprocess.TimeoutExpired):  # Stuck in the kernel.
-            keeper.communicate(timeout=10)
-        with self.line, self._notes:
-            self._notes.seek(0)
-            return self._notes.read().decode(errors="replace")
+        return keeper.close(deadline) if keeper else ""
 
     def _spawn(self) -> None:
-        self.line, theirs = multiprocessing.Pipe()
-        self._notes = tempfile.TemporaryFile()  # noqa: SIM115
-        descriptors = theirs.fileno(), self._notes.fileno()
-        with theirs:
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-P", "-m", "r2d2.envs.process_main", *map(str, descriptors)],
-                stdin=subprocess.PIPE,
-                stdout=2,  # Standard output is for results.
-                pass_fds=descriptors,
-                start_new_session=True,
-                env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-                | dict(os.environ, PYTHONPATH=os.pathsep.join(map(os.path.abspath, sys.path))),
-            )
+        self._keeper = KeptProcess("r2d2.envs.process_main")
+        self.line = self._keeper.line
         self._send("start", self._payload)
 
     def _send_reset(self) -> None:
         self._reset_owed = False
-        self._send("reset", int(self._seed))
+        self._send("reset", self._reset)
 
     def _send(self, doing: str | None, request: Any) -> None:
         self.doing, self._deadline = doing, time.monotonic() + (self._timeouts[doing] or math.inf)
-        with contextlib.suppress(OSError):  # It has died, which the next read shows.
-            self.line.send(request)
+        if self._keeper:
+            self._keeper.send(request)
 
     def _receive(self) -> Any:
         try:
@@ -114,6 +96,7 @@ class EnvProcess:
         return reply
 
     def _fail(self, cause: str) -> None:
-        noted = f"{self.close().strip()}\n{cause}".strip()
+        noted = f"{self.close()}\n{cause}".strip()
         self._failures.append(self._back_off.failed(noted or "The simulator's process ended."))
-        self._seed, self._reset_owed = seeds.derive(self._seed, "restart"), True
+        self._reset = self._reset._replace(seed=seeds.derive(self._reset.seed, "restart"))
+        self._reset_owed = True

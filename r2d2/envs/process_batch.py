@@ -12,7 +12,7 @@ from r2d2.data.segment import concatenate
 from r2d2.data.spec import Arrays
 from r2d2.envs.batch import EnvBatch
 from r2d2.envs.failures import Failure
-from r2d2.envs.process import EnvProcess
+from r2d2.envs.process import EnvProcess, Reset
 
 _POLL_SECONDS = 0.05
 _CLOSE_SECONDS = 1.5
@@ -20,7 +20,12 @@ _CLOSE_SECONDS = 1.5
 
 class ProcessBatch(EnvBatch):
     def __init__(
-        self, settings: EnvSettings, indices: Sequence[int], seed: int, together: bool
+        self,
+        settings: EnvSettings,
+        indices: Sequence[int],
+        seed: int,
+        together: bool,
+        trial: bool = False,
     ) -> None:
         super().__init__(settings, len(indices))
         self._together = together
@@ -29,7 +34,7 @@ class ProcessBatch(EnvBatch):
         try:
             for index in indices:
                 self._processes.append(EnvProcess(settings, index, self._failures))
-            self._processes[0].reset(seed)
+            self._processes[0].reset(Reset(seed, trial=trial))
             while 0 not in (replies := self._replies()):
                 pass
         except BaseException:
@@ -40,7 +45,7 @@ class ProcessBatch(EnvBatch):
     def reset(self, seeds: Sequence[int]) -> Arrays:
         self._outcomes = []
         for process, seed in zip(self._processes, seeds, strict=True):
-            process.reset(seed)
+            process.reset(Reset(int(seed), self.spec.mask == "info"))
         return self._next_row()
 
     def step(self, actions: Sequence[np.ndarray]) -> Arrays:

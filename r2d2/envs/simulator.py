@@ -1,61 +1,103 @@
 """One environment in this process, built anew when it raises."""
 
 import contextlib
+import os
+import re
 import traceback
-from typing import Any
+import weakref
+from typing import Any, ClassVar
 
 from r2d2.config.settings import EnvSettings
-from r2d2.envs.failures import BackOff, Failure
+from r2d2.envs.failures import BackOff, Failure, GaveUp
 from r2d2.envs.make import make_env
 from r2d2.envs.watchdog import pulse
 from r2d2.system import seeds
-from r2d2.system.errors import InputError
+from r2d2.system.errors import InputError, SimulatorError
+from r2d2.system.signals import Terminated
+
+CRASHES = (Exception, SystemExit)
+SIGNATURES = (
+    "It must have `reset(self, *, seed=None, options=None)`, which returns the observation and "
+    "`info`, and `step(self, action)`, which returns observation, reward, terminated, truncated, "
+    "info"
+)
+_WRONG_CALL = re.compile(r"\b(reset|step)\(\) (got an unexpected|takes|missing)")
 
 
 class Simulator:
+    _all: ClassVar[weakref.WeakSet["Simulator"]] = weakref.WeakSet()
+
     def __init__(self, settings: EnvSettings, index: int, **extra: Any) -> None:
         self._settings, self._index, self._extra = settings, index, extra
         self.back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
         self.env: Any = None
         self.failures: list[Failure] = []
-        self._seed = 0
+        self._seed, self._folder = 0, os.getcwd()
+        self._all.add(self)
 
     def build(self) -> None:
+        os.chdir(self._folder)  # The one before it may have gone elsewhere.
         with pulse.during("start"):
-            self.env = make_env(self._settings, self._index, **self._extra)
+            self.env = self._make()
 
-    def reset(self, seed: int) -> tuple[Any, dict[str, Any]]:
+    def _make(self) -> Any:
+        return make_env(self._settings, self._index, **self._extra)
+
+    def reset(self, seed: int) -> tuple[Any, Any]:
         self._seed = seed
         while True:
             try:
                 if self.env is None:
                     self.build()
-                with pulse.during("reset"):
-                    result = self.env.reset(seed=self._seed)
-                break
-            except InputError:
-                raise
-            except Exception:
-                self._discard()
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-            raise InputError(f"{self._settings.id}: reset must return the observation and `info`.")
-        return result
+                return self.begin_episode(seed=self._seed)
+            except CRASHES as error:
+                self._discard(error)
 
-    def restart(self) -> tuple[Any, dict[str, Any]]:
-        """Call it while handling the environment's exception."""
-        self._discard()
+    def begin_episode(self, **seed: int) -> tuple[Any, Any]:
+        with pulse.during("reset"):
+            result = self.env.reset(**seed)
+        if not (isinstance(result, tuple) and len(result) == 2 and is_info(result[1])):
+            raise SimulatorError(f"{self._settings.id}: reset gave {result!r:.80}. {SIGNATURES}.")
+        return result[0], result[1] or {}
+
+    def restart(self, error: BaseException) -> tuple[Any, Any]:
+        self._discard(error)
         return self.reset(self._seed)
 
     def close(self) -> None:
         env, self.env = self.env, None
         if env is not None:
             env.close()
+            with contextlib.suppress(OSError):
+                os.chdir(self._folder)
 
-    def _discard(self) -> None:
-        cause = traceback.format_exc(chain=True)
-        with contextlib.suppress(Exception):  # It is broken already.
+    def _discard(self, error: BaseException) -> None:
+        if isinstance(error, InputError | Terminated):
+            raise error
+        if _breaks_the_interface(error):
+            raise SimulatorError(f"{self._settings.id}: {error!r}. {SIGNATURES}.") from error
+        cause = "".join(traceback.format_exception(error))
+        crowded = any(other.env is not None for other in self._all if other is not self)
+        with contextlib.suppress(*CRASHES):  # It is broken already.
             self.close()
-        self.failures.append(self.back_off.failed(cause))
+        try:
+            self.failures.append(self.back_off.failed(cause))
+        except GaveUp as gave_up:
+            hint = " If a process can hold only one instance, set env.processes=true." * crowded
+            raise GaveUp(f"{gave_up}{hint}", gave_up.cause) from None
         self._seed = seeds.derive(self._seed, "restart")
         with pulse.during(None):
             self.back_off.wait()
+
+
+def is_info(info: Any) -> bool:
+    return info is None or isinstance(info, dict)
+
+
+def _breaks_the_interface(error: BaseException) -> bool:
+    """Whether it was raised where we or one of Gymnasium's wrappers called the environment."""
+    raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
+    if not re.search(r"/(r2d2/envs/|gymnasium/(wrappers/|core\.py))", raised_in):
+        return False
+    wrong = _WRONG_CALL.search(str(error)) or "unpack" in str(error)
+    return bool(wrong) or isinstance(error, NotImplementedError)

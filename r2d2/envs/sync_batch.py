@@ -1,19 +1,37 @@
 """Ordinary environments, one after another in this process."""
 
+import contextlib
+import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from r2d2.config.settings import EnvSettings
 from r2d2.data import codec
+from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe
 from r2d2.data.spec import Arrays
-from r2d2.envs.batch import LockstepBatch, Stepped
+from r2d2.envs.batch import LockstepBatch, Outcome, Stepped
 from r2d2.envs.failures import Failure
-from r2d2.envs.simulator import Simulator
+from r2d2.envs.simulator import CRASHES, SIGNATURES, Simulator, is_info
 from r2d2.envs.watchdog import pulse
 from r2d2.system.errors import InputError
+
+_TRIAL_STEPS, _TRIAL_SECONDS = 200, 0.2
+_OTHER_MASKS: tuple[str, ...] = (
+    "action_masks",
+    "avail_actions",
+    "available_actions",
+    "invalid_action_mask",
+)
+_OTHER_MASKS += ("legal_actions", "legal_moves", "valid_actions", "valid_action_mask")
+
+
+class Trial(NamedTuple):
+    masked: bool  # `step` gave a mask, though `reset` had none.
+    seconds: float  # Of a step.
+    cpu_seconds: float
 
 
 class SyncBatch(LockstepBatch):
@@ -23,11 +41,48 @@ class SyncBatch(LockstepBatch):
         super().__init__(settings, len(simulators))
         self._simulators = simulators
         self._results: list[tuple[Any, ...]] = []
+        self._cuts: dict[int, int] = {}  # The step at which an environment's episode is given up.
         # Only a reset shows whether `info` has a mask. It may be slow, so its result is kept.
         self._peeked = {seed: simulators[0].reset(seed)}
-        masked = settings.mask_key is not None and settings.mask_key in self._peeked[seed][1]
-        env, stack = simulators[0].env, settings.frame_stack or 1
+        (observation, info), env = self._peeked[seed], simulators[0].env
+        masked = settings.mask_key is not None and settings.mask_key in info
+        stack = settings.frame_stack or 1
         self.spec = describe(env.observation_space, env.action_space, settings, masked, stack)
+        if self._may_have_masks:
+            _refuse_other_masks(info, observation)
+
+    @property
+    def _may_have_masks(self) -> bool:
+        sought = self.settings.find_masks and self.settings.mask_key
+        return bool(sought and self.spec.choices and not self.spec.mask)
+
+    def try_out(self, timed: bool) -> Trial:
+        """Takes random steps in the first environment, if there is anything to find out."""
+        if not (timed or self._may_have_masks):
+            return Trial(False, 0.0, 0.0)
+        own, (observation, info) = self._simulators[0], self._peeked.popitem()[1]
+        policy, key = RandomActions(self.spec, 0), self.settings.mask_key
+        wall, cpu, masked, ended = list[float](), 0.0, False, False
+        while not (masked or ended) and len(wall) < _TRIAL_STEPS and sum(wall[2:]) < _TRIAL_SECONDS:
+            try:
+                row = codec.encode_observations(self.spec, [observation], [info], key)
+            except codec.BadValue:  # The run reports it, with its step.
+                break
+            (action,) = codec.split_actions(self.spec, policy.step(row | {"first": np.ones(1)})[0])
+            began, cpu = time.perf_counter(), cpu - time.process_time()
+            try:
+                with pulse.during("step"):
+                    observation, _, terminal, truncated, info = own.env.step(action)
+                ended, masked = (
+                    bool(terminal or truncated),
+                    self._may_have_masks and key in (info or {}),
+                )
+            except CRASHES as error:
+                ended = bool(own.restart(error))
+            cpu += time.process_time()
+            wall.append(time.perf_counter() - began)
+        # The first step may load what the others use.
+        return Trial(masked, float(np.mean(wall[1:] or wall or [0])), cpu / max(len(wall), 1))
 
     def _reset(self, seeds: Sequence[int]) -> Arrays:
         results = []
@@ -40,6 +95,9 @@ class SyncBatch(LockstepBatch):
     def _step(self, actions: Sequence[np.ndarray]) -> Stepped:
         results: list[tuple[Any, ...]] = []
         self._results = results
+        for env in [env for env, step in self._cuts.items() if self._steps[env] > step]:
+            del self._cuts[env]
+            self._cut_short(env)
         chosen = codec.split_actions(self.spec, actions)
         for own, action, ended in zip(self._simulators, chosen, self._ended.tolist(), strict=True):
             pulse.beats += 1
@@ -48,28 +106,29 @@ class SyncBatch(LockstepBatch):
                     results.append(own.env.step(action))
                     continue
                 own.back_off.worked(0, True)
-                with pulse.during("reset"):
-                    observation, info = own.env.reset()
-            except InputError:
-                raise
-            except Exception:
+                observation, info = own.begin_episode()
+            except CRASHES as error:
                 own.back_off.worked(self._cut_short(len(results)), False)
-                observation, info = own.restart()
+                observation, info = own.restart(error)
             results.append((observation, 0.0, False, False, info))
         return self._encode(results)
 
     def _encode(self, results: list[Any]) -> Stepped:
-        if len(results[0]) != 5:
-            raise codec.BadValue(
-                "step must return observation, reward, terminated, truncated, info"
-            )
-        observations, rewards, terminal, truncated, infos = zip(*results, strict=True)
         try:
-            reward = np.array(rewards, float).reshape(len(results))
+            observations, rewards, terminal, truncated, infos = zip(*results, strict=True)
         except (ValueError, TypeError):
-            reward = np.array([_one_number(x) for x in rewards])
-        arrays = codec.encode_observations(self.spec, observations, infos, self.settings.mask_key)
-        return arrays, reward, np.array(terminal, bool), np.array(truncated, bool)
+            raise codec.Misfit(f"step gave {results[0]!r:.80}. {SIGNATURES}") from None
+        if any(infos):
+            if not all(map(is_info, infos)):
+                raise codec.Misfit(f"`info` is no dict. {SIGNATURES}")
+            if not self.spec.mask:
+                self._refuse_masks(infos)
+        return (
+            codec.encode_observations(self.spec, observations, infos, self.settings.mask_key),
+            one_each(rewards, float, "reward"),
+            one_each(terminal, bool, "terminated"),
+            one_each(truncated, bool, "truncated"),
+        )
 
     def _blame(self, error: codec.BadValue) -> str:
         for step, result in zip(self._steps, self._results, strict=True):
@@ -82,6 +141,10 @@ class SyncBatch(LockstepBatch):
 
     def _last_info(self, env: int) -> dict[str, Any]:
         return self._results[env][4]
+
+    def stagger(self, outcomes: list[Outcome]) -> None:
+        for place, outcome in list(enumerate(outcomes))[1:]:
+            self._cuts[outcome.env] = max(1, outcome.steps * place // len(outcomes))
 
     def failures(self) -> list[Failure]:
         found = [failure for own in self._simulators for failure in own.failures]
@@ -97,8 +160,20 @@ class SyncBatch(LockstepBatch):
             own.close()
 
 
-def _one_number(reward: Any) -> float:
+def one_each(values: Sequence[Any], dtype: type, name: str) -> np.ndarray:
+    """Each may be an array of one number."""
+    with contextlib.suppress(ValueError, TypeError):
+        return np.array(values, dtype).reshape(len(values))
     try:
-        return float(np.asarray(reward).item())
+        return np.array([np.asarray(value).item() for value in values], dtype)
     except (ValueError, TypeError):
-        raise codec.BadValue(f"reward is {reward!r}, not one number") from None
+        raise codec.Misfit(f"{name} is {values[0]!r:.80}, not one number") from None
+
+
+def _refuse_other_masks(info: dict[str, Any], observation: Any) -> None:
+    for key in _OTHER_MASKS:
+        if key in info or (isinstance(observation, dict) and key in observation):
+            raise InputError(
+                f"The environment gives {key!r}, which looks like an action mask. If it has 1 for "
+                f"each allowed option, set env.mask_key={key}. To ignore it, set env.mask_key=null."
+            )

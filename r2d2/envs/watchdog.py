@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from r2d2.config.settings import EnvSettings
 
 _TICK_SECONDS = 0.5
-_STDERR = 2
 
 
 class Pulse:
@@ -45,22 +44,23 @@ def overdue(doing: str | None, seconds: float | None) -> str:
     return f"The simulator's {doing} took over {seconds:g} s (env.{doing}_timeout)."
 
 
-def watch(settings: EnvSettings) -> None:
-    threading.Thread(target=_watch, args=[settings], name="watchdog", daemon=True).start()
+def watch(settings: EnvSettings, notes: int) -> None:
+    """`notes` is the file descriptor that is told where it hung."""
+    threading.Thread(target=_watch, args=[settings, notes], name="watchdog", daemon=True).start()
 
 
-def _watch(settings: EnvSettings) -> None:
+def _watch(settings: EnvSettings, notes: int) -> None:
     limits = timeouts(settings)
     given = list(filter(None, limits.values()))
     beats, since = -1, 0.0
     while True:
         if len(given) == 3:  # Native code that hangs with the GIL stops this thread too.
-            faulthandler.dump_traceback_later(max(given) + 30, exit=True, file=_STDERR)
+            faulthandler.dump_traceback_later(max(given) + 30, exit=True, file=notes)
         doing = pulse.doing
         if pulse.beats != beats:
             beats, since = pulse.beats, time.monotonic()
         elif (limit := limits[doing]) and time.monotonic() - since > limit:
-            faulthandler.dump_traceback(_STDERR)
-            os.write(_STDERR, f"{overdue(doing, limit)}\n".encode())
+            faulthandler.dump_traceback(notes)
+            os.write(notes, f"{overdue(doing, limit)}\n".encode())
             os._exit(1)
         time.sleep(_TICK_SECONDS)

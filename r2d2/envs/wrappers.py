@@ -23,6 +23,27 @@ class KeepIndices(gym.ObservationWrapper):
         return observation[self._indices]
 
 
+class MaskFromMethod(gym.Wrapper):
+    """Puts what `action_masks()` gives, as sb3-contrib defines it, into `info`."""
+
+    def __init__(self, env: gym.Env, key: str) -> None:
+        super().__init__(env)
+        self._key = key
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**kwargs)
+        return observation, self._with_mask(info)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        info = info if terminated else self._with_mask(info)
+        return observation, reward, terminated, truncated, info
+
+    def _with_mask(self, info: dict[str, Any] | None) -> dict[str, Any]:
+        mask = self.env.get_wrapper_attr("action_masks")
+        return {self._key: copy.copy(mask() if callable(mask) else mask)} | (info or {})
+
+
 class ActionRepeat(gym.Wrapper):
     """Takes each action several times, and adds up the rewards.
 
@@ -43,13 +64,13 @@ class ActionRepeat(gym.Wrapper):
         total = 0.0
         for _ in range(self._times):
             observation, reward, terminated, truncated, info = self.env.step(action)
-            total += float(reward)
+            total += float(np.asarray(reward).item())
             if self._mask_changed(observation, info) or terminated or truncated:
                 break
         return observation, total, terminated, truncated, info
 
     def _mask_changed(self, observation: Any, info: dict[Any, Any]) -> bool:
         in_observation = isinstance(observation, dict) and self._mask_key in observation
-        mask = (observation if in_observation else info).get(self._mask_key)
+        mask = (observation if in_observation else info or {}).get(self._mask_key)
         before, self._mask = self._mask, copy.deepcopy(mask)
         return mask is not None and not data_equivalence(before, mask, exact=True)

@@ -36,6 +36,8 @@ class Hooks(Protocol):
 
     def updated(self) -> None: ...
 
+    def scored(self, score: float, updates: int, weights: np.ndarray) -> None: ...
+
     def report(self, record: dict[str, Any]) -> None: ...
 
     def saving(self) -> dict[str, float]:
@@ -130,6 +132,8 @@ class Learner:
         before, every = self._version, self.intervals.publish
         self._meters.mean("policy/lag", (before - batch.versions).sum(), len(batch.versions))
         with self._meters.phase("train"), self.group.bounded():
+            if not before:
+                self.step.prime()
             self.state.schedules.follow(self.progress.clock)
             self._under_way.append((self.step.launch(), batch))
         # A GPU gets its next update while it works on this one, unless this may be the last.
@@ -157,7 +161,7 @@ class Learner:
     def _vote(self, hooks: Hooks, ready: bool, env_steps: int) -> Vote:
         outcomes = self.feed.outcomes()
         self._meters.episodes(outcomes, "episode")
-        first = self._first_ranks_part() if self.group.rank == 0 else {}
+        first = self._first_ranks_part(hooks) if self.group.rank == 0 else {}
         failures = self.actors.failures()
         self._failure_log.add(failures)
         own = Vote(
@@ -174,12 +178,17 @@ class Learner:
         )
         return Vote(*self.group.sum(np.array(own, np.float64)).tolist())
 
-    def _first_ranks_part(self) -> dict[str, float]:
+    def _first_ranks_part(self, hooks: Hooks) -> dict[str, float]:
         part: dict[str, float] = {}
-        outcomes = self.evaluations.poll(self._version)
-        if outcomes:
-            self._meters.episodes(outcomes, "evaluation")
-            part |= {"evaluated": 1.0, "eval_return": float(np.mean([x.total for x in outcomes]))}
+        progress, newest = self.progress, self.publisher.newest
+        if result := self.evaluations.poll(self._version):
+            self._meters.episodes(result.outcomes, "evaluation")
+            part |= {"evaluated": 1.0, "eval_return": result.score, "confirmed": result.confirmed}
+        if progress.score_name == "eval_return":
+            if result:
+                hooks.scored(result.score, result.updates, result.weights)
+        elif newest and progress.score is not None:
+            hooks.scored(progress.score, newest.version, newest.weights)
         now = part["seconds"] = time.monotonic() - self._started
         if now - self._reported >= self.intervals.report:
             part["report"], self._reported = 1, now

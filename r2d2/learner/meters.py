@@ -53,6 +53,10 @@ class Meters:
         for _ in range(len(feed.timings)):
             for name, seconds in feed.timings.popleft().items():
                 self._seconds[name] += seconds
+        for _ in range(len(feed.rewards)):
+            total, paid, steps = feed.rewards.popleft()
+            self.mean("episode/reward_per_step", total, steps)
+            self.mean("episode/paid_share", paid, steps)
         if elapsed > 0:
             for name, seconds in self._seconds.items():
                 self.mean(f"time/{name}", seconds / elapsed)

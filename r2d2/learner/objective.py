@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from r2d2.config.settings import EnvSettings
 from r2d2.data.batch import Batch, Loss, Tensor, Tensors
 from r2d2.data.segment import SegmentSpec
 from r2d2.learner.state import LearnerState
@@ -14,7 +13,6 @@ from r2d2.losses.statistics import masked_mean, priority
 from r2d2.networks.network import Network
 from r2d2.networks.value_scale import ValueMoments
 from r2d2.pipeline.mixer import DEMO
-from r2d2.pipeline.split import to_batch
 from r2d2.system.errors import InputError
 from r2d2.terms.term import Forward
 
@@ -47,11 +45,9 @@ class Gradient(NamedTuple):
 
 
 class Objective:
-    def __init__(
-        self, state: LearnerState, spec: SegmentSpec, env: EnvSettings, nominal: float, demos: bool
-    ) -> None:
+    def __init__(self, state: LearnerState, spec: SegmentSpec, nominal: float, demos: bool) -> None:
         """Sums are divided by `nominal` steps before they are reduced, for float16's sake."""
-        self._state, self._spec, self._env, self._demos = state, spec, env, demos
+        self._state, self._spec, self._demos = state, spec, demos
         self.nominal = nominal
 
     def prepare(self, tensors: Tensors) -> Prepared:
@@ -102,7 +98,7 @@ class Objective:
             owner.absorb(own)
 
     def batch(self, tensors: Tensors) -> Batch:
-        batch = to_batch(tensors, self._spec, self._env)
+        batch = self._state.batch(tensors, self._spec)
         return batch._replace(
             trained=batch.trained * tensors["real"] * tensors.get("young", 1),
             reward=sum(self._rewards(tensors).values(), batch.reward),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from r2d2.agents.agent import Agent
 from r2d2.networks.network import Network
 from r2d2.networks.parts import Weights, weights_of
+from r2d2.networks.reader import REWARDS
 from r2d2.system.errors import InputError, nearest
 
 
@@ -17,7 +18,9 @@ class Part(NamedTuple):
 
     @property
     def is_normalizer(self) -> bool:
-        return self.network is not None and self.own_name in self.network.read.normalizers
+        """Of an input. That of the rewards goes with the task."""
+        normalizers = self.network.read.normalizers if self.network else {}
+        return self.own_name != REWARDS and self.own_name in normalizers
 
 
 def parts_of(networks: dict[str, Any]) -> dict[str, Part]:

@@ -9,6 +9,7 @@ RESTARTS = ("env_restarts", "actor_restarts", "store_restarts")
 DROPS = ("dropped_by_age", "dropped_by_kl")  # Segments.
 COUNTERS: tuple[str, ...] = ("env_steps", "trained_steps", "updates", "episodes", "skipped_updates")
 COUNTERS += (*RESTARTS, *DROPS)
+RECORDED = (*COUNTERS, "seconds", "train_return", "eval_return")
 
 
 class Vote(NamedTuple):
@@ -31,7 +32,19 @@ class Vote(NamedTuple):
     checkpoint: float = 0
     evaluated: float = 0
     eval_return: float = 0
+    confirmed: float = 0  # That evaluation was of the present weights, and has reached stop.score.
     written: float = 0  # 1 when that checkpoint is on disk, and -1 if it has failed.
+
+
+def limit_reached(stop: StopSettings, reached: dict[str, Any]) -> str | None:
+    for name, limit in vars(stop).items():
+        if limit is not None and reached[name] is not None and reached[name] >= limit:
+            return f"stop.{name}"
+    return None
+
+
+def confirmed_score(stored: dict[str, Any]) -> float | None:
+    return stored.get("confirmed", stored.get("score"))  # Format 1 stopped on its score.
 
 
 class Progress:
@@ -50,6 +63,7 @@ class Progress:
         self.counts: dict[str, int] = {name: stored.get(name, 0) for name in COUNTERS}
         self.seconds: float = stored.get("seconds", 0.0)
         self.eval_return: float | None = stored.get("eval_return") if self._evaluated else None
+        self.confirmed = confirmed_score(stored)
         # Episodes and their total return, for each round in which some ended.
         self._window: deque[tuple[int, float]] = deque(map(tuple, stored.get("window", [])))
         self._in_window = sum(count for count, _ in self._window)
@@ -64,10 +78,14 @@ class Progress:
 
     @property
     def score(self) -> float | None:
-        """What `stop.score` is compared with."""
+        """What the best policy is chosen by."""
         if self._evaluated:
             return self.eval_return
         return self.train_return if self._in_window >= self._episodes else None
+
+    @property
+    def score_name(self) -> str:
+        return "eval_return" if self._evaluated else "train_return"
 
     def add(self, vote: Vote) -> None:
         self.seconds = vote.seconds
@@ -75,6 +93,7 @@ class Progress:
             self.counts[name] += int(getattr(vote, name))
         if vote.evaluated:
             self.eval_return = vote.eval_return
+            self.confirmed = vote.eval_return if vote.confirmed else None
         if vote.episodes:
             self.counts["episodes"] += int(vote.episodes)
             self._window.append((int(vote.episodes), vote.returns))
@@ -85,21 +104,22 @@ class Progress:
     def count(self, counts: dict[str, int]) -> None:
         for name, count in counts.items():
             self.counts[name] += count
+        self.confirmed = None
 
     def ends_at(self, updates: int) -> bool:
         return self._stop.updates is not None and updates >= self._stop.updates
 
     def limit_reached(self) -> str | None:
-        for name, limit in vars(self._stop).items():
-            if limit is not None:
-                value = self.counts[name] if name in self.counts else getattr(self, name)
-                if value is not None and value >= limit:
-                    return f"stop.{name}"
-        return None
+        reached = self.counts | {"seconds": self.seconds, "score": self.confirmed}
+        return limit_reached(self._stop, reached)
 
     def record(self) -> dict[str, Any]:
         returns = {"train_return": self.train_return, "eval_return": self.eval_return}
         return {**self.counts, "seconds": self.seconds, **returns}
 
     def save(self) -> dict[str, Any]:
-        return self.record() | {"score": self.score, "window": list(self._window)}
+        return self.record() | {
+            "score": self.score,
+            "confirmed": self.confirmed,
+            "window": list(self._window),
+        }

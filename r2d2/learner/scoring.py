@@ -5,13 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from r2d2.config.settings import EnvSettings
 from r2d2.data.batch import Tensor, Tensors
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays
 from r2d2.learner.state import LearnerState
 from r2d2.losses.statistics import priority
-from r2d2.pipeline.split import split, to_batch
+from r2d2.pipeline.split import split
 from r2d2.replay.store import ReplayBuffer
 
 VALIDATION_BATCHES = 8
@@ -24,7 +23,7 @@ def _signature(spec: SegmentSpec) -> Tensors:
 
 
 def first_priorities(
-    state: LearnerState, spec: SegmentSpec, env: EnvSettings
+    state: LearnerState, spec: SegmentSpec
 ) -> Callable[[Arrays], np.ndarray | None]:
     """Runs on the CPU, in the thread that fills replay. It is never given the observations."""
     specs = _signature(spec)
@@ -38,7 +37,7 @@ def first_priorities(
             for name in specs.keys() - given.keys():  # Pruned, as nothing reads them.
                 shape = [size if n is None else n for n in specs[name].shape]
                 given[name] = tf.zeros(shape, specs[name].dtype)
-            batch = to_batch(given, spec, env)
+            batch = state.batch(given, spec)
             error = state.agent.first_error(batch)
             return None if error is None else priority(error, batch.trained, state.eta)
 
@@ -55,7 +54,7 @@ def first_priorities(
 
 
 def validation(
-    state: LearnerState, held_out: ReplayBuffer | None, batch_size: int, env: EnvSettings
+    state: LearnerState, held_out: ReplayBuffer | None, batch_size: int
 ) -> Callable[[], dict[str, float]]:
     """The mean loss on a fixed set of held-out segments, spread evenly over them all."""
     if held_out is None:
@@ -65,7 +64,7 @@ def validation(
 
     @tf.function(input_signature=[_signature(spec)], autograph=False)
     def function(tensors: Tensors) -> Tensor:
-        batch = to_batch(tensors, spec, env)
+        batch = state.batch(tensors, spec)
         loss = state.agent.loss(batch, state.agent.prepare(batch))
         return tf.reduce_sum(loss.per_step * batch.trained), tf.reduce_sum(batch.trained)
 

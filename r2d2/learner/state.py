@@ -10,12 +10,15 @@ import tensorflow as tf
 from r2d2.agents.agent import Agent
 from r2d2.config.agents import BUILT_IN, agent_class
 from r2d2.config.settings import Config
+from r2d2.data.batch import Batch, Tensors
+from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.learner.loss_scale import LossScale
 from r2d2.learner.parts import parts_of, select, trained_parts
 from r2d2.learner.schedules import Schedules
 from r2d2.learner.updater import Updater
 from r2d2.networks.parts import random_states
+from r2d2.pipeline.split import to_batch
 from r2d2.system import seeds
 from r2d2.system.blame import blaming
 from r2d2.system.errors import InputError, RunError
@@ -49,6 +52,11 @@ class LearnerState:
         for name in self.frozen:  # So that its own statistics stay too.
             self.parts[name].layer.trainable = False
         return updater
+
+    def batch(self, tensors: Tensors, spec: SegmentSpec) -> Batch:
+        """With its rewards in the units that the agent learns in."""
+        batch = to_batch(tensors, spec, self._config.env)
+        return batch._replace(reward=self.agent.model.read.reward(batch.reward))
 
     def acting_agent(self) -> Agent:
         """One to trace the policy from. Actors compute in float32, whatever the learner does."""

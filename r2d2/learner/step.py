@@ -83,6 +83,19 @@ class TrainStep:
             self._function = self.traced.get_concrete_function()
         return self._function
 
+    def prime(self) -> None:
+        """Shows the terms a batch before any is trained on. Every rank must call this together."""
+
+        def total(nest: Any) -> Any:
+            return split_like(nest, tf.constant(self._group.sum(joined(nest).numpy())))
+
+        stager = self._stager
+        with tf.device("CPU:0"):
+            tensors = {k: tf.constant(x) for k, x in stager.arrays(stager.latest).items()}
+            for term in self._state.terms.values():  # The first sets the rewards' unit.
+                term.prime(self._state.batch(tensors, stager.spec), total)
+        self._state.agent.weights_loaded()
+
     def launch(self) -> Future[Update]:
         """Trains on the oldest staged batch, which must be there."""
         read = read_later if self.execution.queued else read_now

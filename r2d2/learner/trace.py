@@ -23,7 +23,7 @@ def trace_policy(agent: Agent, settings: EnvSettings) -> PolicyGraph:
     """The graph has only the weights that acting reads, and none of a critic's inputs."""
     variables = {f"weights.{name}": weight for name, weight in agent.model.weights.items()}
     weights = {name: Field(tuple(w.shape), w.dtype) for name, w in variables.items()}
-    inputs = _input_fields(agent)
+    inputs, context = _input_fields(agent), list(agent.context(1))
     shapes = [((None, *f.shape), f.dtype) for f in inputs.values()] + list(weights.values())
     signature = [tf.TensorSpec(*shape, name=f"input_{i}") for i, shape in enumerate(shapes)]
     outputs: dict[str, Field] = {}
@@ -32,7 +32,7 @@ def trace_policy(agent: Agent, settings: EnvSettings) -> PolicyGraph:
     def function(*values: Tensor) -> list[Tensor]:
         given = dict(zip([*inputs, *weights], values, strict=True))
         with keras.StatelessScope([(variables[name], given[name]) for name in variables]):
-            results = _step(agent, settings, given)
+            results = _step(agent, settings, given, context)
         outputs.update({k: Field(tuple(x.shape[1:]), x.dtype.name) for k, x in results.items()})
         return list(results.values())
 
@@ -69,7 +69,7 @@ def trace_policy(agent: Agent, settings: EnvSettings) -> PolicyGraph:
         outputs,
         weights,
         {name: tensor.name for name, tensor in kept.items()},
-        list(agent.context(1)),
+        context,
         evaluated,
         pruned.SerializeToString(),
     )
@@ -113,7 +113,7 @@ def _input_fields(agent: Agent) -> dict[str, Field]:
     return {name: field for name, field in fields.items() if field.nbytes}
 
 
-def _step(agent: Agent, settings: EnvSettings, given: Tensors) -> Tensors:
+def _step(agent: Agent, settings: EnvSettings, given: Tensors, named: list[str]) -> Tensors:
     env, first = agent.env, given["first"]
     results, observation, goes_on = {}, {}, 1 - tf.cast(first, tf.float32)
     for leaf in env.observations:
@@ -130,7 +130,7 @@ def _step(agent: Agent, settings: EnvSettings, given: Tensors) -> Tensors:
     previous = {
         name.removeprefix("action."): given[f"state.{name}"] for name in env.action_fields()
     }
-    context = {name: given[context_input(name)] for name in agent.context(1)}
+    context = {name: given[context_input(name)] for name in named}
     seen = (observation, previous, shaped_reward(given["reward"], settings), first, context)
     *rows, own = tf.nest.map_structure(lambda x: x[None], seen)
     steps = Steps._make([*rows, *[None] * 4, {}, {}, own])

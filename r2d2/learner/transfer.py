@@ -6,7 +6,10 @@ from typing import NamedTuple
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.learner.parts import Part, select
 from r2d2.learner.state import LearnerState
+from r2d2.networks.reader import REWARDS
 from r2d2.system.errors import InputError
+
+_REWARDS_REMEMBERED = 1000.0
 
 
 class Transfer(NamedTuple):
@@ -44,6 +47,10 @@ def transfer(state: LearnerState, arrays: Arrays, env: EnvSpec, names: Sequence[
     for name, values in fitting.items():
         for weight, value in zip(parts[name].weights.values(), values, strict=True):
             weight.assign(value)
+    for name in fitting:
+        if parts[name].own_name == REWARDS:  # The new task's rewards are to have their say.
+            count = parts[name].layer.count
+            count.assign(min(count.numpy(), _REWARDS_REMEMBERED))
     new = [name for name in parts if name not in fitting]
     for name, term in state.terms.items():
         if not term.load(arrays, fitting) and term.variables() and not term.optional:

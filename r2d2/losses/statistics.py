@@ -18,9 +18,11 @@ def explained_variance(prediction: Tensor, target: Tensor, trained: Tensor) -> T
     return tf.maximum(1 - variance(target - prediction) / (variance(target) + 1e-8), -1.0)
 
 
-def standardized(x: Tensor, trained: Tensor) -> Tensor:
+def standardized(x: Tensor, trained: Tensor, least: Tensor = 0.0) -> Tensor:
+    """A deviation under `least` is not enlarged."""
     centred = x - masked_mean(x, trained)
-    return centred * tf.math.rsqrt(masked_mean(tf.square(centred), trained) + 1e-8)
+    variance = tf.maximum(masked_mean(tf.square(centred), trained), least * least)
+    return centred * tf.math.rsqrt(variance + 1e-8)
 
 
 def priority(error: Tensor, trained: Tensor, eta: float) -> Tensor:

@@ -2,20 +2,22 @@
 
 import datetime
 import sys
-from typing import Any
+from typing import Any, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from r2d2.config.settings import StopSettings
+from r2d2.system.messages import Forgiving
 
 
 class Display:
     def __init__(self, stop: StopSettings, clock: str, start: dict[str, Any]) -> None:
         self._stop, self._clock, self._start, self._bar = stop, clock, start, None
-        if sys.stdout.isatty():
+        self._out = cast(Any, Forgiving(sys.stdout))
+        if sys.stdout and sys.stdout.isatty():
             columns = BarColumn(12), TextColumn("{task.description}", markup=False)
-            self._bar = Progress(*columns, console=Console(), refresh_per_second=2)
+            self._bar = Progress(*columns, console=Console(file=self._out), refresh_per_second=2)
             self._task = self._bar.add_task("starting", total=None)
             self._bar.start()
 
@@ -27,6 +29,8 @@ class Display:
         for name, key in ("return", "train_return"), ("eval", "eval_return"):
             if record[key] is not None:
                 parts.append(f"{name} {record[key]:.4g}")
+        if record["train_return"] is None and "episode/reward_per_step" in record:
+            parts.append(f"reward per step {record['episode/reward_per_step']:.4g}")
         if "validation/loss" in record:
             parts.append(f"validation loss {record['validation/loss']:.3g}")
         if "replay/steps" in record and record["updates"] == self._start["updates"]:
@@ -35,7 +39,7 @@ class Display:
         if left is not None:
             parts.append(f"{datetime.timedelta(seconds=round(min(left, 1e9)))} left")
         if self._bar is None:
-            print("  ".join(parts), flush=True)
+            self._out.write("  ".join(parts) + "\n")
         else:
             total = None if left is None else record["seconds"] + left
             self._bar.update(

@@ -1,7 +1,9 @@
 """`metrics.jsonl`: one record to a line."""
 
+import contextlib
 import json
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +18,22 @@ def finite(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def read(path: Path) -> list[dict[str, Any]]:
+def each(path: Path) -> Iterator[dict[str, Any]]:
     """Leaves out a line that a kill cut off."""
-    records = []
-    for line in path.read_text(errors="replace").splitlines() if path.exists() else []:
-        try:
-            records.append(json.loads(line))
-        except ValueError:
-            continue
-    return records
+    with contextlib.suppress(FileNotFoundError), path.open(errors="replace") as lines:
+        for line in lines:
+            with contextlib.suppress(ValueError):
+                yield json.loads(line)
+
+
+def read(path: Path) -> list[dict[str, Any]]:
+    return list(each(path))
 
 
 class JsonlSink:
     def __init__(self, path: Path, seconds: float) -> None:
         """Drops what was logged after the checkpoint at `seconds`, as that is done again."""
-        kept = [record for record in read(path) if record["seconds"] <= seconds]
+        kept = (record for record in each(path) if record["seconds"] <= seconds)
         replace_text(path, "".join(json.dumps(record) + "\n" for record in kept))
         self._path = path
 

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from r2d2.data.batch import Tensor
+from r2d2.networks import scans
 
 MOST_UNROLLED = 256  # Steps. Compiling takes time in proportion.
 _unrolled = contextvars.ContextVar("unrolled", default=False)
@@ -72,8 +74,12 @@ class Core(keras.layers.Layer):
                     parts = advance(parts, row)
                     outputs.append(parts[0])
             return tf.concat(outputs, 0), tf.concat(parts, -1)
-        states = tf.scan(advance, (rows, keep), parts)
+        states = self._scan(advance, rows, keep, parts)
         return tf.reshape(states[0], [-1, self.size]), tf.concat([s[-1] for s in states], -1)
+
+    def _scan(self, advance: Any, rows: Tensor, keep: Tensor, parts: list[Tensor]) -> list[Tensor]:
+        """Each part of the state after each row."""
+        return tf.scan(advance, (rows, keep), parts)
 
     def _unrolling(self, rows: Tensor) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
@@ -130,6 +136,11 @@ class LSTM(_Gated):
         cell = tf.sigmoid(forget + 1) * cell + tf.sigmoid(write) * tf.tanh(new)
         return [tf.sigmoid(read) * tf.tanh(cell), cell]
 
+    def _scan(self, advance: Any, rows: Tensor, keep: Tensor, parts: list[Tensor]) -> list[Tensor]:
+        if type(self).step is not LSTM.step:
+            return super()._scan(advance, rows, keep, parts)
+        return scans.lstm(rows, keep, tf.convert_to_tensor(self.recurrent.value), *parts)
+
 
 class GRU(_Gated):
     gates = 3
@@ -141,4 +152,21 @@ class GRU(_Gated):
         return [keep * hidden + (1 - keep) * tf.tanh(seen[2] + reset * recalled[2])]
 
 
-CORES = {"lstm": LSTM, "gru": GRU}
+class Linear(Core):
+    """A gated linear recurrence (Feng et al. 2024), which takes log T passes over a sequence."""
+
+    def build(self, inputs_shape: Any) -> None:
+        # Its units start with memories from 2 steps to about 50.
+        bias = np.r_[np.linspace(0, 4, self.size), np.zeros(self.size)]
+        self.projection = keras.layers.Dense(2 * self.size)
+        self.projection.build(inputs_shape)
+        self.projection.bias.assign(bias)
+
+    def call(self, inputs: Tensor, first: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        time = first.shape[0]
+        gate, new = tf.split(tf.reshape(self.projection(inputs), [time, -1, 2 * self.size]), 2, -1)
+        keep = tf.sigmoid(gate)
+        added, kept = (1 - keep) * new, keep * (1 - tf.cast(first, keep.dtype)[..., None])
+        start = added[:1] + kept[:1] * state
+        hidden = scans.linear(kept, tf.concat([start, added[1:]], 0)) if time > 1 else start
+        return tf.reshape(hidden, [-1, self.size]), hidden[-1]

@@ -8,6 +8,7 @@ import tensorflow as tf
 from r2d2.data.batch import Noise, Tensor, Tensors
 from r2d2.data.codec import real_options
 from r2d2.data.spec import EnvSpec
+from r2d2.networks import choices
 from r2d2.networks.inputs import continuous_bounds
 
 _FORBIDDEN = -1e9  # Finite, so that zero times it is zero.
@@ -15,17 +16,16 @@ _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
 def _by_choice(flat: Tensor, env: EnvSpec) -> Tensor:
-    """`[..., choices, options]`. The batch is the one axis whose size may be unknown."""
-    return tf.reshape(flat, [*(-1 if n is None else n for n in flat.shape[:-1]), *env.options])
+    return choices.reshaped(flat, 1, env.options)
 
 
-def _of(values: Tensor, index: Tensor) -> Tensor:
+def _of(env: EnvSpec, values: Tensor, index: Tensor) -> Tensor:
     """The sum, over choices, of the chosen option's value."""
-    return tf.reduce_sum(values * tf.one_hot(index, values.shape[-1]), [-2, -1])
+    return tf.reduce_sum(values * choices.one_hot(env, index), [-2, -1])
 
 
-def _best(values: Tensor, mask: Tensor) -> Tensor:
-    return tf.argmax(tf.where(mask, values, _FORBIDDEN), -1, tf.int32)
+def _best(env: EnvSpec, values: Tensor, mask: Tensor) -> Tensor:
+    return choices.argmax(env, tf.where(mask, values, _FORBIDDEN))
 
 
 class Distribution:
@@ -38,8 +38,8 @@ class Distribution:
     def __init__(self, env: EnvSpec, outputs: Tensor, mask: Tensor) -> None:
         self._env, self._mask, split = env, mask, math.prod(env.options)
         if env.choices:
-            logits = _by_choice(outputs[..., :split], env)
-            self.log_probs = tf.nn.log_softmax(tf.where(mask, logits, _FORBIDDEN))
+            logits = tf.where(mask, _by_choice(outputs[..., :split], env), _FORBIDDEN)
+            self.log_probs = choices.for_each_choice(env, tf.nn.log_softmax, logits)
         if env.continuous:
             self.mean, spread = tf.split(outputs[..., split:], 2, -1)
             self.log_std = -2.5 * tf.sigmoid(-1 - spread)  # From 0.08 to 1; about 0.5 at first.
@@ -47,7 +47,7 @@ class Distribution:
     def sample(self, noise: Noise) -> Tensors:
         action = {}
         if self._env.choices:
-            action["discrete"] = _best(self.log_probs + noise.gumbel, self._mask)
+            action["discrete"] = _best(self._env, self.log_probs + noise.gumbel, self._mask)
         if self._env.continuous:
             action["continuous"] = self.mean + tf.exp(self.log_std) * noise.normal
         return action
@@ -55,25 +55,26 @@ class Distribution:
     def log_prob(self, action: Tensors) -> Tensor:
         terms = []
         if self._env.choices:
-            terms.append(_of(self.log_probs, action["discrete"]))
+            terms.append(_of(self._env, self.log_probs, action["discrete"]))
         if self._env.continuous:
             z = (action["continuous"] - self.mean) * tf.exp(-self.log_std)
             terms.append(tf.reduce_sum(-0.5 * z * z - self.log_std - _HALF_LOG_2PI, -1))
         return tf.add_n(terms)
 
-    def entropy(self) -> Tensor:
+    def entropy(self, gaussian: float = 1.0) -> Tensor:
+        """`gaussian` weighs that of the continuous actions."""
         terms = []
         if self._env.choices:
             terms.append(-tf.reduce_sum(tf.exp(self.log_probs) * self.log_probs, [-2, -1]))
         if self._env.continuous:
-            terms.append(tf.reduce_sum(self.log_std + 0.5 + _HALF_LOG_2PI, -1))
+            terms.append(gaussian * tf.reduce_sum(self.log_std + 0.5 + _HALF_LOG_2PI, -1))
         return tf.add_n(terms)
 
     def centred(self, values: Tensor, action: Tensor) -> Tensor:
         """The action's value less the policy's mean one. No gradient passes through the policy."""
         values = _by_choice(values, self._env)
         mean = tf.reduce_sum(tf.stop_gradient(tf.exp(self.log_probs)) * values, [-2, -1])
-        return _of(values, action) - mean
+        return _of(self._env, values, action) - mean
 
     def overshoot(self) -> Tensor:
         """The square of how far means lie past their bounds, for a loss to hold them back.
@@ -96,19 +97,22 @@ class DuelingValues:
     def __init__(self, env: EnvSpec, value: Tensor, advantage: Tensor, mask: Tensor) -> None:
         real = real_options(env)
         share = (real / real.sum(-1, keepdims=True)).astype(np.float32)
-        advantage = _by_choice(advantage, env)
-        self._advantage = advantage - tf.reduce_sum(advantage * share, -1, keepdims=True)
-        self._value, self._mask = value[..., 0], mask
+
+        def centred(x: Tensor) -> Tensor:
+            return x - tf.reduce_sum(x * (share if env.padded else 1 / x.shape[-1]), -1, True)
+
+        self._advantage = choices.for_each_choice(env, centred, _by_choice(advantage, env))
+        self._env, self._value, self._mask = env, value[..., 0], mask
 
     def of(self, action: Tensor) -> Tensor:
-        return self._value + _of(self._advantage, action)
+        return self._value + _of(self._env, self._advantage, action)
 
     def best(self) -> Tensor:
-        return _best(self._advantage, self._mask)
+        return _best(self._env, self._advantage, self._mask)
 
     def epsilon_greedy(self, noise: Noise) -> Tensor:
         explore = (noise.uniform < noise.epsilon)[:, None]
-        return tf.where(explore, _best(noise.gumbel, self._mask), self.best())
+        return tf.where(explore, _best(self._env, noise.gumbel, self._mask), self.best())
 
 
 def _within(x: Tensor, low: np.ndarray, high: np.ndarray) -> Tensor:

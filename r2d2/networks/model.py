@@ -10,12 +10,15 @@ import tensorflow as tf
 from r2d2.data.batch import Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.networks import torsos
-from r2d2.networks.cores import CORES
+from r2d2.networks.attention import Attention
+from r2d2.networks.cores import GRU, LSTM, Linear
 from r2d2.networks.encoders import Encoder, OwnEncoder, Torsos
 from r2d2.networks.network import Network
+from r2d2.networks.normalizer import Standardized
 from r2d2.system.errors import InputError
 from r2d2.system.imports import import_object
 
+CORES = {"lstm": LSTM, "gru": GRU, "linear": Linear, "attention": Attention}
 _CRITIC_UNITS = 64
 
 
@@ -36,7 +39,7 @@ class Model(Network):
         self._core, self._layers = None, dict[str, Any]()
         if settings.core != "none":
             core = CORES.get(settings.core) or import_object(settings.core)
-            self._core = core(settings.core_size)
+            self._core = core(settings.core_size, *[settings.window] * (core is Attention))
             self.state_size = self._core.state_size
 
     def forward(
@@ -46,9 +49,10 @@ class Model(Network):
         core = tf.concat([encoded, previous], -1) if previous.shape[-1] else encoded
         if self._core:
             core, state = self._core(core, first, state)
-        critic = self._for_critic(inputs, core) if self.critic_inputs else core
+        shown = tf.concat([core, encoded], -1) if self._core and self.settings.skip else core
+        critic = self._for_critic(inputs, shown) if self.critic_inputs else shown
         outputs = {
-            name: self._head(name)(critic if name in self.critic_heads else core)
+            name: self._head(name)(critic if name in self.critic_heads else shown)
             for name in self.heads
         }
         return {"encoder": encoded, "core": core} | outputs, state
@@ -90,6 +94,7 @@ class Model(Network):
         if f"head.{name}" not in self._layers:
             width = self.settings.head_size
             hidden = [keras.layers.Dense(width, activation="relu")] if width else []
+            hidden += [Standardized()] * bool(width and self.settings.layer_norm)
             # Small outputs at first: a policy close to uniform, and values close to zero.
             start = keras.initializers.VarianceScaling(1e-2)
             last = keras.layers.Dense(self.heads[name], kernel_initializer=start)

@@ -94,7 +94,7 @@ class Network(metaclass=_Initialized):
         return tf.stop_gradient(self.unroll(batch.burn_in, state)[1])
 
     def previous(self, steps: Steps) -> Tensor:
-        reward, features = rows_of(steps.reward)[:, None], []
+        reward, features = self.read.reward(rows_of(steps.reward)[:, None]), []
         if self.settings.previous_action:
             action = tf.nest.map_structure(rows_of, steps.previous_action)
             features.append(action_features(self.env, action, rows_of(steps.first)))

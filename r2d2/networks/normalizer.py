@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from r2d2.data.batch import Tensor
 
+_PRECISION, _TINY = 1e-6, 1e-30  # Of float32: what varies less than this is only rounding.
+
 
 class Moments(NamedTuple):
     """Sums over rows, which ranks can add up. Deviations are from the normalizer's mean."""
@@ -18,16 +20,20 @@ class Moments(NamedTuple):
 
 
 class Normalizer(keras.layers.Layer):
-    def __init__(self, size: int, memory: float = math.inf) -> None:
-        """With a `memory`, rows that are about so many rows old start to be forgotten."""
+    def __init__(self, size: int, memory: float = math.inf, unitless: bool = False) -> None:
+        """With a `memory`, rows that are about so many rows old start to be forgotten.
+
+        A `unitless` one has no least deviation of its own, so it reads tiny inputs as any others.
+        """
         super().__init__()
-        self._memory = memory
+        self._memory, self._unitless = memory, unitless
         self.count = self.add_weight(shape=(), initializer="zeros", trainable=False)
         self.mean = self.add_weight(shape=(size,), initializer="zeros", trainable=False)
         self.variance = self.add_weight(shape=(size,), initializer="ones", trainable=False)
 
     def call(self, x: Tensor) -> Tensor:
-        scaled = (x - self.mean.value) / tf.sqrt(self.variance.value + 1e-8)
+        least = tf.square(_PRECISION * self.mean.value) + _TINY if self._unitless else 1e-8
+        scaled = (x - self.mean.value) / tf.sqrt(self.variance.value + least)
         return tf.clip_by_value(scaled, -10.0, 10.0)
 
     def moments(self, x: Tensor, weight: Tensor) -> Moments:
@@ -51,5 +57,35 @@ class ImageNormalizer(Normalizer):
     """All pixels share one deviation. With its own, a pixel that seldom changes would be huge."""
 
     def call(self, x: Tensor) -> Tensor:
-        scale = tf.math.rsqrt(tf.reduce_mean(self.variance.value) + 1e-6)
-        return (x - self.mean.value) * scale
+        mean, variance = self.mean.value, tf.reduce_mean(self.variance.value)
+        if not self._unitless:
+            return (x - mean) * tf.math.rsqrt(variance + 1e-6)
+        least = tf.reduce_mean(tf.square(_PRECISION * mean)) + _TINY
+        return tf.clip_by_value((x - mean) * tf.math.rsqrt(variance + least), -100.0, 100.0)
+
+
+class RewardNormalizer(Normalizer):
+    """Its unit is the root mean square of the rewards that are not 0. Their sign stays.
+
+    Counting the zeros would make a reward larger the rarer it is.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(1)
+
+    @property
+    def unit(self) -> Tensor:
+        return tf.sqrt(self.variance.value + tf.square(self.mean.value) + _TINY)[0]
+
+    def call(self, x: Tensor) -> Tensor:
+        """Before it has seen a reward, each is its own unit."""
+        known = tf.minimum(self.count.value, 1.0)
+        return x / (known * self.unit + (1 - known) * (tf.abs(x) + _TINY))
+
+
+class Standardized(keras.layers.Layer):
+    """Layer normalization without weights of its own: the next layer has them."""
+
+    def call(self, x: Tensor) -> Tensor:
+        x -= tf.reduce_mean(x, -1, keepdims=True)
+        return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-5)

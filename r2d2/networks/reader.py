@@ -1,13 +1,19 @@
 """Gives a network its inputs by name: converted, scaled and, where asked, normalized."""
 
+from collections.abc import Callable
+from typing import Any
+
 import tensorflow as tf
 
 from r2d2.config.settings import EnvSettings
 from r2d2.data.batch import Steps, Tensor
-from r2d2.data.spec import EnvSpec, Leaf, dotted
-from r2d2.networks.inputs import as_image, as_vector, flatten, rows_of
-from r2d2.networks.normalizer import ImageNormalizer, Moments, Normalizer
+from r2d2.data.spec import EnvSpec, Field, Leaf, dotted
+from r2d2.networks.inputs import as_image, as_vector, flatten, in_bits, rows_of
+from r2d2.networks.normalizer import ImageNormalizer, Moments, Normalizer, RewardNormalizer
 from r2d2.system.errors import nearest
+
+REWARDS = "reward_normalizer"
+_AXES = {"s": "frames", "c": "channels", "h": "height", "w": "width"}
 
 
 class Inputs(dict[str, Tensor]):
@@ -29,6 +35,11 @@ class Reader:
         self.normalizers: dict[str, Normalizer] = {}  # By the name of the network's part.
         wanted = {True: settings.normalize_images, False: settings.normalize_observations}
         self._normalized = [x for x in self.leaves if x.kind == "box" and wanted[x in self.images]]
+        self._unitless = settings.reading > 1
+        if self._unitless:  # Flags have no units, and a rare one would become huge.
+            self._normalized = [x for x in self._normalized if x in self.images or not x.is_flags]
+        if settings.normalize_rewards:
+            self.normalizers[REWARDS] = RewardNormalizer()
 
     def __call__(self, steps: Steps) -> Inputs:
         parts: dict[str, list[Tensor]] = {}
@@ -44,6 +55,30 @@ class Reader:
             parts.setdefault(leaf.input_name, []).append(x)
         return Inputs({name: tf.concat(values, -1) for name, values in parts.items()})
 
+    def describe(self) -> str:
+        """How each input is read, for the user."""
+        lines = []
+        for leaf in (leaf for leaf in self.leaves if leaf.kind != "present"):
+            how = {"discrete": "one-hot", "text": "text"}.get(leaf.kind, "a vector")
+            if leaf in self.images:
+                sizes = zip(leaf.picture_axes, leaf.shape, strict=True)
+                how = f"a picture ({', '.join(f'{_AXES[axis]} {size}' for axis, size in sizes)})"
+            how = how if leaf.sequence is None else f"a set, each item {how}"
+            notes = {"bit by bit": in_bits(leaf), "standardized": leaf in self._normalized}
+            notes["for the critic alone"] = leaf.critic
+            about = Field(leaf.shape, leaf.dtype).describe()
+            lines.append(", ".join([f"{about} as {how}", *filter(notes.get, notes)]))
+            lines[-1] = f"Reading {leaf.name('observation')}: {lines[-1]}."
+        return "\n".join(lines)
+
+    def reward(self, scaled: Tensor) -> Tensor:
+        """In the units that are learned in."""
+        return self.normalizers[REWARDS].call(scaled) if REWARDS in self.normalizers else scaled
+
+    @property
+    def reward_unit(self) -> Tensor:
+        return self.normalizers[REWARDS].unit if REWARDS in self.normalizers else 1.0
+
     def raw(self, steps: Steps, leaf: Leaf) -> Tensor:
         """Before it is normalized. Each item of a set is a row."""
         x = rows_of(steps.observation[leaf.name("observation")])
@@ -58,7 +93,23 @@ class Reader:
             weight = valid if leaf.sequence is None else valid[:, None] * self._present(steps, leaf)
             name = leaf.name("normalizer")
             found[name] = self.normalizers[name].moments(self.raw(steps, leaf), weight)
+        if REWARDS in self.normalizers:
+            paid = valid * tf.cast(rows_of(steps.reward) != 0, tf.float32)
+            found[REWARDS] = self.normalizers[REWARDS].moments(steps.reward, paid)
         return found
+
+    def prime(self, steps: Steps, total: Callable[[Any], Any]) -> None:
+        """Starts the normalizers that have seen nothing. `total` sums a nest over the ranks.
+
+        The mean comes first: the variance of 30,000 ± 1 would be lost in the squares of its values.
+        """
+        new = {k: x for k, x in self.normalizers.items() if x.trainable and not x.count.numpy()}
+        for name, (rows, deviation, _) in total(self.moments(steps)).items() if new else []:
+            if name in new and _finite(deviation):
+                new[name].mean.assign(deviation / tf.maximum(rows, 1.0))
+        for name, moments in total(self.moments(steps)).items() if new else []:
+            if name in new and _finite(moments.square):  # Or else the update is skipped too.
+                new[name].update(moments)
 
     def _present(self, steps: Steps, leaf: Leaf) -> Tensor:
         name = dotted(("observation", *(leaf.sequence or ()), "present"))
@@ -67,5 +118,9 @@ class Reader:
     def _normalizer(self, leaf: Leaf, x: Tensor) -> Normalizer:
         name, kind = leaf.name("normalizer"), ImageNormalizer if leaf in self.images else Normalizer
         if name not in self.normalizers:
-            self.normalizers[name] = kind(flatten(x).shape[-1])
+            self.normalizers[name] = kind(flatten(x).shape[-1], unitless=self._unitless)
         return self.normalizers[name]
+
+
+def _finite(x: Tensor) -> bool:
+    return bool(tf.reduce_all(tf.math.is_finite(x)))

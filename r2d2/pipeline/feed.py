@@ -1,4 +1,4 @@
-"""Moves data from the actors to the staging area: in two threads or, when serial, on demand."""
+"""Moves data from the actors to the staging area: in two threads, or on demand."""
 
 import queue
 import threading
@@ -32,7 +32,7 @@ class BatchInfo(NamedTuple):
 
 
 class Feed:
-    """The serial form: `next` does the reader's and the mixer's work itself."""
+    """The form without threads: `next` does the reader's and the mixer's work itself."""
 
     def __init__(
         self,
@@ -48,8 +48,15 @@ class Feed:
         self._save_episode = save_episode
         self._outcomes: deque[Outcome] = deque()
         self.timings: deque[dict[str, float]] = deque()
+        self.rewards: deque[tuple[float, int, int]] = deque()  # From `SegmentSpec.rewards_paid`.
 
     def next(self, timeout: float) -> BatchInfo | None:
+        if not self._source.in_process:  # Or the run would depend on its speed.
+            deadline, wanted = time.monotonic() + timeout, self.mixer.wants(self._clock())
+            while wanted and len(self.queue) < wanted + self.queue.reserve:
+                if time.monotonic() > deadline:
+                    return None
+                self._read_one()
         return self._stage_one()
 
     def outcomes(self) -> list[Outcome]:
@@ -65,6 +72,7 @@ class Feed:
         if rollout is not None:
             self._outcomes.extend(rollout.outcomes)
             self.timings.append(rollout.seconds)
+            self.rewards.append(self._stager.spec.rewards_paid(rollout.segments))
             for episode in rollout.episodes:
                 self._save_episode(episode)
             self.queue.put(rollout.segments)
@@ -101,8 +109,7 @@ class ThreadedFeed(Feed):
 
     def start(self, prefetch: int) -> None:
         self._staged: queue.SimpleQueue[BatchInfo | BaseException] = queue.SimpleQueue()
-        # Without prefetch, a batch is only begun when the learner asks for it.
-        self._room, self._ahead, self._asked = threading.Semaphore(prefetch), prefetch > 0, False
+        self._room = threading.Semaphore(prefetch)
         self._closing = threading.Event()
         self._threads = [
             threading.Thread(target=self._repeat, args=[work], name=name, daemon=True)
@@ -112,18 +119,13 @@ class ThreadedFeed(Feed):
             thread.start()
 
     def next(self, timeout: float) -> BatchInfo | None:
-        if not self._ahead and not self._asked:
-            self._asked = True
-            self._room.release()
         try:
             batch_info = self._staged.get(timeout=timeout)
         except queue.Empty:
             return None
         if isinstance(batch_info, BaseException):
             raise batch_info
-        self._asked = False
-        if self._ahead:
-            self._room.release()
+        self._room.release()
         return batch_info
 
     def close(self) -> None:

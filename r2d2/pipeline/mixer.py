@@ -74,12 +74,33 @@ class Mixer:
         if self.stores.replay is not None or self.stores.demos is not None:
             self._priorities.append((keys, sources, priorities))
 
+    @property
+    def _filling(self) -> bool:
+        replay = self.stores.replay
+        return (
+            replay is not None and replay.steps < max(self.stores.min_fill, 1) and not replay.full
+        )
+
+    def _inserts(self, clock: int) -> float:
+        """The new segments that a batch of replayed ones pays for."""
+        ratio = value_at(self._recipe.replay.ratio, clock)
+        return self._size * self._spec.length / (ratio * self._spec.stride)
+
+    def wants(self, clock: int) -> int:
+        """The most segments that `next` will take at first."""
+        share = value_at(self._recipe.mix.fresh, clock)
+        if value_at(self._recipe.demos.ratio, clock) == 1 and self.stores.replay is None:
+            return 0
+        if self._filling or (not share and self._inserts_owed + self._inserts(clock) >= self._size):
+            return self._size
+        return int(self._fresh_owed + share * self._size)
+
     def next(self, take: Callable[[int], Arrays], clock: int) -> tuple[Mixed | None, int]:
         """A batch, or None while replay fills, and the environment steps that came in for it."""
         recipe, replay, demos = self._recipe, self.stores.replay, self.stores.demos
         with self._lock:
             self._apply_priorities(clock)
-        if replay is not None and replay.steps < max(self.stores.min_fill, 1) and not replay.full:
+        if self._filling:
             return None, self._insert(take(self._size))[1]
 
         shown = self._random.binomial(self._size, value_at(recipe.demos.ratio, clock))
@@ -93,8 +114,7 @@ class Mixer:
             keys, steps = self._insert(segments)
             parts.append(Mixed.sampled(Sample(segments, keys, np.ones(fresh, np.float32)), FRESH))
         elif replay is not None and fresh_share == 0:
-            ratio = value_at(recipe.replay.ratio, clock)
-            self._inserts_owed += self._size * self._spec.length / (ratio * self._spec.stride)
+            self._inserts_owed += self._inserts(clock)
             while self._inserts_owed >= self._size:
                 self._inserts_owed -= self._size
                 steps += self._insert(take(self._size))[1]

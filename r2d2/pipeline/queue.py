@@ -21,6 +21,7 @@ class SegmentQueue:
     ) -> None:
         """`reserve` segments stay in a shuffle queue, to be mixed with those that come next."""
         self.capacity, self.reserve = capacity, reserve
+        self._put = self._taken = 0  # Each is written by one thread.
         self._packing = packing = Packing(spec.fields(), _PACKED_BYTES)
         self._dtypes, shapes = packing.dtypes, [part.shape for part in packing.parts]
         with tf.device("CPU:0"):
@@ -40,6 +41,7 @@ class SegmentQueue:
                 )
         except tf.errors.CancelledError:
             raise Closed from None
+        self._put += count(segments)
 
     def take(self, size: int) -> Arrays:
         try:
@@ -49,10 +51,11 @@ class SegmentQueue:
                 )
         except tf.errors.OutOfRangeError:
             raise Closed from None
+        self._taken += size
         return self._packing.unpack(values)
 
     def __len__(self) -> int:
-        return int(self._queue.size())
+        return min(max(self._put - self._taken, 0), self.capacity)
 
     def close(self) -> None:
         self._queue.close(cancel_pending_enqueues=True)

@@ -28,5 +28,7 @@ class Rollout(NamedTuple):
 
 
 class RolloutSource(Protocol):
+    in_process: bool  # It makes a rollout when it is asked for one.
+
     def next_rollout(self, timeout: float) -> Rollout | None:
-        """Asking for the next rollout returns the credit of the one before."""
+        """Taking a rollout lets its actor begin another."""

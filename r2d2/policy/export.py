@@ -10,6 +10,7 @@ from r2d2.data.spec import Arrays, Field
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import bake, tensorflow_function
 from r2d2.system.errors import InputError
+from r2d2.system.paths import checked_output
 from r2d2.system.tensorflow_start import import_tensorflow
 
 
@@ -19,6 +20,7 @@ def export(
     """ONNX if `out` ends in `.onnx`, else a SavedModel. Gives its inputs and outputs."""
     if out.exists():
         raise InputError(f"{out} already exists. Choose another --out.")
+    out = checked_output(out, "--out")
     constants = graph.unflatten(weights)
     if greedy:  # One row of zeros serves a batch of any size.
         constants |= {k: f.zeros(1) for k, f in graph.inputs.items() if k.startswith("noise.")}

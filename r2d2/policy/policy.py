@@ -31,10 +31,22 @@ class Policy:
         """Forgets the episode so far. Call it with each reset of the environment."""
         self._first = True
 
-    def act(self, observation: Any, reward: float = 0.0, info: dict[str, Any] | None = None) -> Any:
-        """`reward` came with the observation. Pass `info` if it holds an action mask."""
+    def act(
+        self,
+        observation: Any,
+        reward: float = 0.0,
+        info: dict[Any, Any] | None = None,
+        mask: Any = None,
+    ) -> Any:
+        """`reward` came with the observation. An action mask is in `info`, or else is `mask`."""
+        if mask is not None:
+            if self._env.mask != "info":
+                raise InputError("This policy was trained without such a mask. Leave mask= out.")
+            info = {self._mask_key: mask}
         if self._env.mask == "info" and info is None:
-            raise InputError("This policy was trained with the action mask in `info`. Pass info=.")
+            raise InputError(
+                "This policy was trained with a mask. Pass info=, or mask=env.action_masks()."
+            )
         try:
             row = codec.encode_observations(self._env, [observation], [info], self._mask_key)
         except codec.BadValue as error:

@@ -43,12 +43,17 @@ def bake(onnx_bytes: bytes, constants: Arrays, outputs: Collection[str] | None =
     return model.SerializeToString()
 
 
+def import_onnxruntime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
 class OnnxRuntime:
     def __init__(self, graph: PolicyGraph) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
+        onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4

@@ -13,6 +13,7 @@ from r2d2.data.npz_files import save_arrays
 from r2d2.data.spec import Arrays
 from r2d2.replay.store import ReplayBuffer
 
+_TOKENS = ".tokens"
 _MOST_WAITING = 2  # Files. A disk that is slower than the actors holds them back.
 
 
@@ -31,9 +32,10 @@ class Archive:
         self, replay: ReplayBuffer, folder: Path, token: str, rank: int, size: int, reserve: int
     ) -> None:
         """`size` is the segments to a file. `reserve` bytes are left free for checkpoints."""
-        self._reserve = reserve
+        self._reserve, self._noted = reserve, False
         self._replay, self._folder, self._size = replay, folder, size
         self._token, self._prefix = token, f"{token}-{rank}-"
+        self._tokens: set[str] = set()  # Of this run's processes. Other files are the user's.
         self._chunks: list[Chunk] = []
         self._writes: dict[Chunk, Future[None]] = {}  # Of the files that no checkpoint names.
         self._promised: set[Chunk] = set()  # Those of them that a checkpoint is about to.
@@ -75,10 +77,13 @@ class Archive:
 
     def prune(self, needed: Collection[str]) -> None:
         """Removes the files that are not needed, but not those of the other ranks now running."""
-        live = {chunk.name for chunk in self._chunks}
+        kept = {*needed, *(chunk.name for chunk in self._chunks)}
+        self._tokens.update(name.partition("-")[0] for name in needed)
+        with contextlib.suppress(OSError):
+            self._tokens.update((self._folder / _TOKENS).read_text().split())
         for name in [file.name for file in self._folder.glob("*-*-*.npz")]:
-            ours = name.startswith(self._prefix) or not name.startswith(self._token)
-            if ours and name not in needed and name not in live:
+            earlier = name.partition("-")[0] in self._tokens - {self._token}
+            if (earlier or name.startswith(self._prefix)) and name not in kept:
                 self._writer.submit(self._remove, name)
 
     def close(self) -> None:
@@ -90,6 +95,10 @@ class Archive:
     def _write(self, chunk: Chunk, arrays: Arrays) -> None:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
+            if not self._noted:
+                with (self._folder / _TOKENS).open("a") as tokens:
+                    print(self._token, file=tokens)
+                self._noted = True
             needed = self._reserve + sum(array.nbytes for array in arrays.values())
             if shutil.disk_usage(self._folder).free < needed:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -25,6 +25,7 @@ from r2d2.pipeline.mixer import Mixer, Recipe
 from r2d2.pipeline.queue import SegmentQueue
 from r2d2.pipeline.stage import Stager
 from r2d2.policy.graph import PolicyGraph
+from r2d2.run.memory import check_memory
 from r2d2.run.placement import Placement
 from r2d2.run.plan import Plan
 from r2d2.run.resume import Origin
@@ -55,7 +56,11 @@ def assemble(
     """`restore` runs on rank 0, and all ranks have its result before any actor has weights."""
     plan, actors = placement
     probe = actors.probe(config.sequence.period if config.uses_replay else 0)
+    check_memory(config, plan, group, probe.spec)
     state = LearnerState(config, probe.spec, plan.device)
+    say(state.agent.model.read.describe())
+    if probe.processes and not config.env.processes:
+        say("A step is slow, so each environment has its own process (env.processes).")
     group.from_first(lambda: restore(state))
     if group.size > 1:
         state.restore(group.from_first(state.save))
@@ -65,7 +70,7 @@ def assemble(
 
     stores, held_out = make_stores(config, plan, group, origin, seed, spec, graph, probe, stack)
     if config.uses_replay:
-        stores.first_priorities = scoring.first_priorities(state, spec, config.env)
+        stores.first_priorities = scoring.first_priorities(state, spec)
     recipe = Recipe(config.mix, config.replay, config.demos)
     mixer = Mixer(recipe, spec, plan.batch_size, stores, seeds.derive(seed, "mix", group.rank))
     if len(origin.ranks) == group.size and (saved := origin.ranks[group.rank]):
@@ -88,10 +93,16 @@ def assemble(
         actors,
         group,
         progress,
-        scoring.validation(state, held_out, plan.batch_size, config.env),
+        scoring.validation(state, held_out, plan.batch_size),
         publisher,
         Evaluations(
-            config.eval, config.stop.score, config.seed, actors, publisher.flat_weights, updates
+            config.eval,
+            config.stop.score,
+            config.seed,
+            actors,
+            publisher.flat_weights,
+            progress,
+            config.log.window,
         ),
         Intervals(
             0 if config.actors.lockstep else config.learner.publish_every,
@@ -120,7 +131,7 @@ def _train_step(
 ) -> TrainStep:
     settings, model = config.learner, state.agent.model
     nominal = settings.batch_size * stager.spec.length / settings.minibatches
-    objective = Objective(state, stager.spec, config.env, nominal, config.uses_demos)
+    objective = Objective(state, stager.spec, nominal, config.uses_demos)
     size = sum(math.prod(weight.shape) for weight in model.weights.values())
     images = bool(model.read.images)
     if plan.on_gpu:
@@ -139,11 +150,11 @@ def _train_step(
 def _episode_log(
     env: EnvSettings, spec: SegmentSpec, group: Group, origin: Origin
 ) -> Callable[[Episode], None]:
-    folder, writes = RunFolder(origin.folder).episodes, Writes()
+    folder, writes = RunFolder(origin.root).episodes, Writes()
     writer = NpzWriter(folder, spec.env, preprocessing(env), f"rank-{group.rank}")
 
     def write(episode: Episode) -> None:
-        with writes.to(str(folder)):
+        with writes.to(str(origin.folder / folder.name)):
             writer.write(episode)
 
     return write

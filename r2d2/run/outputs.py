@@ -3,14 +3,17 @@
 import contextlib
 import json
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from r2d2.config import yaml_reader
 from r2d2.monitor.display import Display
+from r2d2.monitor.health import Health
 from r2d2.monitor.jsonl import JsonlSink, finite
 from r2d2.monitor.profile import Profile
 from r2d2.monitor.tensorboard import TensorBoardSink
 from r2d2.run.assemble import Assembly
+from r2d2.run.best import Best
 from r2d2.run.request import Request
 from r2d2.run.saver import RankState, Write
 from r2d2.storage import checkpoints, trees
@@ -40,13 +43,19 @@ class Outputs:
         self.profile = Profile(folder.tensorboard, config.log.profile)
         stack.callback(self.profile.close)
         self._writes, self._began_at = Writes(), progress.record() if request.resumed else None
+        self.best = Best(folder, assembly.graph, self._files, progress.score_name)
+        stack.callback(self.best.close)
         self._sinks: dict[str, Any] = {
-            str(folder.metrics): JsonlSink(folder.metrics, progress.seconds),
-            str(folder.tensorboard): TensorBoardSink(
+            "warnings": Health(config, not assembly.graph.env.continuous),
+            self._shown(folder.metrics): JsonlSink(folder.metrics, progress.seconds),
+            self._shown(folder.tensorboard): TensorBoardSink(
                 folder.tensorboard, config.clock, progress.clock, text, graph
             ),
             "to the display": display,
         }
+
+    def _shown(self, path: Path) -> str:
+        return str(self._folder.path / path.name)
 
     def asked_to_stop(self) -> bool:
         return self._called_off or self._folder.asked_to_stop()
@@ -58,6 +67,7 @@ class Outputs:
             for name, sink in self._sinks.items():
                 with self._writes.to(name):
                     sink.write(record)
+        self.best.save()
         for callback in self._callbacks:
             self._called_off |= bool(callback(dict(record)))
 
@@ -66,11 +76,14 @@ class Outputs:
         settings, folder = self._config.checkpoint, self._folder.checkpoints
         progress, arrays = self._learner.progress.save(), self._learner.state.save()
 
+        self.best.save()
+
         def write(ranks: list[RankState]) -> bool:
             content = checkpoints.Checkpoint(
                 progress, arrays, self._files | trees.to_files("ranks", ranks)
             )
-            with self._writes.to(str(folder)):
+            with self._writes.to(self._shown(folder)):
+                self._folder.make_again()
                 checkpoints.save(folder, content, settings.keep, settings.keep_every_hours)
                 return True
             return False
@@ -78,5 +91,5 @@ class Outputs:
         return write
 
     def summarize(self, summary: dict[str, Any]) -> None:
-        with self._writes.to(str(self._folder.summary)):
+        with self._writes.to(self._shown(self._folder.summary)):
             replace_text(self._folder.summary, json.dumps(finite(summary), indent=2) + "\n")

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from r2d2.actor.actor import Assignment
 from r2d2.actor.evaluation import Evaluator
 from r2d2.actor.local import LocalActors
+from r2d2.actor.pipes import Pipes
+from r2d2.actor.pool import Pool
 from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.settings import Config
 from r2d2.envs.choose import make_batch
-from r2d2.run.plan import Plan, actors_for, is_serial, make_plan
+from r2d2.run.plan import Plan, actors_for, is_serial, make_plan, uses_ray
 from r2d2.system.device import choose_device, cores_per_rank, shared_gpus
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
@@ -20,17 +22,23 @@ from r2d2.system.messages import say
 
 class Placement(NamedTuple):
     plan: Plan
-    actors: Any  # LocalActors or RayActors.
+    actors: Any  # LocalActors or a Pool.
 
 
 def place(
     config: Config, group: Group, seed: int, stack: contextlib.ExitStack, start: int = 0
 ) -> Placement:
-    serial = is_serial(config)
-    own_ray = not serial and not config.ray.address
-    # Ray starts while TensorFlow loads, unless the user's code is to be checked first.
+    serial, cores = is_serial(config), cores_per_rank(group)
+    evaluates = bool(config.eval.every and group.rank == 0)
+    ahead = min(group.share(config.actors.count or 0) or actors_for(cores, False), cores + 1)
+    own_ray = uses_ray(config) and not config.ray.address
+    # Workers start while TensorFlow loads. Ray waits if the user's code is to be checked first.
     checked = own_ray and config.has_own_learning_code
-    private = _start_ray(config, group, stack) if own_ray and not checked else None
+    start_ray = partial(_start_ray, ahead + 1 + evaluates, group, stack)
+    private = start_ray() if own_ray and not checked else None
+    transport: Any = None
+    if not serial and not uses_ray(config):
+        transport = stack.enter_context(contextlib.closing(Pipes(ahead + evaluates)))
     device = choose_device(config.learner.device, config.learner.threads, group, serial)
     if sharing := shared_gpus(device, group):
         if group.nccl:
@@ -39,7 +47,7 @@ def place(
     plan = make_plan(config, group, device)
     if checked:
         group.from_first(lambda: _check_own_code(config))
-        private = _start_ray(config, group, stack)
+        private = start_ray()
     assignment = partial(
         Assignment,
         config.env,
@@ -47,37 +55,35 @@ def place(
         log_episodes=config.log.episodes,
         start=start,
         lockstep=config.actors.lockstep,
+        stagger=config.actors.stagger,
+        spare_cores=None
+        if serial
+        else max(0, cores - 1 - len(plan.actors)) * (not config.ray.address),
         device=plan.inference_device,
         gpu=plan.actors_gpu,
     )
     assignments = [assignment(indices) for indices in plan.actors]
     evaluator = None
-    if config.eval.every and group.rank == 0:
-        indices = range(plan.total_envs, plan.total_envs + config.actors.envs)
-        evaluator = partial(Evaluator, config.env, config.eval, indices)
+    if group.rank == 0:
+        episodes = config.eval.episodes if evaluates else config.log.window
+        indices = range(plan.total_envs, plan.total_envs + config.actors.evaluated_at_once)
+        evaluator = partial(Evaluator, config.env, config.eval, indices[:episodes])
     if serial:
-        local = LocalActors(assignments[0], evaluator)
-        stack.callback(local.close)
-        return Placement(plan, local)
+        local = LocalActors(assignments[0], evaluator, evaluates)
+        return Placement(plan, stack.enter_context(contextlib.closing(local)))
+    if transport is None:
+        from r2d2.cluster.ray_connection import connection
+        from r2d2.cluster.ray_transport import RayTransport
 
-    from r2d2.cluster.ray_actors import RayActors
-    from r2d2.cluster.ray_connection import connection
-
-    own = private.address() if private else None
-    stack.enter_context(connection(own or str(config.ray.address), own is None, group))
-    remote = RayActors(config.actors, own is None, assignments, evaluator, group)
-    stack.callback(remote.close)
-    return Placement(plan, remote)
+        own = private.address() if private else None
+        stack.enter_context(connection(own or str(config.ray.address), own is None, group))
+        transport = RayTransport(own is None, len(assignments) + evaluates, group)
+    pool = Pool(transport, plan.credits, assignments, evaluator, evaluates)
+    return Placement(plan, stack.enter_context(contextlib.closing(pool)))
 
 
-def _start_ray(config: Config, group: Group, stack: contextlib.ExitStack) -> PrivateRay:
-    cores = cores_per_rank(group)
-    actors = min(group.share(config.actors.count or 0) or actors_for(cores, False), cores)
-    private = PrivateRay(
-        actors + 1 + bool(config.eval.every and group.rank == 0), 0, group.local_size
-    )
-    stack.callback(private.close)
-    return private
+def _start_ray(workers: int, group: Group, stack: contextlib.ExitStack) -> PrivateRay:
+    return stack.enter_context(contextlib.closing(PrivateRay(workers, 0, group.local_size)))
 
 
 def _check_own_code(config: Config) -> None:

@@ -3,7 +3,7 @@
 import socket
 from typing import NamedTuple
 
-from r2d2.config.settings import ActorSettings, Config
+from r2d2.config.settings import MAX_ENVS, ActorSettings, Config
 from r2d2.system.device import cores_per_rank
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
@@ -28,6 +28,7 @@ class Plan(NamedTuple):
     replay_steps: int  # 0 without replay.
     min_fill: int
     prefetch: int
+    credits: int
     xla: bool | None  # None leaves it to the network.
     tf32: bool | None  # The same.
 
@@ -37,7 +38,8 @@ class Plan(NamedTuple):
 
     @property
     def threaded(self) -> bool:
-        return not (self.serial or self.offline)
+        """Reading and staging have threads of their own."""
+        return not (self.serial or self.offline) and self.prefetch > 0
 
     @property
     def on_gpu(self) -> bool:
@@ -51,7 +53,7 @@ class Plan(NamedTuple):
         return not _is_small(weights, images) if self.tf32 is None else self.tf32
 
     def describe(self, group: Group) -> str:
-        where = f"actors {len(self.actors)}" if self.threaded else "serial"
+        where = f"actors {len(self.actors)}" if not self.serial else "serial"
         data = "offline" if self.offline else f"{where}, environments {self.envs}"
         text = f"training on {self.device}, {data}, batch {self.batch_size}"
         if self.replay_steps:
@@ -69,9 +71,13 @@ def is_serial(config: Config) -> bool:
     return config.actors.count == 0 or (config.offline and not config.eval.every)
 
 
+def uses_ray(config: Config) -> bool:
+    return not is_serial(config) and bool(config.ray.address or config.actors.transport == "ray")
+
+
 def actors_for(cores: int, on_gpu: bool) -> int:
-    # A CPU learner needs cores itself, and more actors than it can keep up with only add lag.
-    return max(1, cores - 2 if on_gpu else min(cores // 2, 4))
+    """A CPU learner needs cores itself. On two, the second actor works while the learner waits."""
+    return max(min(cores, 2), cores - 2 if on_gpu else min(cores // 2, 4))
 
 
 def make_plan(config: Config, group: Group, device: str) -> Plan:
@@ -80,12 +86,18 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
     on_gpu = device.startswith("GPU")
     if count is None:
         count = sum(group.gather(actors_for(cores, on_gpu)))
-    total = 1 if config.offline else max(count, 1) * config.actors.envs
+    # Lag grows with the environments, so by default more cores do not bring more of them.
+    total = max(count, 1) * (config.actors.envs or 0) or max(
+        config.actors.total_envs, count, group.size
+    )
+    total = 1 if config.offline else total
     if config.actors.lockstep:  # A batch is one segment of each environment.
         total = config.learner.batch_size
     sizes = {"learner.batch_size": config.learner.batch_size}
     if not config.offline:
         sizes["actors.count × actors.envs"] = total
+    if total > MAX_ENVS:
+        raise InputError(f"actors.count × actors.envs is {total:,}, and the limit is {MAX_ENVS:,}.")
     for name, size in sizes.items():
         if size < group.size:
             raise InputError(f"{name} is {size}, too few for {group.size} learners. Raise it.")
@@ -95,7 +107,11 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
     batch_size = group.share(config.learner.batch_size)
     capacity = max(1, group.share(config.queue_capacity))
     reserve = capacity // 2 if config.queue.kind == "shuffle" else 0
-    if serial or config.offline:  # No other thread would make room.
+    # A copy to a GPU starts when the work queued before it ends, so it needs a longer lead. On a
+    # CPU, only replay is work enough for a thread, and only if that has a core.
+    prefetch = 2 if on_gpu else int(cores > 2 and (config.uses_replay or config.uses_demos))
+    prefetch = prefetch if config.learner.prefetch is None else config.learner.prefetch
+    if serial or config.offline or not prefetch:  # No other thread would make room.
         capacity = reserve + batch_size + 2 * len(own)
     return Plan(
         device,
@@ -110,8 +126,8 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
         reserve,
         max(1, group.share(config.replay.capacity)) if config.uses_replay else 0,
         group.share(config.replay.min_fill),
-        # A copy to a GPU starts when the work queued before it ends, so it needs a longer lead.
-        1 + on_gpu if config.learner.prefetch is None else config.learner.prefetch,
+        prefetch,
+        config.actors.credits or (2 if actors == 1 or config.ray.address else 1),
         config.learner.xla,
         config.learner.tf32,
     )

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from r2d2.config import layers
 from r2d2.config.layers import ConfigSource, Overrides
-from r2d2.config.load import load_config
+from r2d2.config.load import config_from, load_config
 from r2d2.config.settings import Config
-from r2d2.config.yaml_reader import plain
+from r2d2.config.yaml_reader import plain, storable
+from r2d2.run import inherit
 from r2d2.run.resume import Origin, check_settings
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
@@ -53,36 +55,57 @@ def read_request(
     folder = RunFolder(Path(run_dir)) if run_dir else None
     if resume and folder is None:
         raise InputError("Resuming needs the run's folder. Give --run-dir.")
-    if source is None:
-        if folder is None or not folder.holds_run:
-            raise InputError(f"{run_dir} holds no run to resume. Name the folder with config.yaml.")
-        source = folder.config
-    config = checked_config(source, overrides)
-    start = _describe_start(config, overrides, bool(folder and folder.holds_run))
+    again = bool(folder and folder.holds_run and resume)
+    if source is None and not again:
+        raise InputError(
+            f"{run_dir} holds no run to resume. Name a run's folder, or one in its checkpoints/."
+        )
+    problems: list[str] = []
+    entries = [] if source is None else layers.from_source(source, problems)
+    entries += layers.from_overrides(overrides, problems)
+    if folder and again:
+        whole = source is not None
+        config = inherit.continued(folder, entries, whole, problems, check_environment, say)
+    else:
+        config = config_from(entries, problems, check_environment)
+    storable(config.to_dict())
+    start = _describe_start(config, overrides, again)
+    if source is not None:
+        start["stated"] = sorted({entry.setting for entry in entries})
     if folder is None:
-        folder = RunFolder.fresh("run" if isinstance(source, Mapping) else Path(source).stem)
+        folder = RunFolder.fresh("run" if isinstance(source, Mapping) else Path(str(source)).stem)
     stack.callback(folder.release)
     folder.claim()
-    if not folder.holds_run and folder.config.exists():
-        raise InputError(f"A run would overwrite {folder.config}. Choose another --run-dir.")
-    if folder.holds_run and not resume:
+    resumed, initial = _newest_checkpoint(folder, resume, say), None
+    if resumed:
+        check_settings(resumed, config, source is not None)
+    elif config.init.from_:
+        initial = checkpoints.open_any(Path(config.init.from_), say)
+        config = inherit.initialized(initial, entries, config, say)
+    folder.hold()
+    return Request(config, folder, resumed, initial, start)
+
+
+def _newest_checkpoint(
+    folder: RunFolder, resume: bool, say: Callable[[str], None]
+) -> checkpoints.Checkpoint | None:
+    if not folder.holds_run:
+        if file := folder.in_the_way():
+            raise InputError(f"A run would overwrite {file}. Choose another --run-dir.")
+        return None
+    if not resume:
         raise InputError(
             f"{folder.path} already holds a run. Continue it with --resume, or choose another."
         )
-    resumed = checkpoints.newest(folder.checkpoints, say) if folder.holds_run else None
-    if folder.holds_run and not resumed:
+    resumed = checkpoints.newest(folder.checkpoints, say)
+    if not resumed:
         if folder.summary.exists() or any(start["updates"] for start in folder.starts()):
             raise InputError(
                 f"{folder.checkpoints} is empty, though this run has trained. Put its checkpoints "
                 "back, or start a new run in another folder."
             )
         say(f"{folder.path} was ended before its first checkpoint, so it starts again.")
-    initial = None
-    if resumed:
-        check_settings(resumed, config)
-    elif config.init.from_:
-        initial = checkpoints.open_any(Path(config.init.from_), say)
-    return Request(config, folder, resumed, initial, start)
+    return resumed
 
 
 def _describe_start(config: Config, overrides: Overrides, again: bool) -> dict[str, Any]:

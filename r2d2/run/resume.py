@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from r2d2.config.settings import Config, by_dotted_key
 from r2d2.data.spec import EnvSpec
+from r2d2.learner.progress import confirmed_score, limit_reached
 from r2d2.storage import checkpoints, trees
 from r2d2.system.errors import InputError
 
@@ -18,6 +19,8 @@ _FIXED = (
     "env.critic_keys",
     "env.normalize_observations",
     "env.normalize_images",
+    "env.normalize_rewards",
+    "env.reading",
     "network.",
     "auxiliary.cells",
     "curiosity.kind",
@@ -37,6 +40,7 @@ _SHAPE_SPACES = (
     "env.kwargs",
     "env.wrappers",
     "env.mask_key",
+    "env.find_masks",
     "env.text_bytes",
     "env.max_items",
 )
@@ -50,6 +54,7 @@ class Origin(NamedTuple):
     progress: dict[str, Any] | None = None
     ranks: tuple[dict[str, Any] | None, ...] = ()
     replay_shrinks: bool = False
+    root: Path = Path()  # The folder as this process reaches it.
 
     @classmethod
     def of(
@@ -67,11 +72,18 @@ def is_fixed(key: str, replayed: bool, values: Sequence[Any] = ()) -> bool:
     return head_comes_or_goes or key.startswith(_FIXED) or (replayed and key in _FIXED_BY_REPLAY)
 
 
-def check_settings(checkpoint: checkpoints.Checkpoint, config: Config) -> None:
+def check_settings(checkpoint: checkpoints.Checkpoint, config: Config, whole: bool) -> None:
+    """A `whole` config may be that of another experiment, given this run's folder by mistake."""
     replayed = config.uses_replay and config.replay.save
     replayed &= any(state and state["replay"] for state in _ranks(checkpoint))
     problems = []
-    for key, (old, new) in _changes(checkpoint, config).items():
+    foreign = ["env.id", "seed"][: 1 + bool(finished_by(checkpoint, config))] * whole
+    for key, (old, new) in changes(checkpoint, config).items():
+        if key in foreign:
+            problems.append(
+                f"The folder holds a run with {key}={old}, not {new}. Choose another --run-dir or, "
+                f"to change that run, give {key} to --resume."
+            )
         problem = f"{key} cannot change on a resume: the checkpoint has {old}, not {new}. Leave it,"
         if is_fixed(key, replayed=False, values=(old, new)):
             problems.append(f"{problem} or start a new run.")
@@ -81,15 +93,26 @@ def check_settings(checkpoint: checkpoints.Checkpoint, config: Config) -> None:
         raise InputError("\n".join(problems))
 
 
+def finished_by(checkpoint: checkpoints.Checkpoint, config: Config) -> str | None:
+    """The limit that the run has reached already, if any."""
+    return limit_reached(
+        config.stop, checkpoint.progress | {"score": confirmed_score(checkpoint.progress)}
+    )
+
+
 def check_spaces(checkpoint: checkpoints.Checkpoint, config: Config, env: EnvSpec) -> None:
     def shapes(spec: EnvSpec) -> str:
         fields = spec.observation_fields() | spec.action_fields()
         about = [f"{name} {field.describe()}" for name, field in fields.items()]
+        # The network reads whole numbers by their bounds, and acts by them.
+        whole = {x.name("observation"): x for x in spec.observations if "float" not in x.dtype}
+        for name, leaf in (whole | {x.name("action"): x for x in spec.actions}).items():
+            about.append(f"{name} from {list(leaf.low)} to {list(leaf.high)}")
         return ", ".join(about + [f"options {spec.choices}"] * bool(spec.choices))
 
     stored = stored_spec(checkpoint)
     if shapes(stored) != shapes(env):
-        changed = [key for key in _changes(checkpoint, config) if key in _SHAPE_SPACES]
+        changed = [key for key in changes(checkpoint, config) if key in _SHAPE_SPACES]
         raise InputError(
             f"{' and '.join(changed) or 'The environment'} cannot change like this on a resume: "
             f"the checkpoint has {shapes(stored)}, not {shapes(env)}. Undo it, or start a new run."
@@ -106,10 +129,10 @@ def _ranks(checkpoint: checkpoints.Checkpoint) -> list[dict[str, Any] | None]:
 
 def _flat(source: checkpoints.Checkpoint | Config) -> dict[str, Any]:
     tree = source.to_dict() if isinstance(source, Config) else checkpoints.stored_settings(source)
-    return by_dotted_key(tree)
+    return by_dotted_key(tree) | {"seed": tree["seed"]}
 
 
-def _changes(checkpoint: checkpoints.Checkpoint, config: Config) -> dict[str, tuple[Any, Any]]:
+def changes(checkpoint: checkpoints.Checkpoint, config: Config) -> dict[str, tuple[Any, Any]]:
     def comparable(value: Any) -> Any:  # The user's files may have moved.
         return Path(value).name if isinstance(value, str) else value
 

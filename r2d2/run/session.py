@@ -4,11 +4,14 @@ import contextlib
 import signal
 from typing import Any
 
+import numpy as np
+
 from r2d2.learner.loop import Learner
 from r2d2.learner.progress import Vote
 from r2d2.run.outputs import Outputs
 from r2d2.run.resume import Origin
 from r2d2.run.saver import Saver
+from r2d2.system import machine
 from r2d2.system.errors import RunError
 from r2d2.system.signals import Signals, exception_for
 
@@ -18,7 +21,8 @@ class Session:
         self, learner: Learner, signals: Signals, outputs: Outputs | None, origin: Origin
     ) -> None:
         self._learner, self._signals, self._outputs = learner, signals, outputs
-        self._folder = origin.folder
+        self._compiled = False
+        self._folder, self._stored = origin.folder, origin.progress
         self._saver = Saver(learner.group, learner.feed.mixer, list(origin.ranks))
 
     def learn(self) -> dict[str, Any]:
@@ -42,6 +46,11 @@ class Session:
             )
         summary = self._summarize(reason)
         self.report(self._learner.record())
+        if reason.startswith("stop.") and reason != "stop.score" and not summary["updates"]:
+            raise RunError(
+                f"The run reached {reason} before its first update, so it has learned nothing. "
+                "Resume it with a higher limit, or lower replay.min_fill or learner.batch_size."
+            )
         return summary
 
     @property
@@ -52,8 +61,15 @@ class Session:
         return bool(self._outputs and self._outputs.asked_to_stop())
 
     def updated(self) -> None:
+        if not self._compiled:
+            self._compiled = True
+            machine.give_back_memory()
         if self._outputs:
             self._outputs.profile.updated()
+
+    def scored(self, score: float, updates: int, weights: np.ndarray) -> None:
+        if self._outputs:
+            self._outputs.best.offer(score, updates, weights)
 
     def report(self, record: dict[str, Any]) -> None:
         if self._outputs:
@@ -77,6 +93,10 @@ class Session:
         self._saver.begin(self._learner.progress.clock, write)
 
     def _save(self, together: bool) -> bool:
+        """A second copy of the newest checkpoint would only push an older one out."""
+        counts, stored = self._learner.progress.counts, self._stored
+        if stored and all(counts[name] == stored[name] for name in ("updates", "env_steps")):
+            return self._saver.finish(together) or True
         self._begin_saving(together)
         return self._saver.finish(together)
 

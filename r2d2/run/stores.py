@@ -13,7 +13,7 @@ from r2d2.actor.actor import Probe
 from r2d2.config.schedule import value_at
 from r2d2.config.settings import Config, DemoSettings, EnvSettings, ReplaySettings
 from r2d2.data.cutter import cut_episode
-from r2d2.data.datasets import read_episodes
+from r2d2.data.datasets import describe, read_episodes
 from r2d2.data.episodes import Episode
 from r2d2.data.segment import SegmentSpec
 from r2d2.pipeline.mixer import Stores
@@ -57,7 +57,7 @@ def make_stores(
 ) -> tuple[Stores, ReplayBuffer | None]:
     """Also gives the demonstrations that are held out."""
     stores, held_out = Stores(min_fill=plan.min_fill), None
-    read = partial(_episodes, config.env, config.demos.preprocessed, spec, group)
+    read = partial(_episodes, config.env, config.demos.preprocessed, spec, group, set())
     if config.uses_replay:
         size = replay_size(spec, plan.replay_steps, plan.envs, probe.packed_row_bytes)
         # Weights, a target network and two optimizer slots, and the policy graph in two forms.
@@ -96,7 +96,7 @@ def _replay(
         capacity = blocks if origin.replay_shrinks else max(blocks, held)
         return ReplayBuffer(spec, capacity, alpha, seed, first_key)
 
-    folder, shards = RunFolder(origin.folder).replay, [x and x["replay"] for x in origin.ranks]
+    folder, shards = RunFolder(origin.root).replay, [x and x["replay"] for x in origin.ranks]
     if settings.save and any(shards):
         replay, chunks = restore_replay(shards, folder, spec, group, make)
         total = sum(group.gather(replay.steps))
@@ -173,10 +173,17 @@ def _episodes(
     vouched: bool,
     spec: SegmentSpec,
     group: Group,
+    told: set[str],
     path: str,
     limit: int | None = None,
 ) -> Iterator[Episode]:
     """Only rank 0 reads the files."""
     episodes = read_episodes(Path(path), spec.env, env, limit, vouched)
+    returns, steps = [], 0
     while (episode := group.from_first(lambda: next(episodes, None))) is not None:
+        returns.append(episode.rewards.sum())
+        steps += len(episode.rewards)
         yield episode
+    if group.rank == 0 and path not in told:
+        told.add(path)
+        say(describe(Path(path), returns, steps))

@@ -1,6 +1,7 @@
 """One training run, from its config to its last checkpoint."""
 
 import contextlib
+import json
 import shlex
 import signal
 from collections.abc import Callable, Iterable, Mapping
@@ -9,9 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from r2d2.config.layers import ConfigSource, Overrides
+from r2d2.learner.progress import RECORDED
+from r2d2.run.branch import branch
+from r2d2.run.notices import changed, notices
 from r2d2.run.ranks import agree_on, join
 from r2d2.run.request import Request, read_request
-from r2d2.run.resume import check_spaces, stored_spec
+from r2d2.run.resume import check_spaces, finished_by, stored_spec
+from r2d2.storage import checkpoints
+from r2d2.storage.atomic import replace_text
+from r2d2.storage.run_folder import RunFolder
 from r2d2.system import seeds
 from r2d2.system.errors import InputError
 from r2d2.system.messages import say
@@ -26,28 +33,42 @@ def train(
     overrides: Overrides = (),
     run_dir: str | Path | None = None,
     callbacks: Iterable[Callable[[dict[str, Any]], bool | None]] = (),
-    resume: bool = False,
+    resume: bool | str | Path = False,
 ) -> dict[str, Any]:
     """Trains an agent, and returns what `summary.json` holds.
 
     `config` is a preset's name, a YAML file or a mapping. `overrides` is a list of `key=value` or
     a mapping. Each callback gets every metrics record, and stops the run by returning True. With
-    `resume`, a run that is already in `run_dir` goes on, and `config` may be None.
+    `resume`, a run that is already in `run_dir` goes on, and `config` may be None. `resume` may
+    also name an older checkpoint, which `run_dir` then goes on from.
     """
     overrides = overrides if isinstance(overrides, Mapping | str) else list(overrides)
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(Signals().installed())
-        group = join(stack, config or Path(run_dir or "", "config.yaml"), overrides)
+        stack.enter_context(contextlib.chdir("."))  # A simulator may leave it.
+        group = join(stack, config or Path(run_dir or str(resume), "config.yaml"), overrides)
         if any(other != overrides for other in group.gather(overrides)):
             raise InputError("The learners were given different overrides, but train one model.")
         request: Request | None = None
 
         def first_rank_reads() -> tuple[Any, Any]:
             nonlocal request
-            request = read_request(config, overrides, run_dir, resume or config is None, stack, say)
-            return request.config, request.origin()
+            folder = _folder_to_use(run_dir, resume)
+            request = read_request(
+                config, overrides, folder, bool(resume) or config is None, stack, say
+            )
+            finished = _summary_if_finished(request)
+            for notice in [] if finished else notices(request):
+                say(notice)
+            return request.config, (request.origin(), finished)
 
-        settings, origin = agree_on(group, first_rank_reads)
+        settings, (origin, finished) = agree_on(group, first_rank_reads)
+        if finished:
+            return finished
+        folder = request.folder if request else RunFolder(origin.folder)
+        if not request and (settings.uses_replay or settings.log.episodes):
+            folder.hold()
+        origin = origin._replace(root=folder.root)
 
         from r2d2.run.placement import place
 
@@ -67,14 +88,44 @@ def train(
         parts.learner.step.trace()
         with contextlib.ExitStack() as sinks:
             outputs = Outputs(request, parts, list(callbacks), sinks) if request else None
-            signals.deferred = True
-            summary = Session(parts.learner, signals, outputs, origin).learn()
+            session, signals.deferred = Session(parts.learner, signals, outputs, origin), True
+            placement.actors.interrupted = lambda: bool(session.signal) or session.asked_to_stop()
+            summary = session.learn()
         reason = summary["stopped_by"]
         quoted = shlex.quote(str(path))
         tell(f"Stopped by {reason}, and saved. Score it with: r2d2 eval {quoted}")
         group.gather(None)  # A launcher ends every rank when the first exits, so all wait for this.
     if reason in ("SIGINT", "SIGTERM"):
         raise exception_for(signal.Signals[reason])
+    return summary
+
+
+def _folder_to_use(run_dir: str | Path | None, resume: bool | str | Path) -> str | Path | None:
+    source, target = (run_dir, None) if isinstance(resume, bool) else (resume, run_dir)
+    if not (source and checkpoints.is_checkpoint(Path(source))):
+        if target:
+            raise InputError(
+                "A run resumes in its own folder. Drop --run-dir, or name a checkpoint."
+            )
+        return source
+    folder = branch(Path(source), target)
+    say(f"{folder} goes on from a copy of {source}, whose own run stays as it is.")
+    return folder
+
+
+def _summary_if_finished(request: Request) -> dict[str, Any] | None:
+    """A run that has reached its limit is left as it is."""
+    reason = request.resumed and finished_by(request.resumed, request.config)
+    if not (reason and request.resumed and request.resumed.progress["updates"]):
+        return None
+    folder, unused = request.folder, changed(request)
+    say(f"{folder.path} has reached {reason} already. Raise that to go on.")
+    if unused:
+        say(f"So these settings are not used: {unused}.")
+    summary = {k: x for k, x in request.resumed.progress.items() if k in RECORDED}
+    summary |= {"stopped_by": reason, "run_dir": str(folder.path)}
+    if not folder.summary.exists():  # It was killed after its last checkpoint.
+        replace_text(folder.summary, json.dumps(summary, indent=2) + "\n")
     return summary
 
 

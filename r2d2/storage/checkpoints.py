@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from r2d2.config import yaml_reader
-from r2d2.config.stored import with_newer_keys
+from r2d2.config.stored import read_stored, with_newer_keys
 from r2d2.data.npz_files import save_arrays
 from r2d2.data.spec import Arrays
 from r2d2.storage.atomic import move_synced, write_synced
@@ -30,8 +29,7 @@ class Checkpoint(NamedTuple):
 
 
 def stored_settings(checkpoint: Checkpoint) -> dict[str, Any]:
-    tree = yaml_reader.parse(checkpoint.files["config.yaml"].decode(), "", [])
-    return with_newer_keys(yaml_reader.plain(tree))
+    return with_newer_keys(read_stored(checkpoint.files["config.yaml"].decode()))
 
 
 def listed(folder: Path) -> list[Path]:
@@ -44,7 +42,13 @@ def _number(path: Path) -> int:
     return int(path.name.partition("-")[0])
 
 
-def save(folder: Path, checkpoint: Checkpoint, keep: int, every_hours: float | None = None) -> Path:
+def save(
+    folder: Path,
+    checkpoint: Checkpoint,
+    keep: int,
+    every_hours: float | None = None,
+    keep_best: bool = True,
+) -> Path:
     """Keeps the newest `keep`, the best, and for good the first of each span of hours."""
     partial, older = folder / ".partial", listed(folder)
     shutil.rmtree(partial, ignore_errors=True)
@@ -66,7 +70,7 @@ def save(folder: Path, checkpoint: Checkpoint, keep: int, every_hours: float | N
         move_synced(partial, path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    kept = {*listed(folder)[-keep:], best(folder), *for_good}
+    kept = {*listed(folder)[-keep:], best(folder) if keep_best else None, *for_good}
     for old in older:
         if old not in kept:
             old.rename(partial)  # Out of the list at once, so that it never shows half removed.
@@ -86,6 +90,15 @@ def best(folder: Path) -> Path | None:
     scores = {path: manifest["progress"].get("score") for path, manifest in _manifests(folder)}
     scored = [path for path in reversed(scores) if scores[path] is not None]
     return max(scored, key=scores.__getitem__, default=None)
+
+
+def best_of(run: Path) -> Path | None:
+    """The policy that earned the best score. Format 1 only has the best timed checkpoint."""
+    return next(reversed(listed(run / "best")), None) or best(run / "checkpoints")
+
+
+def progress_of(path: Path) -> dict[str, Any]:
+    return dict(_manifests(path.parent)).get(path, {}).get("progress", {})
 
 
 def is_checkpoint(path: Path) -> bool:
@@ -133,7 +146,9 @@ def open_any(path: Path, say: Callable[[str], None], choose_best: bool = False) 
     if is_checkpoint(path):
         return load(path)
     folder = path / "checkpoints"
-    top = best(folder) if choose_best else None
+    top = best_of(path) if choose_best else None
+    if choose_best and not top and listed(folder):
+        say(f"{path} has no score yet, so its newest checkpoint stands for its best.")
     checkpoint = load(top) if top else newest(folder, say)
     if checkpoint is None:
         state = "has no checkpoint" if path.is_dir() else "is not a folder"

@@ -1,29 +1,58 @@
 """The folder of one run, and the lock that keeps a second run out of it."""
 
+import contextlib
 import json
 import time
 from pathlib import Path
 from typing import Any
 
 from r2d2.storage.atomic import replace_text
+from r2d2.storage.checkpoints import listed
 from r2d2.storage.lock import Lock
 from r2d2.system.errors import InputError
+from r2d2.system.paths import HeldFolder, checked_output
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.config = path / "config.yaml"
-        self.metrics = path / "metrics.jsonl"
-        self.summary = path / "summary.json"
-        self.checkpoints = path / "checkpoints"
-        self.tensorboard = path / "tensorboard"
-        self.replay = path / "replay"
-        self.episodes = path / "episodes"
-        self._starts = path / "starts.json"
+        self.path = path  # As the user named it.
+        self._place(path.absolute())
         self._made = False
-        self._stop = path / "STOP"
-        self._lock = Lock(path / ".lock")
+        self._lock = Lock(path.absolute() / ".lock")
+        self._record: tuple[str, str] | None = None
+
+    def _place(self, root: Path) -> None:
+        self.root = root
+        self.config = root / "config.yaml"
+        self.metrics = root / "metrics.jsonl"
+        self.summary = root / "summary.json"
+        self.checkpoints = root / "checkpoints"
+        self.best = root / "best"
+        self.tensorboard = root / "tensorboard"
+        self.replay = root / "replay"
+        self.episodes = root / "episodes"
+        self.starts_file = root / "starts.json"
+        self._stop = root / "STOP"
+
+    def hold(self) -> None:
+        """Makes the folder, and from now on follows it wherever it is moved."""
+        self._held = HeldFolder(self.root)
+        self._place(self._held.path)
+
+    def make_again(self) -> None:
+        """If it was deleted under the run, the next checkpoint makes a whole run of it again."""
+        if self._held.make_again():
+            self._write_record()
+            self._lock = Lock(self.root.resolve() / ".lock")
+            self._lock.acquire()
+
+    def in_the_way(self) -> Path | None:
+        """What a new run would overwrite or remove, or could not write past."""
+        files = [self.config, self.metrics, self.summary, self._stop, self.best]
+        files += [*listed(self.checkpoints), self.checkpoints / ".partial"]
+        folders = self.checkpoints, self.tensorboard, self.replay, self.episodes
+        found = [x for x in files if x.exists()] + [x for x in folders if x.is_file()]
+        return self.path / found[0].relative_to(self.root) if found else None
 
     @classmethod
     def fresh(cls, name: str) -> "RunFolder":
@@ -43,9 +72,10 @@ class RunFolder:
 
     @property
     def holds_run(self) -> bool:
-        return self._starts.is_file()
+        return self.starts_file.is_file()
 
     def claim(self) -> None:
+        checked_output(self.path, "--run-dir", folder=True)
         try:
             self._made |= not self.path.exists()
             self.path.mkdir(parents=True, exist_ok=True)
@@ -56,15 +86,18 @@ class RunFolder:
             raise InputError(
                 f"Another run is using {self.path}. End it with `r2d2 stop`, or use another folder."
             )
-        self._stop.unlink(missing_ok=True)
+        if self.holds_run:
+            self._stop.unlink(missing_ok=True)
 
     def release(self) -> None:
         if self._lock.held:
-            self._stop.unlink(missing_ok=True)
+            if self.holds_run:
+                self._stop.unlink(missing_ok=True)
             self._lock.release()
-            if self._made and [entry.name for entry in self.path.iterdir()] in ([], [".lock"]):
-                (self.path / ".lock").unlink(missing_ok=True)
-                self.path.rmdir()  # The run never began.
+            with contextlib.suppress(OSError):
+                if self._made and [entry.name for entry in self.root.iterdir()] in ([], [".lock"]):
+                    (self.root / ".lock").unlink(missing_ok=True)
+                    self.root.resolve().rmdir()  # The run never began.
 
     def in_use(self) -> bool:
         return self._lock.in_use()
@@ -77,10 +110,14 @@ class RunFolder:
 
     def starts(self) -> list[dict[str, Any]]:
         try:
-            return list(json.loads(self._starts.read_text())) if self.holds_run else []
+            return list(json.loads(self.starts_file.read_text())) if self.holds_run else []
         except (ValueError, TypeError):
-            raise InputError(f"{self._starts} is damaged. Restore it from a backup.") from None
+            raise InputError(f"{self.starts_file} is damaged. Restore it from a backup.") from None
 
     def record_start(self, config: str, start: dict[str, Any]) -> None:
-        replace_text(self._starts, json.dumps([*self.starts(), start], indent=2))
-        replace_text(self.config, config)
+        self._record = json.dumps([*self.starts(), start], indent=2), config
+        self._write_record()
+
+    def _write_record(self) -> None:
+        for file, text in zip((self.starts_file, self.config), self._record or (), strict=True):
+            replace_text(file, text)

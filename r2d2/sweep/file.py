@@ -77,6 +77,10 @@ def read_sweep(path: Path) -> Sweep:
         try:
             if key in _SECTIONS:
                 sections[key] = value
+            elif key == "seeds" and str(value).strip().isdigit() and int(value) > 1:
+                raise InputError(
+                    f"is {value} a seed, or a number of them? Write a list: [{value}], or [1, 2, …]"
+                )
             elif key in known:
                 values[key] = known[key].parse(yaml_reader.plain(value))
             else:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config.settings import StopSettings
+from r2d2.config.settings import Config, StopSettings
 from r2d2.run.request import check_environment
 from r2d2.run.resume import is_fixed
 from r2d2.storage.atomic import replace_text
@@ -24,14 +24,18 @@ from r2d2.system import machine
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
 from r2d2.system.messages import say
+from r2d2.system.paths import checked_output
 from r2d2.system.signals import Signals, exception_for
 
 
 def sweep(file: Path, folder: Path) -> list[list[Trial]]:
     """Runs what is left to run. Gives each choice's trials, one for each seed."""
     plan = read_sweep(file.resolve())  # Trials are worked out again in other folders.
-    _check(plan)
-    make = partial(Trial, plan, environ=dict(os.environ), working_folder=Path.cwd())
+    evaluated = any(config.eval.every or config.offline for config in _checked_configs(plan))
+    checked_output(folder, "--run-dir", folder=True)
+    make = partial(
+        Trial, plan, environ=dict(os.environ), working_folder=Path.cwd(), evaluated=evaluated
+    )
     table = [
         [make(x, seed, folder.resolve() / f"trial-{n}-seed-{seed}") for seed in plan.settings.seeds]
         for n, x in enumerate(plan.choices())
@@ -42,14 +46,14 @@ def sweep(file: Path, folder: Path) -> list[list[Trial]]:
             trial.finish_adopting()
         population = plan.settings.method == "population"
         groups = [list(x) for x in zip(*table, strict=True)] if population else [trials]
-        left = [x for x in groups if any(t.history()["part"] < t.parts for t in x)]
+        left = [x for x in groups if not all(t.has_ended(t.parts) for t in x)]
         if left:
             say(f"Sweeping {len(trials)} trials in {folder}")
             _run(plan, left)
     return table
 
 
-def _check(plan: Sweep) -> None:
+def _checked_configs(plan: Sweep) -> list[Config]:
     """Every config that a trial starts with, and every value that a mutation can reach."""
     settings, choices = plan.settings, plan.choices()
     reached = [choices[0] | {key: x} for key, space in plan.search.items() for x in space.values]
@@ -69,6 +73,7 @@ def _check(plan: Sweep) -> None:
             raise InputError(
                 f"{name} is {getattr(settings, name):g}, but there are {has}. Lower it."
             )
+    return configs
 
 
 @contextlib.contextmanager
@@ -91,6 +96,9 @@ def _claimed(folder: Path, plan: Sweep) -> Iterator[None]:
         stack.callback(lock.release)
         if record.exists() and record.read_text() != text:
             raise InputError(f"{folder} holds another sweep. Undo the change, or give --run-dir.")
+        ours = [*folder.glob("trial-*-seed-*"), folder / "trials.csv", folder / "ranking.csv"]
+        if not record.exists() and (taken := next(filter(Path.exists, ours), None)):
+            raise InputError(f"A sweep would overwrite {taken}. Choose another --run-dir.")
         replace_text(record, text)
         yield
 
@@ -119,7 +127,7 @@ def _run(plan: Sweep, groups: list[list[Trial]]) -> None:
         stack.enter_context(connection(ray.address(), False, Group()))
         signals.deferred = True
         for group in groups:
-            done = min(trial.history()["part"] for trial in group)
+            done = min(min(trial.history()["part"] for trial in group), group[0].parts - 1)
             random = np.random.default_rng([settings.draw_seed, group[0].seed, done])
             selection = Selection(settings.replaced, partial(select, random))
             run_trials(

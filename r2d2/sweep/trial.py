@@ -1,6 +1,5 @@
 """One trial of a sweep: an ordinary run, started as the `train` command."""
 
-import contextlib
 import json
 import os
 import shutil
@@ -12,6 +11,8 @@ from typing import Any
 
 from r2d2.config import yaml_reader
 from r2d2.config.settings import Config
+from r2d2.run.branch import share_file
+from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text
 from r2d2.storage.run_folder import RunFolder
 from r2d2.sweep.file import Sweep
@@ -30,6 +31,7 @@ class Trial:
     # Of the sweep's command. A Ray worker's own would tie the run to the sweep's Ray.
     environ: dict[str, str]
     working_folder: Path
+    evaluated: bool = False  # The sweep ranks by evaluations, and not by training returns.
 
     @property
     def parts(self) -> int:
@@ -37,7 +39,16 @@ class Trial:
 
     def history(self) -> dict[str, Any]:
         file = self.path.with_suffix(".json")
-        return json.loads(file.read_text()) if file.exists() else {"part": 0, "copied": []}
+        noted = json.loads(file.read_text()) if file.exists() else {"part": 0, "copied": []}
+        if noted["part"] and not checkpoints.listed(RunFolder(self.path).checkpoints):
+            return {"part": 0, "copied": []}  # Its run was deleted, so it starts again.
+        return noted
+
+    def has_ended(self, part: int) -> bool:
+        """And is scored as the others are."""
+        history = self.history()
+        evaluated = history.get("evaluated", self.summary().get("eval_return") is not None)
+        return history["part"] >= part and evaluated == self.evaluated
 
     def chosen(self) -> dict[str, Any]:
         return self.history().get("chosen", self.first)
@@ -51,20 +62,26 @@ class Trial:
         return self.history().get("score")
 
     def advance(self, part: int) -> float | None:
-        if self.history()["part"] >= part:
+        if self.has_ended(part):
             return self.score()
         self._note(score=None)
         with self.path.with_suffix(".log").open("a") as log:
             try:
                 self._train(self.sweep.config(self.chosen(), self.seed), part, log)
+                if self.summary()["stopped_by"].startswith("stop."):
+                    self._note(part=part, score=self._measure(log), evaluated=self.evaluated)
             except (InputError, subprocess.CalledProcessError) as error:
                 print(error, file=log)
                 return None
-        summary = self.summary()
-        if summary["stopped_by"].startswith("stop."):
-            scores = (summary[name] for name in ("eval_return", "train_return"))
-            self._note(part=part, score=next((x for x in scores if x is not None), None))
         return self.score()
+
+    def _measure(self, log: Any) -> float | None:
+        score = self.summary()["eval_return" if self.evaluated else "train_return"]
+        if score is not None or not self.evaluated:
+            return score
+        episodes = self.sweep.config(self.chosen(), self.seed).eval.episodes
+        printed = self._command("eval", self.path, f"--episodes={episodes}", "--json", log=log)
+        return json.loads(printed)["mean_return"]
 
     def adopt(self, other: "Trial", chosen: dict[str, Any]) -> None:
         """Becomes the other run, with its curves, and goes on with these settings."""
@@ -72,7 +89,9 @@ class Trial:
         self.path.with_suffix(".copying").rename(self.path.with_suffix(".adopted"))
         part = other.history()["part"]
         copied = [*self.history()["copied"], f"{other.path.name}-round-{part}"]
-        self._note(copied=copied, chosen=chosen, part=part, score=other.score())
+        self._note(
+            copied=copied, chosen=chosen, part=part, score=other.score(), evaluated=self.evaluated
+        )
         self.finish_adopting()
 
     def finish_adopting(self) -> None:
@@ -84,23 +103,28 @@ class Trial:
     def _train(self, config: Config, part: int, log: Any) -> None:
         share, actors = self.sweep.settings, config.actors
         if share.cores == 1 and actors.count in (None, 1) and not config.ray.address:
-            config = replace(config, actors=replace(actors, count=0))  # Ray would only cost time.
+            config = replace(
+                config, actors=replace(actors, count=0)
+            )  # Processes would only cost time.
         if self.parts > 1:  # The schedules have their steps already, from the whole limit.
             limit = getattr(config.stop, config.clock) * part // self.parts
             config = replace(config, stop=replace(config.stop, **{config.clock: max(limit, 1)}))
         file = self.path.with_suffix(".yaml")
         replace_text(file, yaml_reader.dump(config.to_dict()))
+        self._command("train", file, "--run-dir", self.path, "--resume-or-start", log=log)
+
+    def _command(self, *arguments: object, log: Any) -> bytes:
+        share = self.sweep.settings
         gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "") if share.gpus else ""
         cores = dict.fromkeys([CORES_VARIABLE, "OMP_NUM_THREADS"], str(share.cores))
-        command = [sys.executable, "-m", "r2d2", "train", file, "--run-dir", self.path]
-        subprocess.run(
-            [*map(str, command), "--resume-or-start"],
-            stdout=log,
+        return subprocess.run(
+            [sys.executable, "-m", "r2d2", *map(str, arguments)],
+            stdout=subprocess.PIPE if "--json" in arguments else log,
             stderr=log,
             cwd=self.working_folder,
             env=self.environ | cores | {"CUDA_VISIBLE_DEVICES": gpus},
             check=True,
-        )
+        ).stdout
 
     def _note(self, **changes: Any) -> None:
         replace_text(self.path.with_suffix(".json"), json.dumps(self.history() | changes))
@@ -108,11 +132,8 @@ class Trial:
 
 def _copy_run(source: Path, target: Path) -> None:
     def copy(file: str, to: str) -> None:
-        # Checkpoints and replay never change once written, so they can be shared.
-        if Path(file).relative_to(source).parts[0] in ("checkpoints", "replay"):
-            with contextlib.suppress(OSError):
-                return os.link(file, to)
-        shutil.copy2(file, to)
+        shared = Path(file).relative_to(source).parts[0] in ("checkpoints", "replay")
+        (share_file if shared and file.endswith(".npz") else shutil.copy2)(file, to)
 
     shutil.rmtree(target, ignore_errors=True)
     source.mkdir(exist_ok=True)  # A run that never began has none.

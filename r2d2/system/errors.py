@@ -12,6 +12,10 @@ class RunError(RuntimeError):
     """A run could not go on. Exit code 1."""
 
 
+class SimulatorError(InputError, RunError):
+    """The simulator breaks its own declarations, which no restart would mend. Exit code 2."""
+
+
 def nearest(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name closest to a mistyped one."""
     by_lower = {option.lower(): option for option in valid}

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from r2d2.system.errors import InputError, nearest
+from r2d2.system.signals import Terminated
 
 folders: list[str] = []  # Where the user's code is looked for.
 copies: list[Path] = []  # Folders of code sent from another host. They win over its paths.
@@ -37,7 +38,9 @@ def import_module(where: str) -> ModuleType:
         raise InputError(
             f"Cannot import {where}: {error}. Install it, or start from the folder that holds it."
         ) from error
-    except Exception as error:
+    except Terminated:
+        raise
+    except (Exception, SystemExit) as error:
         raise InputError(f"Importing {where} raised {type(error).__name__}: {error}") from error
     if file and Path(module.__file__ or "").resolve() != file:
         raise InputError(f"{where} has the same name as the module {module}. Rename the file.")

@@ -1,6 +1,7 @@
 """The cores, GPUs and memory that this process may use. A scheduler can limit each."""
 
 import contextlib
+import ctypes
 import math
 import os
 import shutil
@@ -110,6 +111,12 @@ def memory() -> int:
 
 def free_memory() -> int:
     return min(psutil.virtual_memory().available, memory() - psutil.Process().memory_info().rss)
+
+
+def give_back_memory() -> None:
+    """Compiling frees hundreds of megabytes, which glibc would keep."""
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def shared_memory() -> int | None:

@@ -1,14 +1,40 @@
 """What a run tells its user."""
 
 import contextlib
+import errno
+import os
 import sys
 from collections.abc import Iterator
+from typing import Any, TextIO
+
+
+class Forgiving:
+    """A standard stream that may go away, as a terminal or the other end of a pipe does."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        try:
+            if self._stream:
+                print(text, end="", file=self._stream, flush=True)
+        except ValueError:  # Closed.
+            pass
+        except OSError as error:
+            if self._stream and error.errno in (errno.EPIPE, errno.EIO):
+                with open(os.devnull, "w") as nowhere:  # Or every later print would raise too.
+                    os.dup2(nowhere.fileno(), self._stream.fileno())
+
+    def flush(self) -> None:
+        pass
 
 
 def say(text: str) -> None:
     """Messages go to stderr, which leaves stdout to results."""
-    with contextlib.suppress(OSError):  # A log on a full disk, or a terminal that has gone.
-        print(text, file=sys.stderr, flush=True)
+    Forgiving(sys.stderr).write(f"{text}\n")
 
 
 class Writes:
@@ -23,7 +49,7 @@ class Writes:
             yield
         except OSError as error:
             if what not in self._failing:
-                say(f"Cannot write {what}: {error}. It will be tried again.")
+                say(f"Cannot write {what}: {OSError(*error.args)}. It will be tried again.")
             self._failing.add(what)
         else:
             self._failing.discard(what)

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM."""
+"""Ctrl-C, SIGTERM, and a hang-up, which counts as SIGTERM."""
 
 import contextlib
 import signal
@@ -7,8 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 
+class Terminated(SystemExit):
+    """Ours, unlike the exit that a simulator may call."""
+
+
 def exception_for(number: int) -> BaseException:
-    return KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number)
+    return KeyboardInterrupt() if number == signal.SIGINT else Terminated(128 + number)
 
 
 class Signals:
@@ -20,6 +24,7 @@ class Signals:
         self._interrupts = 0
 
     def _handle(self, number: int, frame: Any) -> None:
+        number = signal.SIGTERM if number == signal.SIGHUP else number
         self._interrupts += number == signal.SIGINT
         if not self.deferred or self._interrupts > 1:
             raise exception_for(number)
@@ -28,7 +33,9 @@ class Signals:
     @contextlib.contextmanager
     def installed(self) -> Iterator["Signals"]:
         main = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+        numbers = [signal.SIGINT, signal.SIGTERM] if main else []
+        if main and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
+            numbers.append(signal.SIGHUP)
         before = {number: signal.signal(number, self._handle) for number in numbers}
         try:
             yield self

@@ -1,5 +1,6 @@
 """Curiosity for any agent: Pathak et al. 2017 (error) and 2019 (disagreement)."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -49,7 +50,8 @@ class Curiosity(Term):
         plain = replace(
             config.network, core="none", head_size=0, previous_action=False, previous_reward=False
         )
-        self.encoder = Model(replace(config, network=plain), env, {"features": size})
+        unpaid = replace(config.env, normalize_rewards=False)
+        self.encoder = Model(replace(config, network=plain, env=unpaid), env, {"features": size})
         self.inverse = predictors.inverse_model(env, size)
         self.forward = [
             predictors.predictor(size + predictors.action_size(env), size)
@@ -100,6 +102,9 @@ class Curiosity(Term):
                 "surprise": self.normalizer.moments(surprise_t, batch.trained),
             },
         )
+
+    def prime(self, batch: Batch, total: Callable[[Any], Any]) -> None:
+        self.encoder.read.prime(batch.sequence, total)
 
     def absorb(self, statistics: dict[str, Any]) -> None:
         self.normalizer.update(statistics["surprise"])

@@ -1,5 +1,8 @@
 """Keeps the normalizers of an agent's networks at the statistics of their inputs."""
 
+from collections.abc import Callable
+from typing import Any
+
 from r2d2.data.batch import Batch
 from r2d2.networks.network import Network
 from r2d2.networks.normalizer import Moments
@@ -18,6 +21,10 @@ class Normalization(Term):
             for part, normalizer in network.read.normalizers.items():
                 if normalizer.trainable:  # Not frozen.
                     normalizer.update(statistics[name][part])
+
+    def prime(self, batch: Batch, total: Callable[[Any], Any]) -> None:
+        for network in self._networks().values():
+            network.read.prime(batch.sequence, total)
 
     def _networks(self) -> dict[str, Network]:
         networks = {"model": self.agent.model} | self.agent.networks

@@ -1,6 +1,6 @@
 """A term adds a loss, a reward or running statistics to any agent, under names of its own."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, ClassVar, NamedTuple
 
 from r2d2.config.terms import TermSettings
@@ -58,6 +58,9 @@ class Term:
 
     def absorb(self, statistics: Any) -> None:
         """Runs after each optimizer step, with the sums of all ranks' statistics."""
+
+    def prime(self, batch: Batch, total: Callable[[Any], Any]) -> None:
+        """Runs eagerly, before a run's first update. `total` sums a nest over the ranks."""
 
     def variables(self) -> dict[str, Any]:
         """By the names that a checkpoint has for them. Those that are trainable are trained."""

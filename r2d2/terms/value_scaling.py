@@ -1,6 +1,6 @@
 """PopArt (van Hasselt et al. 2016): a value head that learns in units of its targets' spread."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import tensorflow as tf
@@ -11,6 +11,7 @@ from r2d2.networks.value_scale import ValueMoments
 from r2d2.terms.term import Addition, Forward, Term
 
 _FOLLOW = 0.5  # The share of a batch's mean error that goes straight into the bias.
+_LONGEST_HORIZON = 2000  # Past it, the episodes' ends that the first batch lacks set the level.
 
 
 class ValueScaling(Term):
@@ -27,6 +28,20 @@ class ValueScaling(Term):
         moments, frozen = forward.loss.moments, not self.agent.scale.layer.trainable
         wanted = isinstance(moments, ValueMoments) and not frozen
         return Addition(statistics=moments if wanted else None)
+
+    def prime(self, batch: Batch, total: Callable[[Any], Any]) -> None:
+        """Starts the level where the mean TD error is 0.
+
+        On its way there from 0, the network would learn it through features. Where every step pays
+        alike, the policy would follow those, and stop exploring before it has found anything.
+        """
+        scale, settings = self.agent.scale, self.agent.settings
+        if getattr(settings, "normalize_values", False) and not scale.targets.count.numpy():
+            lost_t = 1 - settings.discount * batch.continues
+            terms = batch.reward, lost_t, 1.0
+            paid, lost, steps = total([tf.reduce_sum(x * batch.trained) for x in terms])
+            if tf.math.is_finite(paid) and lost > steps / _LONGEST_HORIZON:
+                scale.targets.mean.assign([paid / lost])
 
     def absorb(self, statistics: ValueMoments) -> None:
         """Moves to new units, and changes the layer so that only the values' level moves."""

@@ -87,6 +87,9 @@ class _Timer:
     def updated(self) -> None:
         pass
 
+    def scored(self, score: float, updates: int, weights: Any) -> None:
+        pass
+
     def saving(self) -> dict[str, float]:
         return {}
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from r2d2.actor.actor import Assignment, make_actor
-from r2d2.actor.random_actions import RandomActions
 from r2d2.config.settings import EnvSettings, LearnerSettings
+from r2d2.data.random_actions import RandomActions
 from r2d2.envs.choose import make_batch
 from r2d2.policy.runtime import make_runtime
 from r2d2.run.assemble import Assembly

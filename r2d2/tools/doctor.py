@@ -10,7 +10,7 @@ from collections.abc import Callable
 from r2d2.cluster.private_ray import PrivateRay, object_store_bytes
 from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.settings import Config, LearnerSettings
-from r2d2.run.plan import make_plan
+from r2d2.run.plan import Plan, make_plan
 from r2d2.run.ranks import agree_on, join
 from r2d2.run.request import checked_config
 from r2d2.system import machine
@@ -51,8 +51,8 @@ def doctor(source: ConfigSource | None, overrides: Overrides, show: Callable[[st
         }
         if config:
             on_gpu = config.learner.device != "cpu" and machine.gpus() > 0
-            envs = make_plan(config, group, "GPU:0" if on_gpu else "CPU:0").envs
-            checks["config"] = lambda: _config(config, group, envs)
+            plan = make_plan(config, group, "GPU:0" if on_gpu else "CPU:0")
+            checks["config"] = lambda: _config(config, group, plan)
         lines, code = [f"Rank {group.rank} on {socket.gethostname()}"] * (group.size > 1), 0
         for name, check in checks.items():
             try:
@@ -93,7 +93,7 @@ def _horovod(group: Group, device: str) -> str:
     return f"{loads}; {try_alone()}" if device.startswith("GPU") else loads
 
 
-def _config(config: Config, group: Group, envs: int) -> str:
+def _config(config: Config, group: Group, plan: Plan) -> str:
     from r2d2.tools.dry_run import dry_run  # Only now, as it loads TensorFlow.
 
-    return dry_run(config, group, envs)
+    return dry_run(config, group, plan)

@@ -10,6 +10,7 @@ from r2d2.data.segment import SegmentSpec
 from r2d2.learner.publisher import Publisher
 from r2d2.learner.state import LearnerState
 from r2d2.learner.trace import acting_graph
+from r2d2.run.plan import Plan, uses_ray
 from r2d2.run.stores import replay_size
 from r2d2.system import machine
 from r2d2.system.errors import RunError
@@ -20,8 +21,7 @@ _TRIAL_STEPS = 200
 _LEARNER_BYTES, _RAY_BYTES, _ACTOR_BYTES = 1.0e9, 0.3e9, 0.15e9
 
 
-def dry_run(config: Config, group: Group, envs: int) -> str:
-    """`envs` is this rank's share."""
+def dry_run(config: Config, group: Group, plan: Plan) -> str:
     lines: list[str] = []
     with contextlib.closing(
         make_actor(Assignment(config.env, range(group.rank, group.rank + 1), 0))
@@ -46,7 +46,7 @@ def dry_run(config: Config, group: Group, envs: int) -> str:
     lines.append(f"The network has {graph.size:,} weights. A segment holds:")
     lines += [f"  {name:28} {field.describe()}" for name, field in spec.fields().items()]
 
-    needs = _memory(config, group, envs, spec, probe.packed_row_bytes)
+    needs = _memory(config, group, plan, spec, probe.packed_row_bytes)
     needs["weights and optimizer"] = 2.0 * sum(array.nbytes for array in state.save().values())
     total, parts = sum(needs.values()), ", ".join(f"{k} {v / 1e9:.2f}" for k, v in needs.items())
     lines.append(f"Memory, without activations: about {total / 1e9:.1f} GB ({parts})")
@@ -58,15 +58,16 @@ def dry_run(config: Config, group: Group, envs: int) -> str:
 
 
 def _memory(
-    config: Config, group: Group, envs: int, spec: SegmentSpec, packed_row_bytes: float
+    config: Config, group: Group, plan: Plan, spec: SegmentSpec, packed_row_bytes: float
 ) -> dict[str, float]:
+    envs = plan.envs
     segment = sum(field.nbytes for field in spec.fields().values())
-    batches = (
-        (config.learner.prefetch or 2) + 3
-    ) * config.learner.batch_size + config.queue_capacity
+    batches = (plan.prefetch + 3) * config.learner.batch_size + config.queue_capacity
     needs = {
-        "processes": _LEARNER_BYTES + _RAY_BYTES + _ACTOR_BYTES * -(-envs // config.actors.envs),
-        "segments in flight": segment * (group.share(batches) + envs * (config.actors.credits + 2)),
+        "processes": _LEARNER_BYTES
+        + _RAY_BYTES * uses_ray(config)
+        + _ACTOR_BYTES * len(plan.actors),
+        "segments in flight": segment * (group.share(batches) + envs * (plan.credits + 2)),
     }
     if config.uses_replay:
         steps = group.share(config.replay.capacity)

@@ -11,18 +11,20 @@ from r2d2.envs.batch import Outcome
 from r2d2.monitor.failure_log import FailureLog
 from r2d2.system import seeds
 from r2d2.system.errors import InputError, missing_extra
+from r2d2.system.paths import checked_output
 from r2d2.tools.load import Trained
 
 _SUCCESS_KEYS = ("is_success", "success")
 _VIDEO_EPISODES = 3
 
 
-def evaluate(trained: Trained, episodes: int, seed: int) -> dict[str, Any]:
-    config = trained.with_eval(episodes=episodes).config
-    with contextlib.closing(Evaluator(config.env, config.eval, range(config.actors.envs))) as judge:
+def score(trained: Trained, episodes: int, seed: int) -> dict[str, Any]:
+    config = trained.config
+    envs = range(min(episodes, config.actors.evaluated_at_once))
+    with contextlib.closing(Evaluator(config.env, config.eval, envs)) as judge:
         judge.start(trained.graph)
         # Training and its evaluations derive their seeds for other purposes, so these are fresh.
-        outcomes, failures = judge.run(trained.weights, seeds.derive(seed, "score"))
+        outcomes, failures = judge.run(trained.weights, seeds.derive(seed, "score"), episodes)
     FailureLog().add(failures)
     return summarize(outcomes)
 
@@ -51,6 +53,7 @@ def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
         raise missing_extra("--video", "video") from error
     if file.suffix.lower() not in (".mp4", ".gif"):
         raise InputError(f"--video writes .mp4 or .gif, not {file.name}.")
+    file = checked_output(file, "--video")
     file.parent.mkdir(parents=True, exist_ok=True)
     speed: dict[str, Any] = {"duration": 33}
     if file.suffix.lower() == ".mp4":

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from r2d2.system.errors import InputError, RunError
+from r2d2.system.paths import checked_output
 
 VERSION = "0.28.1"
 SHA256 = "92a43f5a94c43907a56805bad15f19700c62ffc83b7ca483f9e104e229f67ef0"
@@ -102,6 +103,7 @@ def install(say: Callable[[str], None], jobs: int, archive: Path | None, rebuild
         _verify(archive)
     if importlib.util.find_spec("pip") is None:
         raise InputError("Installing Horovod needs pip. Run: python -m ensurepip")
+    checked_output(cache, "XDG_CACHE_HOME", folder=True)
     cache.mkdir(parents=True, exist_ok=True)
     log = cache / "build.log"
 

@@ -1,6 +1,5 @@
 """A trained policy, opened from a checkpoint. It needs neither Ray nor the agent's code."""
 
-import dataclasses
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +15,10 @@ from r2d2.system.errors import InputError
 from r2d2.system.messages import say
 
 _SECTIONS = ("env", "eval", "actors")
+_PLAYED_WITH = ("env.", "eval.", "actors.envs")
+_IN_THE_POLICY = {"eval.every", "env.frame_stack", "env.reading", "env.critic_keys"}
+_IN_THE_POLICY |= {f"env.normalize_{name}" for name in ("observations", "images", "rewards")}
+_IN_THE_POLICY |= {f"env.reward_{name}" for name in ("scale", "clip", "smoothing")}
 
 
 class Trained(NamedTuple):
@@ -24,16 +27,13 @@ class Trained(NamedTuple):
     weights: np.ndarray
     label: str
 
-    def with_eval(self, **changes: object) -> "Trained":
-        settings = dataclasses.replace(self.config.eval, **changes)  # type: ignore[arg-type]
-        return self._replace(config=dataclasses.replace(self.config, eval=settings))
-
 
 def open_trained(path: str | Path, overrides: layers.Overrides = (), best: bool = False) -> Trained:
     for entry in layers.from_overrides(overrides, []):
-        if entry.key.split(".")[0] not in _SECTIONS:
+        if entry.setting in _IN_THE_POLICY or not entry.key.startswith(_PLAYED_WITH):
             raise InputError(
-                f"{entry.key} cannot change a trained policy. Only env.* and eval.* can."
+                f"{entry.key} cannot change a trained policy or how it is played, so it would have "
+                "no effect. Only eval.* and what makes the environment can."
             )
     checkpoint = checkpoints.open_any(Path(path), say, best)
     stored = checkpoints.stored_settings(checkpoint)
@@ -55,3 +55,12 @@ def load_policy(
     trained = open_trained(path, best=best)
     greedy = trained.config.eval.greedy if greedy is None else greedy
     return Policy(trained.graph, trained.weights, trained.config.env.mask_key, greedy, seed)
+
+
+def stated(overrides: layers.Overrides, key: str, given: int | None, flag: str) -> int | None:
+    """A number that both a setting and an argument can give."""
+    own = {x.key: x.value for x in layers.from_overrides(overrides, []) if x.key == key}
+    value = getattr(load_without_agent({"env.id": "any"}, own).eval, key[5:]) if own else given
+    if given is not None and value != given:
+        raise InputError(f"{key} is {value}, but {flag} is {given}. Give only one of them.")
+    return value

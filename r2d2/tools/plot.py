@@ -1,5 +1,6 @@
 """Learning curves. Runs that differ only by their seed make one curve."""
 
+import array
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,9 @@ from r2d2.config.settings import by_dotted_key
 from r2d2.monitor import jsonl
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError, missing_extra, nearest
+from r2d2.system.messages import say
 
+_MOST_POINTS = 2000
 _NO_EFFECT = ("stop.", "log.", "checkpoint.")
 
 
@@ -24,6 +27,7 @@ class Curve(NamedTuple):
     def of(cls, label: str, runs: Sequence[np.ndarray]) -> "Curve":
         """Each run is `[2, points]`, with x and y."""
         grid = np.unique(np.concatenate([points[0] for points in runs]))
+        grid = np.linspace(grid[0], grid[-1], _MOST_POINTS) if len(grid) > _MOST_POINTS else grid
         # Runs with one limit end a few steps apart. The last must not stand for them all.
         values = [
             np.interp(grid, xs, ys, np.nan, ys[-1] if xs[-1] > 0.99 * grid[-1] else np.nan)
@@ -45,19 +49,28 @@ def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
 
 def clock(runs: Sequence[RunFolder]) -> str:
     """Offline runs take no steps."""
-    stepped = any(record.get("env_steps") for run in runs for record in jsonl.read(run.metrics))
+    stepped = any(record.get("env_steps") for run in runs for record in jsonl.each(run.metrics))
     return "env_steps" if stepped else "updates"
 
 
 def curves(runs: Sequence[RunFolder], x: str, y: str) -> list[Curve]:
     groups: list[tuple[dict[str, Any], list[np.ndarray]]] = []
+    lacking: list[InputError] = []
     for run in runs:
-        settings, points = _settings(run), points_of(run, x, y)
+        try:
+            settings, points = _settings(run), points_of(run, x, y)
+        except InputError as error:
+            lacking.append(error)
+            continue
         same = next((group for other, group in groups if other == settings), None)
         if same is None:
             groups.append((settings, [points]))
         else:
             same.append(points)
+    if not groups:
+        raise lacking[0]
+    for problem in lacking:
+        say(f"Left out: {str(problem).partition(' Did you mean')[0]}")
     result = []
     for settings, group in groups:
         kin = [other for other, _ in groups if _title(other) == _title(settings)]
@@ -100,9 +113,13 @@ def _settings(run: RunFolder) -> dict[str, Any]:
 
 
 def points_of(run: RunFolder, x: str, y: str) -> np.ndarray:
-    records = jsonl.read(run.metrics)
-    known = {key for record in records for key, value in record.items() if value is not None}
-    for name in {x, y} - known:
+    known, pairs = set[str](), array.array("d")
+    for record in jsonl.each(run.metrics):
+        if record.get(x) is not None and record.get(y) is not None:
+            pairs.extend([record[x], record[y]])
+        elif not pairs:
+            known.update(key for key, value in record.items() if value is not None)
+    if not pairs:
+        name = y if x in known else x
         raise InputError(f"{run.path} has not logged {name}. {nearest(name, known)}")
-    pairs = np.array([(record.get(x), record.get(y)) for record in records], float)
-    return pairs[np.isfinite(pairs).all(1)].T
+    return np.reshape(pairs, (-1, 2)).T

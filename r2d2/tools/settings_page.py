@@ -7,7 +7,9 @@ from r2d2.config.agents import BUILT_IN, AgentSettings
 from r2d2.config.fields import Setting, settings_of
 from r2d2.config.load import DEFAULT_LIMITS, schema
 from r2d2.config.schedule import Schedule
-from r2d2.sweep.file import SweepSettings
+from r2d2.config.yaml_reader import MAX_ALIASED, MAX_BYTES, MAX_DEPTH
+from r2d2.data.spaces import MAX_OPTIONS
+from r2d2.sweep.file import MAX_TRIALS, SweepSettings
 
 _INTRODUCTION = f"""\
 # Settings
@@ -16,6 +18,14 @@ _INTRODUCTION = f"""\
 marked ~ can follow a schedule. A config that mentions no `stop.*` stops after \
 {DEFAULT_LIMITS["env_steps"]:,} steps,
 or {DEFAULT_LIMITS["updates"]:,} updates offline.
+
+The tables give each size's limit. A run whose sizes together would not fit the host's memory is
+refused before its network is built. Other limits:
+
+- A config has {MAX_BYTES >> 20} MiB, and {MAX_DEPTH} levels of nesting or of `base:`.
+- Its aliases may add {MAX_ALIASED:,} values.
+- A discrete choice has {MAX_OPTIONS:,} options.
+- A sweep has {MAX_TRIALS:,} trials.
 """
 
 
@@ -46,4 +56,6 @@ def _table(settings: dict[str, Setting]) -> Iterator[str]:
         if choices and item.rules.get("imports"):
             choices.append("`file.py:name`")
         listed = f" One of: {', '.join(choices)}." if choices else ""
+        if item.rules.get("most", 0) > 2:
+            listed += f" At most {item.rules['most']:,}."
         yield f"| `{key}`{mark} | {default} | {item.rules['help']}{listed} |"

@@ -60,6 +60,9 @@ def test_every_field_of_every_segment(burn_in, stride):
     [
         ("Counting", {"sequence.burn_in": 0, "actors.runtime": "onnx"}),
         ("Counting", {"sequence.burn_in": 5, "sequence.stride": 3, "network.core": "gru"}),
+        ("Counting", {"network.core": "linear", "sequence.burn_in": 3, "actors.runtime": "onnx"}),
+        ("Counting", {"network.core": "attention", "network.window": 4, "actors.runtime": "onnx"}),
+        ("Counting", {"network.core": "attention", "network.window": 9, "sequence.burn_in": 2}),
         ("Counting", {"env.frame_stack": 3, "network.core": "none"}),
         ("Frames", {"sequence.burn_in": 2, "env.frame_stack": 4, "actors.runtime": "onnx"}),
         (
@@ -107,6 +110,7 @@ def test_a_cut_episode_is_truncated_and_no_step_is_invented(processes):
     kwargs = {"folder": fragile.plan("plan", "step-raise-1", "step-raise-2"), "only": 0}
     settings = toy("", env__kwargs=kwargs, env__processes=processes, log__episodes=True)
     settings |= {"env.id": f"{fragile.__file__}:Fragile", "actors.runtime": "onnx"}
+    settings["env.find_masks"] = False  # Its trial steps would meet the faults first.
     with pipeline(
         settings | {"actors.envs": 4 - 2 * processes, "sequence.burn_in": 2}, shake
     ) as parts:

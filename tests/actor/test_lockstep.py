@@ -13,7 +13,8 @@ A2C |= {"network.core": "none", "stop.updates": 30}
 def assert_no_lag(run):
     trained = [record for record in records(run) if "policy/lag" in record]
     assert len(trained) > 20 and {record["policy/lag"] for record in trained} == {0}
-    assert max(record["policy/log_ratio"] for record in trained) < 1e-4
+    # The first batch was made before the normalizers had any statistics.
+    assert max(record["policy/log_ratio"] for record in trained[1:]) < 1e-4
     assert summary(run)["trained_steps"] == summary(run)["env_steps"]
 
 

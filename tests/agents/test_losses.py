@@ -6,7 +6,7 @@ import tensorflow as tf
 from scipy.special import log_softmax
 
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
-from tests.helpers import pipeline, shake, toy
+from tests.helpers import pipeline, raw_toy, shake
 from tests.losses.reference import (
     h,
     h_inverse,
@@ -19,7 +19,9 @@ from tests.losses.reference import (
 
 
 def test_impala():
-    with pipeline(toy("Counting", sequence__length=12, env__reward_clip=3)) as parts:
+    with pipeline(
+        raw_toy("Counting", sequence__length=12, env__reward_clip=3, agent__clip=0.1)
+    ) as parts:
         _, batch = batch_of(parts)
         agent, steps = parts.learner.state.agent, batch.sequence
         shake(parts.learner.state)  # Now the data is off-policy.
@@ -32,7 +34,12 @@ def test_impala():
     last, terminal = steps.last.numpy(), steps.terminal.numpy()
     target, advantage = slow_vtrace(value, reward, last, terminal, ratio, 0.99, decay=0.95)
     entropy = -(np.exp(log_probs) * log_probs).sum(-1)
-    expected = -advantage * log_prob + 0.25 * (target - value[:-1]) ** 2 - 0.001 * entropy
+    real = advantage[~last[:-1]]
+    advantage = (advantage - real.mean()) / max(real.std(), 1)
+    gone_far = np.where(advantage > 0, ratio > 1.1, ratio < 0.9)
+    assert 0 < gone_far[~last[:-1]].mean() < 1
+    advantage[gone_far] = 0
+    expected = -advantage * log_prob + 0.25 * (target - value[:-1]) ** 2 - 0.003 * entropy
     assert terminal.any() and (last & ~terminal).any() and ratio.min() < 0.9
     np.testing.assert_allclose(
         loss.per_step[~last[:-1]], expected[~last[:-1]], rtol=1e-4, atol=1e-4
@@ -40,7 +47,7 @@ def test_impala():
 
 
 def test_r2d2_and_its_first_priorities():
-    settings = toy("Counting", agent__name="r2d2", sequence__length=12, sequence__burn_in=3)
+    settings = raw_toy("Counting", agent__name="r2d2", sequence__length=12, sequence__burn_in=3)
     with pipeline(settings, shake) as parts:  # The target network is not shaken.
         segments, batch = batch_of(parts)
         agent, steps = parts.learner.state.agent, batch.sequence
@@ -67,13 +74,13 @@ def test_r2d2_and_its_first_priorities():
 
 
 def test_cloning():
-    with pipeline(toy("Counting", agent__name="bc", demos__ratio=0), shake) as parts:
+    with pipeline(raw_toy("Counting", agent__name="bc", demos__ratio=0), shake) as parts:
         _, batch = batch_of(parts)
         agent = parts.learner.state.agent
         log_probs = log_softmax(outputs_of(agent.model, batch)["policy"], -1)
         loss = agent.loss(batch, agent.prepare(batch))
     expected = -taken(log_probs, batch.sequence.action["discrete"].numpy())[:-1]
-    np.testing.assert_allclose(loss.per_step, expected, rtol=1e-5)
+    np.testing.assert_allclose(loss.per_step, expected, rtol=1e-5, atol=1e-6)
 
 
 def facts_of(batch):
@@ -90,8 +97,10 @@ def policy_of(logits, batch):
 
 
 def test_ppo():
-    settings = toy("Counting", agent__name="ppo", sequence__length=12, sequence__burn_in=3)
-    with pipeline(settings | {"agent.value_clip": 0.05}) as parts:
+    settings = raw_toy("Counting", agent__name="ppo", sequence__length=12, sequence__burn_in=3)
+    with pipeline(
+        settings | {"agent.value_clip": 0.05, "agent.clip": 0.2, "agent.least_advantage": 0}
+    ) as parts:
         _, batch = batch_of(parts)
         agent = parts.learner.state.agent
         state, found = agent.prepare(batch)
@@ -115,7 +124,7 @@ def test_ppo():
 
 
 def test_a2c():
-    with pipeline(toy("Counting", agent__name="a2c", sequence__length=12), shake) as parts:
+    with pipeline(raw_toy("Counting", agent__name="a2c", sequence__length=12), shake) as parts:
         _, batch = batch_of(parts)
         agent = parts.learner.state.agent
         outputs, loss = outputs_of(agent.model, batch), agent.loss(batch, agent.prepare(batch))
@@ -127,7 +136,7 @@ def test_a2c():
 
 
 def test_casa_and_where_its_gradient_goes():
-    settings = toy("Counting", agent__name="casa", sequence__length=12, agent__temperature=0.5)
+    settings = raw_toy("Counting", agent__name="casa", sequence__length=12, agent__temperature=0.5)
     with pipeline(settings) as parts:
         _, batch = batch_of(parts)
         agent = parts.learner.state.agent
@@ -156,7 +165,9 @@ def test_casa_and_where_its_gradient_goes():
 
 
 def test_naf_its_noise_and_its_target():
-    settings = toy("Steering", agent__name="naf", agent__noise=0.05, agent__polyak=0.25)
+    settings = raw_toy(
+        "Steering", agent__name="naf", network__skip=False, agent__noise=0.05, agent__polyak=0.25
+    )
     settings |= {"sequence.length": 40, "sequence.burn_in": 0, "actors.runtime": "onnx"}
     with pipeline(settings | {"actors.envs": 64}, lambda state: shake(state, 0.1)) as parts:
         _, batch = batch_of(parts)

@@ -9,7 +9,7 @@ from r2d2.config.load import load_config
 from r2d2.learner.flat import joined
 from r2d2.pipeline.mixer import Mixed
 from tests.agents.real_batches import batch_of
-from tests.helpers import ROOT, arrays_of, pipeline, records, toy
+from tests.helpers import ROOT, arrays_of, pipeline, raw_toy, records, toy
 
 OWN, EXAMPLES = ROOT / "tests/networks/own_code.py", ROOT / "examples"
 TERM = f"{EXAMPLES}/distillation.py:Distillation"
@@ -34,7 +34,7 @@ def test_an_export_holds_the_context_of_evaluation(capsys):
 
 
 def test_each_streams_epsilon_travels_with_its_segments():
-    with pipeline(toy("Counting", agent__name="r2d2", agent__epsilon_spread=3)) as parts:
+    with pipeline(raw_toy("Counting", agent__name="r2d2", agent__epsilon_spread=3)) as parts:
         epsilon = batch_of(parts)[1].sequence.context["epsilon"]
     np.testing.assert_allclose(epsilon, np.tile(0.4 ** np.arange(1, 5), (7, 1)), rtol=1e-6)
 

@@ -13,10 +13,12 @@ from r2d2.system.tensorflow_start import import_tensorflow
 from r2d2.tools.bench import bench
 from tests.helpers import ROOT, pipeline, shake, tensors_of, toy
 
+BY_RANK = {"agent.normalize_advantages": False}  # Or else each rank standardizes its own.
 AGENTS = {
-    "impala": {"env.normalize_observations": True},
+    "impala": BY_RANK,
     "r2d2": {"agent.target_every": 3, "sequence.burn_in": 2, "learner.xla": True},
-    "half": {"agent.name": "impala", "learner.compression": "fp16", "network.core": "none"},
+    "half": BY_RANK
+    | {"agent.name": "impala", "learner.compression": "fp16", "network.core": "none"},
     "ppo": {"agent.normalize_advantages": False, "curiosity.kind": "error", "network.core": "none"}
     | {"learner.minibatches": 2, "auxiliary.inverse_dynamics": 1},
     "casa": {"network.core": "none"},

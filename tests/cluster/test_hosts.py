@@ -161,6 +161,7 @@ def test_the_slurm_script_trains_two_ranks_through_three_jobs(lab):
         arguments = [ROOT / "launch/slurm.sh", "run", "cartpole-r2d2", "log.every_seconds=0.5"]
         arguments += ["actors.count=0", "learner.xla=false", "eval.every=null"]
         arguments += ["actors.runtime=tensorflow", "network.core=none"]
+        arguments += ["stop.score=null", "stop.env_steps=1e9"]
         job = slurm("sbatch", "--parsable", "--ntasks=2", "--output=log", *arguments).strip()
         stack.callback(slurm, "scancel", job)
         log = root / "alpha/log"

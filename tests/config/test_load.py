@@ -68,7 +68,7 @@ def test_files_as_people_save_them(old, new):
         ("seed: !!python/object/apply:os.getpid []", "cannot use the tag"),
         ("env.kwargs: &a {b: *a}", "alias"),
         ("seed: " + "[" * 500, "nested"),
-        ("#" * 300_000, "limit"),
+        pytest.param("#" * 5_000_000, "limit", id="long"),
         (
             "a: &a [1, 1]\n"
             + "".join(

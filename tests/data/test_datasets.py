@@ -48,10 +48,10 @@ class Trap:
         ({"observations": np.zeros((5, 2))}, r"observations has shape \(2,\)"),
         ({"rewards": [1, 1, np.nan, 1]}, "rewards holds NaN or infinity at step 2"),
         ({"actions": [0, 1, 2, 4]}, "actions is outside"),
-        ({"actions": [0, 1, 2, 0.5]}, "actions holds values"),
+        ({"actions": [0, 1, 2, 0.5]}, "actions holds 0.5, which its declared type int64"),
         ({"actions": None}, "actions is missing"),
         ({"terminations": [0, 1, 0, 1]}, "terminations is true at step 1"),
-        ({"rewards": np.array([Trap()] * 4)}, "cannot be read"),
+        ({"rewards": np.array([Trap()] * 4)}, "rewards holds pickled objects"),
     ],
 )
 def test_a_bad_episode_is_named_with_its_file_and_field(change, message):

@@ -6,29 +6,59 @@ from r2d2.learner.evaluations import Evaluations
 from r2d2.learner.progress import Progress, Vote
 
 
-def test_a_score_needs_a_full_window_of_the_newest_episodes():
-    progress = Progress(StopSettings(score=10), LogSettings(window=4), EvalSettings(), "env_steps")
-    reasons = []
+class Actors:
+    """A policy scores its one weight."""
+
+    done, seeds = True, ()
+
+    def begin_evaluation(self, weights, seed, episodes):
+        self.outcomes, self.seeds = [Outcome(0, weights[0], 1, {})] * episodes, (*self.seeds, seed)
+
+    def evaluation(self, timeout):
+        return self.outcomes if self.done else None
+
+
+def parts(goal, settings):
+    actors, weights = Actors(), np.array([500.0])
+    progress = Progress(StopSettings(score=goal), LogSettings(window=4), settings, "env_steps")
+    return (
+        actors,
+        weights,
+        progress,
+        Evaluations(settings, goal, 0, actors, weights.copy, progress, 4),
+    )
+
+
+def test_a_score_needs_a_full_window_of_the_newest_episodes_and_alone_stops_nothing():
+    progress, scores = parts(10, EvalSettings())[2], []
     for episodes, total in (2, 100), (2, -100), (3, 30), (1, 10):
         progress.add(Vote(1, 5, episodes, total, 0, 0, 0))
-        reasons.append(progress.limit_reached())
-    assert reasons == [None, None, None, "stop.score"]
-    assert progress.train_return == 10 and progress.counts["episodes"] == 8
+        scores.append(progress.score)
+    assert scores == [None, 0, -14, 10] and progress.limit_reached() is None
+    progress.add(Vote(1, 0, 0, 0, 0, 0, 0, evaluated=1, eval_return=11, confirmed=1))
+    assert progress.limit_reached() == "stop.score"
 
 
-def test_a_score_by_old_weights_must_be_confirmed_by_the_current_ones():
-    class Actors:
-        done = False
-
-        def begin_evaluation(self, weights, seed):
-            self.score = weights[0]
-
-        def evaluation(self, timeout):
-            return [Outcome(0, self.score, 1, {})] if self.done else None
-
-    actors, weights = Actors(), np.array([500.0])
-    evaluations = Evaluations(EvalSettings(every=10), 400, 0, actors, weights.copy, 0)
+def test_a_score_by_old_weights_must_be_confirmed_by_the_current_ones_on_new_episodes():
+    actors, weights, _, evaluations = parts(400, EvalSettings(every=10, seed=3))
+    actors.done = False
     assert evaluations.poll(10) is None
     weights[0], actors.done = 20, True  # Training made it worse meanwhile.
-    assert evaluations.poll(15) is None and evaluations.confirming
-    assert evaluations.poll(15)[0].total == 20 and not evaluations.confirming
+    first = evaluations.poll(15)
+    assert (first.score, first.updates, first.confirmed) == (500, 10, False)
+    assert evaluations.confirming
+    second = evaluations.poll(15)
+    assert (second.score, second.confirmed, evaluations.confirming) == (20, False, False)
+    assert actors.seeds[0] == 3 != actors.seeds[1]
+
+
+def test_a_lucky_training_return_is_not_believed_twice():
+    _, weights, progress, evaluations = parts(400, EvalSettings(episodes=2))
+    weights[0] = 20
+    progress.add(Vote(1, 5, 4, 2000, 0, 0, 0))
+    result = evaluations.poll(1)
+    assert not result.confirmed and len(result.outcomes) == 4
+    weights[0] = 450
+    assert evaluations.poll(2) is None
+    progress.add(Vote(1, 5, 4, 2000, 0, 0, 0))
+    assert evaluations.poll(3).confirmed

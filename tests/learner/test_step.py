@@ -8,7 +8,7 @@ from r2d2.data.segment import concatenate
 from r2d2.learner.flat import joined
 from r2d2.pipeline.mixer import Mixed
 from r2d2.pipeline.split import to_batch
-from tests.helpers import pipeline, shake, tensors_of, toy
+from tests.helpers import pipeline, raw_toy, shake, tensors_of, toy
 
 
 def train(learner, updates):
@@ -83,7 +83,7 @@ def test_importance_weights_scale_the_gradient_and_the_clip_bounds_it():
 
 
 def test_each_epoch_trains_on_every_segment_once_and_keeps_priorities_in_place():
-    settings = toy("Constant", agent__name="ppo", agent__normalize_advantages=False)
+    settings = raw_toy("Constant", agent__name="ppo", agent__normalize_advantages=False)
     settings |= {"optimizer.learning_rate": 0, "network.core": "none"}
     settings |= {"learner.batch_size": 5, "actors.envs": 5, "learner.epochs": 2}
     found = []
@@ -101,7 +101,8 @@ def test_each_epoch_trains_on_every_segment_once_and_keeps_priorities_in_place()
 
 
 def test_the_filters_drop_and_count_old_and_far_segments():
-    settings = toy("Counting", filter__max_age=3, filter__max_kl=0.5, network__core="none")
+    settings = raw_toy("Counting", filter__max_age=3, filter__max_kl=0.5, network__core="none")
+    settings["agent.normalize_advantages"] = False
     with pipeline(settings) as parts:
         learner, segments = parts.learner, parts.learner.actors.next_rollout(0).segments
         learner.state.updates.assign(10)

@@ -20,7 +20,10 @@ def test_other_actions_keep_the_encoder_and_all_of_the_core_but_their_own_rows(s
     init = {"from": source, "freeze": ["encoder", "core"]}
     r2d2.train(toy("Steering", init=init, network__head_size=0, seed=1) | NORMALIZED, run_dir="a")
     said, old, new = capsys.readouterr().err, arrays_of(source), arrays_of("a")
-    assert "loaded core, vectors, head.value, normalizer; left new head.policy." in said
+    assert (
+        "loaded core, vectors, head.value, reward_normalizer, normalizer; left new head.policy."
+        in said
+    )
     assert "Frozen: core, vectors, normalizer." in said
     for name in "vectors/0", "vectors/1", "core/0", "normalizer/1":
         np.testing.assert_array_equal(new[f"weights.{name}"], old[f"weights.{name}"])

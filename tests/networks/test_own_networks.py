@@ -11,7 +11,7 @@ from r2d2.cli.main import main
 from r2d2.pipeline.mixer import Mixed
 from r2d2.run import placement
 from tests.agents.real_batches import batch_of
-from tests.helpers import ROOT, arrays_of, pipeline, shake, tensors_of, toy
+from tests.helpers import ROOT, arrays_of, pipeline, raw_toy, shake, tensors_of, toy
 
 OWN = ROOT / "tests/networks/own_code.py"
 CORRIDOR = {"env.id": f"{ROOT}/examples/corridor.py:Corridor"}
@@ -98,7 +98,7 @@ def test_the_critic_reads_its_inputs():
 
 
 def test_dropout_and_batch_normalization_train_in_the_learner_alone():
-    settings = toy("Counting", network__encoder=f"{OWN}:noisy", actors__runtime="onnx")
+    settings = raw_toy("Counting", network__encoder=f"{OWN}:noisy", actors__runtime="onnx")
     with pipeline(settings, shake) as parts:
         (segments, batch), learner = batch_of(parts), parts.learner
         agent, tensors = learner.state.agent, tensors_of(parts, segments)
@@ -122,7 +122,8 @@ def test_a_whole_network_starts_another_run_part_by_part(capsys):
     r2d2.train(settings, run_dir="a")
     init = {"from": "a", "parts": ["trunk", "towers.policy"], "freeze": ["trunk"]}
     r2d2.train(settings | {"init": init, "seed": 1}, run_dir="b")
-    assert "loaded trunk, towers.policy; left new memory, towers.value" in capsys.readouterr().err
+    said = "loaded trunk, towers.policy, normalizer.distance; left new memory, towers.value"
+    assert said in capsys.readouterr().err
     np.testing.assert_array_equal(
         arrays_of("b")["weights.trunk/0"], arrays_of("a")["weights.trunk/0"]
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from r2d2.config.load import load_config
-from r2d2.pipeline.feed import ThreadedFeed
+from r2d2.pipeline.feed import Feed, ThreadedFeed
 from r2d2.pipeline.mixer import DEMO, FRESH, REPLAY, Mixed, Mixer, Recipe, Stores
 from r2d2.pipeline.queue import SegmentQueue
 from r2d2.pipeline.rollout import Rollout
@@ -61,12 +61,17 @@ def batches(feed, stager, count):
             yield stager.packing.unpack_on_device(parts) | {"key": info.keys}, steps
 
 
-def test_without_prefetch_a_batch_is_only_made_on_request(start):
-    feed, _ = start(Source(), prefetch=0, mix__fresh=1)
+def test_without_threads_a_batch_is_only_made_on_request_and_a_wait_ends():
+    config, source = load_config(toy("Counting")), Source()
+    mixer = Mixer(Recipe(config.mix, config.replay, config.demos), SPEC, 8, Stores(), 0)
+    feed = Feed(
+        source, SegmentQueue(SPEC, "fifo", 24, 0, 0), mixer, Stager(SPEC, 8, "CPU:1"), int, print
+    )
+    source.in_process = False
     for made in range(3):
-        time.sleep(0.1)
-        assert feed.mixer.made["segments"] == 8 * made
-        assert feed.next(30).staged
+        assert source.given == made and feed.next(30).staged
+    source.next_rollout = lambda timeout: None
+    assert feed.next(0.01) is None
 
 
 def test_a_full_pipeline_holds_the_actors_back(start):

@@ -1,8 +1,10 @@
-"""Processes of a real run on Ray that crash, hang and are killed."""
+"""Processes of a real run that crash, hang and are killed."""
 
 import contextlib
 import json
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -14,7 +16,9 @@ from tests import fragile
 from tests.helpers import (
     GLOO,
     R2D2,
+    ROOT,
     alive,
+    load_and_save,
     loopback_only,
     overrides,
     r2d2,
@@ -47,8 +51,10 @@ def titled(process, title):
     return found
 
 
-def test_simulators_actors_and_the_store_are_restarted_and_a_killed_learner_leaves_nothing():
-    arguments = overrides(settings("start-segfault", helper=True) | {"actors.envs": 2})
+@pytest.mark.parametrize("transport", ["auto", "ray"])
+def test_simulators_actors_and_the_store_are_restarted_and_a_kill_leaves_nothing(transport):
+    own, on_ray = {"actors.envs": 2, "actors.transport": transport}, transport == "ray"
+    arguments = overrides(settings("start-segfault", helper=True) | own)
     command = [*loopback_only(), *R2D2, "train", *arguments, "--run-dir", "a"]
     with Path("log").open("w") as log, started(command, stdout=log) as process:
 
@@ -65,9 +71,10 @@ def test_simulators_actors_and_the_store_are_restarted_and_a_killed_learner_leav
         fragile.plan("plan", "garbage")
         goes_on_after(actor_restarts=3)
         # Together: the new actor has no weights, and the learner no data to make new ones from.
-        for victim in titled(process, "ray::ParameterStore") + titled(process, "ray::Worker"):
+        actor = psutil.Process(fragile.noted("plan", "helpers", 0)[-1]).parent()
+        for victim in [*titled(process, "ray::ParameterStore"), actor]:
             victim.kill()
-        goes_on_after(actor_restarts=4, store_restarts=1)
+        goes_on_after(actor_restarts=4, store_restarts=on_ray)
         assert records("a")[-1].get("policy/lag", 0) < 12
         helpers = [psutil.Process(fragile.noted("plan", "helpers", i)[-1]) for i in (0, 1)]
         family = helpers + psutil.Process(process.pid).children(recursive=True)
@@ -78,7 +85,7 @@ def test_simulators_actors_and_the_store_are_restarted_and_a_killed_learner_leav
     assert len(set(seeds)) == len(seeds) >= 3
     assert "env.step_timeout" in Path("log").read_text()
     events = EventAccumulator("a/tensorboard").Reload()
-    for name, count in ("env", 1), ("actor", 4), ("store", 1):
+    for name, count in ("env", 1), ("actor", 4), ("store", on_ray):
         assert events.Scalars(f"progress/{name}_restarts")[-1].value == count
 
 
@@ -117,11 +124,13 @@ def test_dict_observations_demonstrations_crashes_two_ranks_and_resumes():
     first, replay = summary("a"), saved_replay("a")
     assert first["stopped_by"] == "SIGTERM" and first["train_return"] == 5 and len(replay) > 190
 
-    # At its limit, a run only loads and saves. So these show what resharding keeps.
+    # These show what resharding keeps.
     changes = ["actors.count=0", "env.processes=false", "actors.envs=6"]
-    train(None, [*changes, f"stop.updates={first['updates']}"], "a")
+    load_and_save("a", [*changes, f"stop.updates={first['updates']}"])
     assert saved_replay("a") == replay
-    done = r2d2("train", "--resume", "a", prefix=[*loopback_only(), *GLOO])
+    program = [sys.executable, "-c", "import tests.helpers as x; x.load_and_save('a')"]
+    command = [*loopback_only(), f"PYTHONPATH={ROOT}", *GLOO, *program]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert saved_replay("a") == replay and f"back with {3 * len(replay)} steps" in done.stderr
     one_report = "log.every_seconds=1000"  # So that the share is of all 200 segments.
     last = train(None, [f"stop.updates={first['updates'] + 50}", one_report], "a")

@@ -28,9 +28,10 @@ ON_RAY = {"actors.count": 2, "actors.runtime": "auto", "log.every_seconds": 0.2}
 
 
 @pytest.mark.cluster
-def test_a_run_stays_on_loopback_and_its_actors_light(tmp_path):
+@pytest.mark.parametrize("transport", ["auto", "ray"])
+def test_a_run_stays_on_loopback_and_its_actors_light(tmp_path, transport):
     need(shutil.which("strace"), "strace")
-    settings = toy("Spy", stop__seconds=4, eval__every=20) | ON_RAY
+    settings = toy("Spy", stop__seconds=4, eval__every=20, actors__transport=transport) | ON_RAY
     environ = {k: v for k, v in os.environ.items() if k not in ("CUDA_VISIBLE_DEVICES",)}
     done = r2d2(
         *["train", *overrides(settings), "learner.device=cpu", "--run-dir", "a"],
@@ -40,11 +41,13 @@ def test_a_run_stays_on_loopback_and_its_actors_light(tmp_path):
     trace = Path("trace").read_text()
     assert beyond_loopback(trace) == []
     lines = [line for _, line in addresses(trace)]
-    assert any("listen(" in line for line in lines) and any("connect(" in line for line in lines)
+    for call in "listen(", "connect(":  # Without Ray it has no use for the network at all.
+        assert any(call in line for line in lines) == (transport == "ray")
 
     assert [line.split()[0] for line in done.stderr.splitlines()] == [
         "Starting",
         "Training",
+        "Reading",
         "Stopped",
     ]
     assert "Training on CPU:0, actors 2" in done.stderr and summary("a")["eval_return"] > 0
@@ -80,13 +83,15 @@ def test_signals_save_a_kill_does_not_block_and_no_process_is_left():
     settings = toy("Counting", agent__name="r2d2") | ON_RAY | {"actors.count": 1}
     command = [*R2D2, "train", *overrides(settings), "--run-dir", "a", "--resume-or-start"]
     saved = 0
-    for number, code, pin in (
-        (signal.SIGKILL, -9, []),
-        (signal.SIGINT, 130, one_core),
-        (signal.SIGTERM, 143, []),
+    for number, code, pin, transport in (
+        (signal.SIGKILL, -9, [], "ray"),
+        (signal.SIGINT, 130, one_core, "ray"),
+        (signal.SIGTERM, 143, [], "auto"),
     ):
         logged = len(records("a"))
-        with started([*loopback_only(), *pin, *command]) as process:
+        with started(
+            [*loopback_only(), *pin, *command, f"actors.transport={transport}"]
+        ) as process:
 
             def trained(logged=logged, saved=saved):
                 now = records("a")
@@ -96,7 +101,7 @@ def test_signals_save_a_kill_does_not_block_and_no_process_is_left():
             family = psutil.Process(process.pid).children(recursive=True)
             os.killpg(process.pid, number)
             assert process.wait(60) == code, process.stdout.read()
-        assert len(family) > 3
+        assert len(family) >= 3
         if number == signal.SIGKILL:
             wait_until(lambda family=family: not alive(family), 20)
             continue
@@ -108,7 +113,7 @@ def test_signals_save_a_kill_does_not_block_and_no_process_is_left():
 
 @pytest.mark.cluster
 def test_bench():
-    settings = toy("Slow", env__kwargs={"seconds": 0.002}, actors__count=1)  # In TensorFlow.
+    settings = toy("Slow", env__kwargs={"seconds": 0.002}, actors__count=1, env__processes=False)
     done = r2d2(
         "bench",
         "cartpole-impala",

@@ -14,7 +14,7 @@ import r2d2
 from r2d2.actor.local import LocalActors
 from r2d2.cli.main import main
 from r2d2.storage import checkpoints
-from tests.helpers import ROOT, need, records, saved_replay, summary, toy
+from tests.helpers import ROOT, load_and_save, need, records, saved_replay, summary, toy
 
 REPLAYING = toy("Frames", agent__name="r2d2", replay__capacity=240, sequence__stride=3)
 REPLAYING |= {"network.torso": "mlp", "sequence.burn_in": 2}
@@ -95,19 +95,19 @@ def test_a_restart_changes_no_bit(settings, monkeypatch):
 
 
 def test_replay_survives_a_move_and_fewer_environments_and_is_not_written_again(copy, stopped):
-    before, files = saved_replay(copy), {file.name for file in copy.glob("replay/*")}
+    before, files = saved_replay(copy), {file.name for file in copy.glob("replay/*.npz")}
     assert len(before) > 70 and len(set(before.values())) > 50
     logged = records(copy)
-    r2d2.train(None, ["actors.envs=1"], copy)  # It is at its limit, so it only loads and saves.
+    load_and_save(copy, ["actors.envs=1"])
     assert saved_replay(copy) == before and records(copy) == logged
-    assert {file.name for file in copy.glob("replay/*")} <= files
-    stored = sum(len(np.load(file)["stream"]) for file in stopped.glob("replay/*"))
+    assert {file.name for file in copy.glob("replay/*.npz")} <= files
+    stored = sum(len(np.load(file)["stream"]) for file in stopped.glob("replay/*.npz"))
     assert stored < 1.3 * len(before)  # What replay has dropped has left the disk too.
 
 
 def test_new_streams_do_not_join_the_stored_ones(copy):
     r2d2.train(None, ["stop.updates=90"], copy)
-    streams = {x for file in copy.glob("replay/*") for x in np.load(file)["stream"].tolist()}
+    streams = {x for file in copy.glob("replay/*.npz") for x in np.load(file)["stream"].tolist()}
     assert len(streams) == 8
 
 
@@ -118,7 +118,7 @@ def test_missing_and_damaged_files_are_reported_and_the_rest_is_kept(copy, capsy
     damaged = bytearray((copy / "replay" / chunks[4][0]).read_bytes())
     damaged[damaged.index(b"NUMPY") + 130] ^= 0xFF
     (copy / "replay" / chunks[4][0]).write_bytes(damaged)
-    r2d2.train(None, [], copy)
+    load_and_save(copy)
     said, after = capsys.readouterr().err, saved_replay(copy)
     assert "shard of rank 0 is missing" in said and f"{chunks[4][0]} is damaged" in said
     lost = sum(end - first for _, first, end in (chunks[2], chunks[4]))
@@ -140,7 +140,7 @@ def test_the_checkpoint_before_a_damaged_one_has_its_replay(copy, capsys):
 def test_an_override_that_the_state_cannot_take_is_refused_by_name(copy, change):
     before = {file: file.read_bytes() for file in copy.rglob("*") if file.is_file()}
     with pytest.raises(r2d2.InputError, match=f"^{change.split('=')[0]} cannot change"):
-        r2d2.train(None, [change], copy)
+        r2d2.train(None, [change, "stop.updates=90"], copy)
     assert before == {file: file.read_bytes() for file in before}
 
 
@@ -148,7 +148,7 @@ def test_a_run_that_has_lost_its_checkpoints_is_not_started_again(copy):
     shutil.rmtree(copy / "checkpoints")
     with pytest.raises(r2d2.InputError, match="Put its checkpoints back"):
         r2d2.train(None, [], copy)
-    assert records(copy) and list(copy.glob("replay/*"))
+    assert records(copy) and list(copy.glob("replay/*.npz"))
 
 
 def test_a_full_disk_ends_nothing_and_spoils_nothing(capsys):
@@ -189,7 +189,7 @@ def test_a_run_in_format_1_opens_whole(capsys):
     assert [policy.act(np.float32(x), 1.0) for x in expected["observations"]] == expected["actions"]
     assert set(expected["actions"]) == {0, 1}
     arrays, replay = newest(run).arrays, saved_replay(run)
-    r2d2.train(None, [], run)
+    load_and_save(run)
     assert expected["said"] in capsys.readouterr().err and saved_replay(run) == replay
     np.testing.assert_equal(newest(run).arrays, arrays)
     assert r2d2.train(None, {"stop.updates": 60}, run)["updates"] == 60

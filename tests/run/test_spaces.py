@@ -6,7 +6,7 @@ import pytest
 
 import r2d2
 from r2d2.cli.main import main
-from r2d2.tools.evaluate import evaluate
+from r2d2.tools.evaluate import score
 from r2d2.tools.load import open_trained
 from tests.helpers import ROOT, toy
 
@@ -48,7 +48,7 @@ def quiz(agent, shown, taken, mask=None, **settings):
 )
 def test_it_is_learned(agent, shown, taken, mask):
     assert r2d2.train(quiz(agent, shown, taken, mask), run_dir="a")["stopped_by"] == "stop.score"
-    assert evaluate(open_trained("a", ["eval.greedy=true"]), 50, 1)["mean_return"] > 0.88
+    assert score(open_trained("a", ["eval.greedy=true"]), 50, 1)["mean_return"] > 0.88
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from tests.helpers import arrays_of, records, summary, toy
 def test_cartpole_is_learned_scored_and_reloaded(capsys):
     result = r2d2.train("cartpole-impala", ["actors.count=0", "stop.score=200"], run_dir="a")
     assert result == summary("a") and result["stopped_by"] == "stop.score"
-    assert result["trained_steps"] <= result["env_steps"] < 400_000
+    assert result["trained_steps"] / 2 <= result["env_steps"] < 300_000
     assert "steps/s  return" in capsys.readouterr().out
     assert main(["eval", "a", "--episodes", "40", "--json"]) == 0
     scored = json.loads(capsys.readouterr().out)

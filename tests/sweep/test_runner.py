@@ -66,3 +66,17 @@ def test_the_worse_member_becomes_a_mutated_copy_and_all_stays_on_loopback():
     assert records(worse["run"])[0] == records(better["run"])[0]
     assert 1000 <= int(worse["env_steps"]) < 1100
     assert "Sweeping" not in r2d2("sweep", "s.yaml").stderr  # Nothing is left to do.
+
+
+def test_trials_are_scored_alike_and_a_deleted_one_runs_again():
+    """Training pays 1 and evaluation 5. The clone neither plays nor evaluates as it trains."""
+    r2d2("record", "--random", f"{TOYS}:Paid", "--episodes=8", "--out=demos", "--format=npz")
+    config = toy("Paid", stop__updates=3, demos__path="demos", eval__env_kwargs={"pay": 5})
+    write(config, search={"agent.name": ["impala", "bc"]})
+    r2d2("sweep", "s.yaml", prefix=loopback_only())
+    assert [row["score"] for row in table("trials")] == ["5.0", "5.0"]
+    shutil.rmtree(FOLDER / "trial-1-seed-1")
+    r2d2("sweep", "s.yaml", prefix=loopback_only())
+    assert records(FOLDER / "trial-1-seed-1")
+    write(config, search={"agent.name": ["impala"]}, seeds=3)
+    assert "a seed, or a number of them" in r2d2("sweep", "s.yaml", code=2).stderr

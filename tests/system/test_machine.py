@@ -54,7 +54,7 @@ def test_a_rank_keeps_its_variables_and_batches_on_its_own_device():
 
 @pytest.mark.parametrize(("size", "count"), [(1, 3), (2, 1), (3, 7), (5, 0)])
 def test_shares_add_up_to_the_totals(size, count):
-    config, shares = load_config("cartpole-impala", [f"actors.count={count}"]), []
+    config, shares = load_config("cartpole-impala", [f"actors.count={count}", "actors.envs=32"]), []
     for rank in range(size):
         group = Group()
         group.rank, group.size = rank, size

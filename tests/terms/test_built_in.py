@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 from r2d2.system.errors import InputError
 from r2d2.terms.term import Forward
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
-from tests.helpers import pipeline, shake, tensors_of, toy
+from tests.helpers import pipeline, raw_toy, shake, tensors_of
 from tests.losses.reference import slow_n_step
 
 LOSSES = ("reward_prediction", "pixel_control", "inverse_dynamics", "reconstruction")
@@ -21,7 +21,7 @@ def through(network, *parts):
 
 @pytest.mark.parametrize("kind", ["error", "disagreement"])
 def test_curiosity(kind):
-    settings = toy("Counting", curiosity__kind=kind, curiosity__scale=0.5, sequence__length=12)
+    settings = raw_toy("Counting", curiosity__kind=kind, curiosity__scale=0.5, sequence__length=12)
     with pipeline(settings, shake) as parts:
         segments, batch = batch_of(parts)
         curiosity, objective = parts.learner.state.terms["curiosity"], parts.learner.step.objective
@@ -50,7 +50,7 @@ def test_curiosity(kind):
 
 def test_the_auxiliary_losses_and_that_each_trains_the_agents_torso():
     weights = {f"auxiliary.{name}": 1 + place for place, name in enumerate(LOSSES)}
-    settings = toy("Frames", env__kwargs={"side": 24}, auxiliary__cells=2, network__torso="mlp")
+    settings = raw_toy("Frames", env__kwargs={"side": 24}, auxiliary__cells=2, network__torso="mlp")
     with pipeline(settings | weights, lambda state: shake(state, 0.05)) as parts:
         _, batch = batch_of(parts)
         reward = np.random.default_rng(0).integers(-1, 2, batch.sequence.reward.shape)
@@ -94,12 +94,15 @@ def test_the_auxiliary_losses_and_that_each_trains_the_agents_torso():
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        (toy("Counting", auxiliary__pixel_control=1), "needs an image"),
-        (toy("Counting", agent__name="naf"), "naf needs"),
-        (toy("Steering", agent__name="casa"), "casa needs"),
-        (toy("Counting", agent__name="r2d2", filter__max_kl=1, network__core="none"), "max_age"),
-        (toy("Counting", agent__name="a2c", mix__fresh=0.5), "lockstep=false"),
-        (toy("Counting", learner__minibatches=5), "some would be empty"),
+        (raw_toy("Counting", auxiliary__pixel_control=1), "needs an image"),
+        (raw_toy("Counting", agent__name="naf"), "naf needs"),
+        (raw_toy("Steering", agent__name="casa"), "casa needs"),
+        (
+            raw_toy("Counting", agent__name="r2d2", filter__max_kl=1, network__core="none"),
+            "max_age",
+        ),
+        (raw_toy("Counting", agent__name="a2c", mix__fresh=0.5), "lockstep=false"),
+        (raw_toy("Counting", learner__minibatches=5), "some would be empty"),
     ],
 )
 def test_what_does_not_fit_is_refused(settings, words):
@@ -108,7 +111,7 @@ def test_what_does_not_fit_is_refused(settings, words):
 
 
 def test_curiosity_pays_for_an_observation_once_in_an_episode():
-    with pipeline(toy("Counting", curiosity__kind="error", network__core="none")) as parts:
+    with pipeline(raw_toy("Counting", curiosity__kind="error", network__core="none")) as parts:
         _, batch = batch_of(parts)
         shown = np.tile(np.float32([1, 2, 1, 3, 1, 2, 2])[:, None, None, None], [1, 4, 4, 1])
         first = tf.constant(np.tile(np.arange(7)[:, None] == 4, 4))

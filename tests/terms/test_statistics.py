@@ -5,12 +5,12 @@ from r2d2.learner.transfer import transfer
 from r2d2.pipeline.mixer import Mixed
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of
 from tests.agents.test_losses import facts_of, policy_of
-from tests.helpers import pipeline, shake, toy
+from tests.helpers import pipeline, raw_toy, shake, toy
 from tests.losses.reference import slow_vtrace
 
 
 def test_values_change_only_their_level_as_their_units_follow_the_targets():
-    settings = toy("Counting", env__reward_scale=50, optimizer__learning_rate=0)
+    settings = raw_toy("Counting", env__reward_scale=50, optimizer__learning_rate=0)
     with pipeline(settings | {"agent.normalize_advantages": False}, shake) as parts:
         (segments, batch), agent = batch_of(parts), parts.learner.state.agent
         value = outputs_of(agent.model, batch)["value"][..., 0]

@@ -36,3 +36,11 @@ def test_an_offline_run_is_drawn_against_its_updates():
     assert clock(find_runs([Path("runs")])) == "updates"
     make_run("b", {10: 1})
     assert clock(find_runs([Path("runs")])) == "env_steps"
+
+
+def test_a_run_without_the_metric_is_left_out_by_name_and_long_runs_are_thinned(capsys):
+    make_run("cloned", {0: None}, "seed=1", "network.core=gru")
+    for seed in range(3):
+        make_run(f"long-{seed}", {10 * x + seed: x for x in range(3000)}, f"seed={seed}")
+    (curve,) = curves(find_runs([Path("runs")]), "env_steps", "train_return")
+    assert curve.y.shape == (3, 2000) and "Left out: runs/cloned" in capsys.readouterr().err

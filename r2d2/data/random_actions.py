@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from r2d2.data.codec import centre_and_radius, real_options
+from r2d2.data.codec import by_choice, centre_and_radius, real_options
 from r2d2.data.spec import Arrays, EnvSpec
 
 
@@ -16,10 +16,11 @@ class RandomActions:
     def step(self, row: Arrays, which: object = None) -> tuple[list[np.ndarray], Arrays]:
         count, columns, used = len(row["first"]), [], 0
         scores = self._random.random((count, *self._real.shape)) + self._real + row.get("mask", 0)
+        best = [own.argmax(1) for own in by_choice(self._spec, scores) if own.size]
         for leaf in self._spec.actions:
             low, high = leaf.bounds()
             if leaf.kind == "discrete":
-                values = scores[:, used : used + leaf.size].argmax(-1) + low
+                values = np.stack(best[used : used + leaf.size], 1) + low
                 used += leaf.size
             else:
                 centre, radius = centre_and_radius(leaf)

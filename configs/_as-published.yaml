@@ -1,0 +1,8 @@
+# A base for presets that state their own units and pace, as papers do. It is no preset itself.
+env: {normalize_observations: false, normalize_images: false, normalize_rewards: false}
+network: {skip: false, layer_norm: false}
+actors: {envs: 32, stagger: false}
+learner: {epochs: 1, minibatches: 1, publish_every: 2}
+optimizer: {learning_rate: 1e-3, clip_norm: 10}
+sequence: {length: 20}
+replay: {ratio: 4}

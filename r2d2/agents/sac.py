@@ -1,0 +1,131 @@
+"""Soft actor-critic (Haarnoja et al. 2018), with a memory that the policy and the critics share."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from r2d2.agents.agent import Agent, Loss, WeightGroup
+from r2d2.config.agents import SACSettings
+from r2d2.config.settings import Config
+from r2d2.data.batch import Batch, Noise, Tensor, Tensors
+from r2d2.data.spec import EnvSpec
+from r2d2.losses.returns import n_step_returns
+from r2d2.losses.statistics import explained_variance
+from r2d2.networks.inputs import continuous_bounds
+from r2d2.networks.normalizer import Standardized
+from r2d2.networks.parts import weights_of
+from r2d2.system import seeds
+from r2d2.system.errors import InputError
+
+_FEATURES = 64  # That the `value` head gives the critics.
+
+
+class SAC(Agent):
+    Settings = SACSettings
+
+    def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
+        if env.choices or (abs(abs(continuous_bounds(env)) - 1) > 1e-3).any():
+            raise InputError("sac needs actions that are all bounded float Boxes. Use ppo.")
+        super().__init__(config, env, settings)
+        self.critics = [self.add_network(f"critic_{n}", self._critic()) for n in (1, 2)]
+        self.target = self.add_network("target", self.make_network(self.heads()), trained=False)
+        self.targets = [self.add_network(f"target_{n}", self._critic(), False) for n in (1, 2)]
+        self.log_temperature = keras.Variable(math.log(settings.temperature))
+        self.add_network("temperature", self.log_temperature)
+        self._seed, self._draws = seeds.derive(config.seed, "sac"), tf.Variable(0, dtype=tf.int64)
+        self.weights_loaded()
+
+    def heads(self) -> dict[str, int]:
+        return {"policy": 2 * self.env.continuous, "value": _FEATURES}
+
+    def weight_groups(self) -> dict[str, WeightGroup]:
+        return {"temperature": WeightGroup([self.log_temperature])}
+
+    def variables(self) -> dict[str, Any]:
+        return {"draws": self._draws}
+
+    def act(self, outputs: Tensors, mask: Tensor, noise: Noise) -> tuple[Tensors, Tensors]:
+        return {"continuous": _sample(outputs["policy"], noise.normal)[0]}, {}
+
+    def prepare(self, batch: Batch) -> tuple[Tensor, Tensors]:
+        state = self.model.burn_in(batch)
+        features = self.target.unroll(batch.sequence, state)[0]["value"]
+        shape = tf.shape(batch.sequence.action["continuous"])
+        normal = tf.random.stateless_normal(shape, [self._seed, self._draws + 0])
+        return state, {"features": features, "normal": normal}
+
+    def loss(self, batch: Batch, prepared: tuple[Tensor, Tensors]) -> Loss:
+        (state, fixed), settings, steps = prepared, self.settings, batch.sequence
+        outputs, _ = self.model.unroll(steps, state)
+        action, log_prob = _sample(outputs["policy"], fixed["normal"])
+        temperature = tf.stop_gradient(tf.exp(self.log_temperature.value))
+
+        # The entropy of the next step counts as a part of this one's reward.
+        discount_t = settings.discount * batch.continues
+        reward_t = batch.reward - discount_t * temperature * log_prob[1:]
+        later = tf.minimum(*_values(self.targets, fixed["features"], action))[1:]
+        target_t = n_step_returns(later, reward_t, discount_t, batch.trained, settings.n_steps)
+        taken = [
+            q[:-1] for q in _values(self.critics, outputs["value"], steps.action["continuous"])
+        ]
+        value_t = 0.5 * tf.add_n([tf.square(target_t - q_t) for q_t in taken])
+
+        # The policy climbs the critics' slope, which must not train them.
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(action)
+            q = tf.minimum(*_values(self.critics, outputs["value"], action))
+        climb = tf.reduce_sum(tf.stop_gradient(tape.gradient(q, action)) * action, -1)
+        policy_t = (temperature * log_prob - climb)[:-1]
+        excess_t = -log_prob[:-1] - settings.target_entropy * self.env.continuous
+        temperature_t = self.log_temperature.value * tf.stop_gradient(excess_t)
+
+        metrics = {
+            "loss/policy": (temperature * log_prob - q)[:-1],
+            "loss/value": value_t,
+            "policy/entropy": -log_prob[:-1],
+            "policy/temperature": temperature,
+            "value/mean": taken[0] * self.model.read.reward_unit,
+            "value/explained_variance": explained_variance(taken[0], target_t, batch.trained),
+        }
+        return Loss(value_t + policy_t + temperature_t, target_t - taken[0], metrics)
+
+    def after_update(self, updates: Tensor) -> None:
+        self._draws.assign(updates)
+        self._follow(self.settings.polyak)
+
+    def weights_loaded(self) -> None:
+        self._follow(1.0)
+
+    def _follow(self, share: Tensor) -> None:
+        def weights(model: Any, critics: list[keras.Model]) -> Any:
+            return (model.weights | weights_of(dict(zip("12", critics, strict=True)))).values()
+
+        pairs = weights(self.target, self.targets), weights(self.model, self.critics)
+        for target, online in zip(*pairs, strict=True):
+            target.assign((1 - share) * target.value + share * online.value)
+
+    def _critic(self) -> keras.Model:
+        layers: list[Any] = [keras.Input([_FEATURES + self.env.continuous])]
+        for _ in range(2):
+            layers += [keras.layers.Dense(self.settings.critic_size), Standardized()]
+            layers += [keras.layers.ReLU()]
+        return keras.Sequential([*layers, keras.layers.Dense(1)])
+
+
+def _sample(outputs: Tensor, normal: Tensor) -> tuple[Tensor, Tensor]:
+    """A Gaussian's sample through a tanh, and its log-probability."""
+    mean, spread = tf.split(outputs, 2, -1)
+    log_std = 6 * tf.sigmoid(spread + 1.2) - 5  # From 0.007 to 2.7; about 0.7 at first.
+    raw = mean + tf.exp(log_std) * normal
+    log_slope = 2 * (math.log(2) - raw - tf.nn.softplus(-2 * raw))
+    log_prob = -0.5 * (tf.square(normal) + math.log(2 * math.pi)) - log_std - log_slope
+    return tf.tanh(raw), tf.reduce_sum(log_prob, -1)
+
+
+def _values(critics: list[keras.Model], features: Tensor, action: Tensor) -> list[Tensor]:
+    """Each critic's `float32[time, batch]`."""
+    pairs = tf.concat([features, action], -1)
+    rows = tf.reshape(pairs, [-1, pairs.shape[-1]])
+    return [tf.reshape(critic(rows), [pairs.shape[0], -1]) for critic in critics]

@@ -1,0 +1,68 @@
+"""Warns of a run that goes wrong in one of the usual ways, once for each, with what to try."""
+
+from typing import Any
+
+from r2d2.config.settings import Config
+from r2d2.system.messages import say
+
+_UNPAID_STEPS = 50_000
+_DEAD_ENTROPY = 0.02  # Of the most that the policy has had.
+
+
+class Health:
+    def __init__(self, config: Config, discrete: bool) -> None:
+        self._discrete = discrete
+        self._window, self._limit = config.log.window, config.stop.env_steps
+        self._warned: set[str] = set()
+        self._first_return: float | None = None
+        self._best, self._entropy = -float("inf"), 0.0
+        self._paid = False
+
+    def write(self, record: dict[str, Any]) -> None:
+        if record["train_return"] is not None:
+            if self._first_return is None:
+                self._first_return = record["train_return"]
+            if record["episodes"] >= self._window:
+                self._best = max(self._best, record["train_return"])
+        self._entropy = max(self._entropy, record.get("policy/entropy", 0))
+        self._paid |= bool(record.get("episode/paid_share") or record["train_return"])
+        for name in "collapse", "dead_entropy", "no_reward":
+            if name not in self._warned and (text := getattr(self, f"_{name}")(record)):
+                self._warned.add(name)
+                say(f"Warning: {text}")
+
+    def _gain(self) -> float:
+        """What the run has won, if that is more than the noise of a mean."""
+        if self._first_return is None:
+            return 0.0
+        gain = self._best - self._first_return
+        return gain if gain > 0.25 * max(abs(self._best), abs(self._first_return)) else 0.0
+
+    def _collapse(self, record: dict[str, Any]) -> str | None:
+        if not self._gain() or record["train_return"] > self._best - 0.6 * self._gain():
+            return None
+        return (
+            f"the return has collapsed from {self._best:.4g} to {record['train_return']:.4g}. "
+            "`--best` still has the policy from before. Lower optimizer.learning_rate or "
+            "learner.epochs, and check that policy/lag is under 10."
+        )
+
+    def _dead_entropy(self, record: dict[str, Any]) -> str | None:
+        """Continuous actions have no least entropy to measure by, and bounded noise instead."""
+        entropy = record.get("policy/entropy", -1)
+        if self._gain() or not self._discrete or not 0 <= entropy < _DEAD_ENTROPY * self._entropy:
+            return None
+        return (
+            f"the policy's entropy has died ({entropy:.2g} nats) before its return has risen, so "
+            "it no longer explores. Raise agent.entropy_cost, or lower optimizer.learning_rate."
+        )
+
+    def _no_reward(self, record: dict[str, Any]) -> str | None:
+        patience = min(_UNPAID_STEPS, (self._limit or 2 * _UNPAID_STEPS) // 2)
+        if self._paid or record["env_steps"] < patience or "episode/paid_share" not in record:
+            return None
+        return (
+            f"no reward in {record['env_steps']:,} steps, so there is nothing to learn from. Check "
+            "what `step` pays. If rewards are rare, try curiosity.kind=error, or demonstrations "
+            "with agent.name=r2d3."
+        )

@@ -1,0 +1,44 @@
+"""Starts a folder with a copy of an older checkpoint, so that going back loses no newer one."""
+
+import contextlib
+import json
+import os
+import shutil
+from pathlib import Path
+
+from r2d2.storage import checkpoints, trees
+from r2d2.storage.run_folder import RunFolder
+from r2d2.system.errors import InputError
+
+
+def branch(source: Path, run_dir: str | Path | None) -> Path:
+    """`source` is a checkpoint's folder. Gives the new run's."""
+    checkpoint, old = checkpoints.load(source), RunFolder(source.resolve().parent.parent)
+    if "ranks.json" not in checkpoint.files:
+        raise InputError(f"{source} holds only a policy. Start a new run with init.from={source}")
+    new = RunFolder(Path(run_dir)) if run_dir else RunFolder.fresh(old.path.name)
+    with contextlib.ExitStack() as stack:
+        stack.callback(new.release)
+        new.claim()
+        if new.holds_run or new.in_the_way():
+            raise InputError(f"{new.path} is taken. Going back needs a new --run-dir.")
+        checkpoints.save(new.checkpoints, checkpoint, keep=1)
+        shards = [x["replay"] for x in trees.from_files("ranks", checkpoint.files) if x]
+        names = [Path(chunk[0]).name for shard in shards if shard for chunk in shard["chunks"]]
+        for name in [name for name in names if (old.replay / name).exists()]:
+            new.replay.mkdir(exist_ok=True)
+            share_file(old.replay / name, new.replay / name)
+        if old.metrics.exists():
+            shutil.copy(old.metrics, new.metrics)
+        *earlier, last = old.starts() or [{"updates": 0}]
+        new.starts_file.write_text(json.dumps(earlier))
+        new.record_start(checkpoint.files["config.yaml"].decode(), last)
+    return new.path
+
+
+def share_file(file: str | Path, to: str | Path) -> None:
+    """For one that never changes once it is written."""
+    try:
+        os.link(file, to)
+    except OSError:
+        shutil.copy2(file, to)

@@ -1,0 +1,24 @@
+import pytest
+
+from r2d2.config.load import load_config
+from r2d2.monitor.health import Health
+
+
+@pytest.mark.parametrize(
+    ("returns", "entropies", "paid", "warning"),
+    [
+        ([20, 300, 480, 400, 500], [0.7, 0.5, 0.1, 0.001, 0.001], 1, None),
+        ([-500, -490, -500, -495], [1.1, 1.1, 1.0, 1.0], 1, None),
+        ([20, 300, 3, 3], [0.7] * 4, 1, "collapsed from 300 to 3"),
+        ([-900, -150, -800], [0.7] * 3, 1, "collapsed from -150 to -800"),
+        ([-500] * 4, [1.1, 0.4, 0.01, 0.01], 1, "agent.entropy_cost"),
+        ([0] * 4, [0.7] * 4, 0, "no reward in 60,000 steps"),
+    ],
+)
+def test_each_warning_comes_once_and_only_with_its_cause(returns, entropies, paid, warning, capsys):
+    health = Health(load_config("cartpole-impala"), discrete=True)
+    for number, (mean, entropy) in enumerate(zip(returns, entropies, strict=True), 1):
+        record = {"env_steps": 20_000 * number, "episodes": 100 * number, "train_return": mean}
+        health.write(record | {"policy/entropy": entropy, "episode/paid_share": paid})
+    lines = capsys.readouterr().err.splitlines()
+    assert len(lines) == bool(warning) and all(warning in line for line in lines)
