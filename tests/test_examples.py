@@ -13,6 +13,8 @@ from tests.helpers import r2d2 as command
 
 EXAMPLES = ROOT / "examples"
 
+pytestmark = pytest.mark.learns
+
 
 def test_the_environment_network_and_agent_learn_together(capsys):
     own = {

@@ -9,6 +9,8 @@ from r2d2.config.schedule import Schedule
 from r2d2.pipeline.mixer import Mixed
 from tests.helpers import arrays_of, habit, pipeline, records, scored, toy
 
+pytestmark = pytest.mark.learns
+
 
 @pytest.mark.parametrize("agent", ["impala", "r2d2", "sac"])
 def test_the_same_steps_in_other_units_give_the_same_losses(agent):

@@ -7,6 +7,8 @@ from r2d2.config.settings import EnvSettings
 from r2d2.pipeline.split import to_batch
 from tests.helpers import pipeline, tensors_of, toy
 
+pytestmark = pytest.mark.learns
+
 
 def learned_values(agent, **kwargs):
     settings = toy(

@@ -67,6 +67,7 @@ def test_a_critics_inputs_never_reach_the_policy(changes, words):
     ],
     ids=["built-in", "encoder", "model"],
 )
+@pytest.mark.learns
 def test_it_learns_resumes_exports_and_loads_without_the_critics_inputs(own, capsys):
     settings = toy("", actors__runtime="onnx", optimizer__learning_rate=5e-3) | PANTRY | own
     settings |= {"actors.envs": 32, "learner.batch_size": 32, "network.hidden": [32]}

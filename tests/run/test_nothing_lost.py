@@ -65,6 +65,7 @@ def test_a_new_run_overwrites_nothing(name):
 
 
 @pytest.mark.parametrize("every", [None, 10])
+@pytest.mark.learns
 def test_the_best_policy_outlives_a_fall_and_a_resume(every):
     settings = habit("Fickle", eval__every=every, log__window=8, optimizer__learning_rate=0.03)
     r2d2.train(settings | {"stop.updates": 70, "eval.episodes": 24}, run_dir="a")

@@ -51,6 +51,7 @@ def copy(stopped):
     ],
     ids=["impala", "r2d2", "ppo", "naf", "own"],
 )
+@pytest.mark.learns
 def test_a_restart_changes_no_bit(settings, monkeypatch):
     settings = settings | {"optimizer.learning_rate": {"start": 1e-2, "end": 0, "steps": 2000}}
     if "demos.ratio" in settings:

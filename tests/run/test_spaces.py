@@ -10,6 +10,8 @@ from r2d2.tools.evaluate import score
 from r2d2.tools.load import open_trained
 from tests.helpers import ROOT, toy
 
+pytestmark = pytest.mark.learns
+
 
 def quiz(agent, shown, taken, mask=None, **settings):
     return toy(

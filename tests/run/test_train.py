@@ -15,6 +15,7 @@ from r2d2.storage import checkpoints
 from tests.helpers import arrays_of, records, summary, toy
 
 
+@pytest.mark.learns
 def test_cartpole_is_learned_scored_and_reloaded(capsys):
     result = r2d2.train("cartpole-impala", ["actors.count=0", "stop.score=200"], run_dir="a")
     assert result == summary("a") and result["stopped_by"] == "stop.score"
