@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from r2d2.cli.main import main
-from r2d2.config.load import load_config
-from r2d2.run import request
+from r2d2.run import train
+from r2d2.run.request import read_request
 from r2d2.sweep.file import read_sweep
 from tests.helpers import ROOT, loopback_only, overrides, summary
 
@@ -44,14 +44,14 @@ def test_from_an_empty_folder_to_an_exported_policy():
 @pytest.mark.cluster
 @pytest.mark.parametrize(
     ("pages", "runs"),
-    [(["getting-started.md", "recovery.md", "extending.md"], 5), (["demonstrations.md"], 5)],
+    [(["getting-started.md", "recovery.md", "extending.md"], 6), (["demonstrations.md"], 5)],
 )
 def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
-    def cut_short(source, changes, check):
+    def cut_short(source, changes, *more):
         changes = overrides(changes) if isinstance(changes, dict) else changes
-        return load_config(source, [*changes, *SHORT], check)
+        return read_request(source, [*changes, *SHORT], *more)
 
-    monkeypatch.setattr(request, "load_config", cut_short)
+    monkeypatch.setattr(train, "read_request", cut_short)
     Path("examples").symlink_to(ROOT / "examples")
     for language, text in (block for page in pages for block in blocks(page)):
         if language == "yaml":
@@ -59,6 +59,7 @@ def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
         elif language == "python" and text.startswith("import"):
             exec(text, {})
         for line in text.replace("\\\n", "").splitlines() if language == "sh" else []:
+            line = line.replace("000003-updates-900", "000000-updates-3")
             program, *arguments = shlex.split(line, comments=True)
             if program == "r2d2":
                 assert main(arguments) == 0, line
