@@ -61,5 +61,8 @@ class Run:
         return (self.records() or [{}])[-1].get(name, 0)
 
     def score(self, *overrides: str) -> float:
-        command = [*R2D2, "eval", str(self.folder), *overrides, "--seed=9000", "--json"]
-        return json.loads(subprocess.check_output(command))["mean_return"]
+        return self.evaluate(*overrides)["mean_return"]
+
+    def evaluate(self, *arguments: str) -> dict[str, Any]:
+        command = [*R2D2, "eval", str(self.folder), *arguments, "--seed=9000", "--json"]
+        return json.loads(subprocess.check_output(command))

@@ -1,12 +1,15 @@
 """Wrappers that make an environment slow or fragile."""
 
 import ctypes
+import functools
+import itertools
 import random
 import time
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 
 class Slow(gym.Wrapper):
@@ -68,3 +71,54 @@ class Uneven(gym.Wrapper):
     def step(self, action: Any) -> Any:
         time.sleep(self._random.expovariate(1 / self._mean))
         return self.env.step(action)
+
+
+class Control(gym.Env):
+    """CartPole, Acrobot or Pendulum in spaces that all three share, with its rewards scaled."""
+
+    PLACES = {"CartPole-v1": 0, "Acrobot-v1": 4, "Pendulum-v1": 10}  # noqa: RUF012
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (13,), np.float32)
+    action_space = gym.spaces.Discrete(3)
+
+    def __init__(self, name: str, scale: float) -> None:
+        self._env, self._name, self._scale = gym.make(name), name, scale
+
+    def reset(self, **arguments: Any) -> tuple[np.ndarray, dict[str, Any]]:
+        return self._placed(self._env.reset(**arguments)[0]), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        own = {"CartPole-v1": min(action, 1), "Pendulum-v1": [2.0 * action - 2]}
+        observation, reward, *ends, _ = self._env.step(own.get(self._name, action))
+        return self._placed(observation), self._scale * reward, *ends, {}
+
+    def _placed(self, observation: np.ndarray) -> np.ndarray:
+        placed, start = np.zeros(13, np.float32), self.PLACES[self._name]
+        placed[start : start + len(observation)] = observation
+        return placed
+
+
+_LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
+
+
+class PerfectTicTacToe:
+    """It picks at random among the moves that minimax finds best."""
+
+    _seeds = itertools.count()
+
+    def __init__(self) -> None:
+        self._random = np.random.default_rng(next(self._seeds))
+
+    def act(self, observation: dict[str, np.ndarray]) -> int:
+        values = _values(tuple((observation["observation"].reshape(9, 2) @ [1, -1]).tolist()))
+        return self._random.choice([x for x in values if values[x] == max(values.values())])
+
+
+@functools.cache
+def _values(board: tuple[int, ...]) -> dict[int, int]:
+    """Of each move, for the player whose marks are 1."""
+    values = {}
+    for move in (place for place, mark in enumerate(board) if not mark):
+        after = tuple(-1 if place == move else -mark for place, mark in enumerate(board))
+        won = any(all(after[place] == -1 for place in line) for line in _LINES)
+        values[move] = 1 if won else -max(_values(after).values(), default=0)
+    return values

@@ -6,6 +6,7 @@ from typing import Any
 # Loaded on first use, so that `import r2d2` is quick and loads neither TensorFlow nor Ray.
 _PUBLIC = {
     "train": "r2d2.run.train",
+    "evaluate": "r2d2.tools.evaluate",
     "load_policy": "r2d2.tools.load",
     "Policy": "r2d2.policy.policy",
     "InputError": "r2d2.system.errors",

@@ -4,13 +4,15 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from r2d2.actor.opponents import FromPool
 from r2d2.actor.recorder import Recorder
+from r2d2.config.players import PlayerSettings
 from r2d2.config.settings import EnvSettings
 from r2d2.data.cutter import Cutter, UnevenCutter
 from r2d2.data.episodes import Episode
@@ -19,11 +21,12 @@ from r2d2.data.segment import SegmentSpec, concatenate, count
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.batch import EnvBatch, Outcome
 from r2d2.envs.choose import make_batch
+from r2d2.envs.game_batch import GameBatch
 from r2d2.envs.process_batch import ProcessBatch
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import Runtime, make_runtime
-from r2d2.policy.stepper import Stepper
+from r2d2.policy.team import Graph, make_stepper
 from r2d2.replay.blocks import compress
 from r2d2.system import seeds
 from r2d2.system.machine import Gpu
@@ -47,6 +50,8 @@ class Assignment:
     spare_cores: int | None = None
     device: str = "CPU:0"  # For inference.
     gpu: Gpu | None = None  # The one that its process sees, where it has a process of its own.
+    players: PlayerSettings = field(default_factory=PlayerSettings)
+    by_player: bool = False  # In a game, each index stands for a player and not for a whole game.
 
     def after(self, restarts: int) -> "Assignment":
         seed = seeds.derive(self.seed, "restart", restarts) if restarts else self.seed
@@ -56,16 +61,20 @@ class Assignment:
     def env_seeds(self) -> list[int]:
         return [seeds.derive(self.seed, "env", index) for index in self.indices]
 
-    @property
-    def streams(self) -> np.ndarray:
+    def streams(self, instances: int, seats: int) -> np.ndarray:
         """Replay joins rows by their stream, so no later actor may use the same numbers."""
-        return (self.start << 44) + (self.restarts << 24) + np.array(self.indices, np.int64)
+        own = np.array(self.indices[:instances], np.int64)[:, None] * seats + np.arange(seats)
+        return (self.start << 44) + (self.restarts << 24) + own.ravel()
 
 
 class Probe(NamedTuple):
-    spec: EnvSpec
+    specs: dict[str, EnvSpec]  # By policy.
     packed_row_bytes: float  # One row's images after compression, under random actions.
     processes: bool  # Each environment has its own.
+
+    @property
+    def spec(self) -> EnvSpec:
+        return next(iter(self.specs.values()))
 
 
 class Actor:
@@ -80,9 +89,10 @@ class Actor:
 
     def probe(self, rows: int) -> Probe:
         """Tells the learner the spaces and, from `rows` steps, how well images compress."""
-        spec, processes = self._envs.spec, isinstance(self._envs, ProcessBatch)
-        if not rows or not spec.image_names():
-            return Probe(spec, 0.0, processes)
+        spec, specs = self._envs.spec, self._envs.specs
+        processes = isinstance(self._envs, ProcessBatch)
+        if not rows or not spec.image_names() or spec.players:
+            return Probe(specs, math.inf, processes)
         envs, policy = self._envs, RandomActions(spec, self._assignment.seed)
         row, seen = envs.reset(self._seeds), defaultdict[tuple[int, str], list](list)
         while max(map(len, seen.values()), default=0) < rows:
@@ -91,39 +101,53 @@ class Actor:
                     seen[env, name].append(row[name][place])
             row = envs.step(policy.step(row)[0])
         sizes = [len(compress(np.stack(frames))) for frames in seen.values() if len(frames) == rows]
-        return Probe(spec, float(np.mean(sizes)) * len(spec.image_names()) / rows, processes)
+        return Probe(specs, float(np.mean(sizes)) * len(spec.image_names()) / rows, processes)
 
-    def start(self, graph: PolicyGraph, spec: SegmentSpec) -> None:
-        assignment, indices = self._assignment, self._assignment.indices
-        self._runtime = self._make_runtime(graph)
+    def start(self, graph: Graph, spec: SegmentSpec) -> None:
+        assignment, envs, players = self._assignment, self._envs, []
         seed = seeds.derive(assignment.seed, "actions", assignment.indices[0])
-        self._stepper = Stepper(graph, self._runtime, len(indices), seed)
-        self._recorder = Recorder(spec.env, len(indices)) if assignment.log_episodes else None
-        if spec.env.mask == "info":  # Only the first actor has looked for those of `step`.
-            self._envs.expect_masks()
-        self._row = self._envs.reset(self._seeds)
-        kind: Any = Cutter if self._envs.which is None else UnevenCutter
-        self._cutter = kind(spec, assignment.streams)
-        self._may_stagger, self._stride = assignment.stagger, spec.stride
+        envs.expect([own.env for own in graph.members.values()])
+        if isinstance(envs, GameBatch):
+            players, settings = envs.players, assignment.players
+            if settings.opponents == "pool":
+                self._pool = envs.matchmaker = FromPool(envs, graph, settings.pool_share, seed)
+        self._stepper = make_stepper(graph, self._make_runtime, envs.count, seed, players)
+        self._recorder = Recorder(spec.env, envs.count) if assignment.log_episodes else None
+        self._may_stagger, self._spec = assignment.stagger, spec
+        self._row: Arrays = {}
+        self._surplus: list[Arrays] = []
+        if not (assignment.env.tasks or assignment.env.controls):  # Those come with the weights.
+            self._reset()
 
     def adopt(self, newest: PolicyWeights) -> None:
-        self._runtime.set_weights(newest.weights)
-        own = self._assignment.indices
+        self._stepper.set_weights(newest.weights)
+        own, streams = np.array(self._assignment.indices), self._envs.count
+        own = own[np.arange(streams) * len(own) // streams]
         self._stepper.set_context({name: x[own] for name, x in newest.context.items()})
+        if newest.directions:
+            self._envs.direct(newest.directions)
+        if newest.opponent:
+            self._pool.adopt(*newest.opponent)
         self.version = newest.version
 
     def rollout(self) -> Rollout:
         """Steps until it has a segment for each environment or, if they are uneven, some."""
-        envs, cuts, episodes = self._envs, list[Arrays](), list[Episode]()
-        missing, deadline, inference, simulation = envs.count, math.inf, 0.0, 0.0
+        if not self._row:
+            self._reset()
+        envs, cuts, episodes = self._envs, self._surplus, list[Episode]()
+        wanted, lockstep = len(self._assignment.indices), self._assignment.lockstep
+        # A game's players go at their own pace, but the same each time.
+        patience = math.inf if isinstance(envs, GameBatch) else _GATHER_SECONDS
+        missing, deadline = wanted - sum(map(count, cuts)), math.inf
+        inference = simulation = 0.0
         while missing > 0 and (began := time.perf_counter()) < deadline:
             row, which, state = self._row, envs.which, self._stepper.core_state(envs.which)
             actions, outputs = self._stepper.step(row, which)
             inference += time.perf_counter() - began
             if cut := self._cutter.add(row | outputs, state, self.version, which):
                 cuts.append(cut)
-                missing, deadline = missing - count(cut), min(deadline, began + _GATHER_SECONDS)
-                if self._assignment.lockstep:
+                missing, deadline = missing - count(cut), min(deadline, began + patience)
+                if lockstep and which is None:
                     # A segment's last row is the next one's first, so its action is chosen anew,
                     # by the next weights.
                     self._stepper.retract()
@@ -134,16 +158,27 @@ class Actor:
             began = time.perf_counter()
             self._row = envs.step(actions)
             simulation += time.perf_counter() - began
+        segments, self._surplus = concatenate(cuts), []
+        if missing < 0:
+            self._surplus = [{name: x[wanted:] for name, x in segments.items()}]
+            segments = {name: x[:wanted] for name, x in segments.items()}
         seconds = {"actor_inference": inference, "actor_environments": simulation}
         self._keep_out_of_step(outcomes := envs.outcomes())
-        return Rollout(concatenate(cuts), outcomes, episodes, seconds, envs.failures())
+        return Rollout(segments, outcomes, episodes, seconds, envs.failures())
+
+    def _reset(self) -> None:
+        envs = self._envs
+        self._row = envs.reset(self._seeds)
+        kind: Any = Cutter if envs.which is None else UnevenCutter
+        streams = self._assignment.streams(envs.instances, envs.count // envs.instances)
+        self._cutter = kind(self._spec, streams)
 
     def _keep_out_of_step(self, outcomes: list[Outcome]) -> None:
         """Episodes of one fixed length would show each batch only one part of the task."""
         if self._may_stagger and len(outcomes) > max(1, self._envs.count // 2):
             longest = max(outcome.steps for outcome in outcomes)
             alike = [outcome for outcome in outcomes if outcome.steps == longest]
-            if len(alike) > self._envs.count // 2 and longest > 2 * self._stride:
+            if len(alike) > self._envs.count // 2 and longest > 2 * self._spec.stride:
                 self._envs.stagger(alike)
                 self._may_stagger = False
 
@@ -155,6 +190,13 @@ def make_actor(assignment: Assignment) -> Actor:
     """With the environments and the runtime that its settings ask for."""
     env, indices, seed = assignment.env, assignment.indices, assignment.env_seeds[0]
     envs = make_batch(
-        env, indices, seed, False, assignment.lockstep, indices[0] == 0, assignment.spare_cores
+        env,
+        indices,
+        seed,
+        together=assignment.lockstep,
+        trial=indices[0] == 0,
+        spare_cores=assignment.spare_cores,
+        policies=assignment.players.policies,
+        by_player=assignment.by_player,
     )
     return Actor(assignment, envs, partial(make_runtime, device=assignment.device))

@@ -1,22 +1,25 @@
 """Plays whole episodes with fixed weights."""
 
-import dataclasses
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from r2d2.actor import opponents
 from r2d2.actor.recorder import Recorder
 from r2d2.config.load import merge
 from r2d2.config.settings import EnvSettings, EvalSettings
+from r2d2.config.tasks import controls_at
 from r2d2.data.episodes import Episode
-from r2d2.envs.batch import EnvBatch, Outcome
+from r2d2.data.spec import EnvSpec
+from r2d2.envs.batch import Directions, EnvBatch, Outcome
 from r2d2.envs.choose import make_batch
 from r2d2.envs.failures import Failure
+from r2d2.envs.game_batch import GameBatch
 from r2d2.envs.make import has_time_limit
-from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import make_runtime
-from r2d2.policy.stepper import Stepper
+from r2d2.policy.team import Graph, make_stepper
 from r2d2.system import seeds
 from r2d2.system.errors import InputError
 from r2d2.system.messages import say
@@ -34,9 +37,10 @@ def play(
 
     It gives up when `after_row` returns true.
     """
-    quota = [len(range(env, episodes, envs.count)) for env in range(envs.count)]
+    instances = range(envs.instances)
+    quota = [len(range(env, episodes, envs.instances)) for env in instances]
     recorder = Recorder(envs.spec, envs.count) if record else None
-    row = envs.reset([seeds.derive(seed, "play", env) for env in range(envs.count)])
+    row = envs.reset([seeds.derive(seed, "play", env) for env in instances])
     while not after_row():
         actions, _ = policy.step(row, envs.which)
         recorded = recorder.add(row, envs.rewards, actions, envs.which) if recorder else {}
@@ -50,6 +54,8 @@ def play(
 
 
 class Evaluator:
+    """With tasks, it plays each as often. Controls have their last values."""
+
     def __init__(
         self,
         env: EnvSettings,
@@ -57,39 +63,43 @@ class Evaluator:
         indices: range,
         render: bool = False,
         trial: bool = False,
+        policies: dict[str, list[str]] | None = None,
     ) -> None:
         """`trial` is for a policy that is not a trained one, and so does not know of masks."""
-        self._settings, self._limit = settings, None
-        env = dataclasses.replace(env, kwargs=merge(env.kwargs, settings.env_kwargs))
+        self._settings, self._limit, changes = settings, None, settings.env_kwargs
+        tasks = {
+            name: task | {"kwargs": merge(task.get("kwargs", {}), changes)}
+            for name, task in env.tasks.items()
+        }
+        controls = controls_at(env.controls, None)
+        env = replace(env, kwargs=merge(env.kwargs, changes), tasks=tasks, controls=controls)
         if not has_time_limit(env):
             self._limit = settings.max_steps
-            env = dataclasses.replace(env, time_limit=self._limit)
-        self.envs = make_batch(env, indices, 0, render, trial=trial)
+            env = replace(env, time_limit=self._limit)
+        self.envs = make_batch(env, indices, 0, render, trial=trial, policies=policies)
 
-    def start(self, graph: PolicyGraph) -> None:
-        if graph.env.mask == "info":
-            self.envs.expect_masks()
-        private = {leaf.path for leaf in graph.env.observations if leaf.critic}
-        shown = tuple(leaf for leaf in self.envs.spec.observations if leaf.path not in private)
-        ours, theirs = (
-            dataclasses.replace(self.envs.spec, observations=shown),
-            graph.env.for_policy(),
-        )
-        if (ours.observation_fields(), ours.actions) != (
-            theirs.observation_fields(),
-            theirs.actions,
-        ):
-            raise InputError(
-                f"The policy was made for other spaces than {self.envs.settings.id} has here "
-                f"({theirs}, not {ours}). Check env.kwargs and eval.env_kwargs."
-            )
-        self._graph, self._runtime = graph, make_runtime(graph)
+    def start(self, graph: Graph) -> None:
+        specs = [own.env for own in graph.members.values()]
+        self.envs.expect(specs)
+        for spec in specs:
+            _check_spaces(self.envs, spec)
+        self._graph, self.against = graph, self._settings.opponent(specs[0].competitive)
+        self._runtimes = {id(own): make_runtime(own) for own in graph.members.values()}
+        if self.against and not isinstance(self.envs, GameBatch):
+            raise InputError(f"{self.envs.settings.id} is no game, so it has no opponent to name.")
 
-    def policy(self, weights: np.ndarray, seed: int) -> Stepper:
-        self._runtime.set_weights(weights)
-        graph, count, seed = self._graph, self.envs.count, seeds.derive(seed, "actions")
-        stepper = Stepper(graph, self._runtime, count, seed, self._settings.greedy)
-        stepper.set_context(graph.evaluated(count))
+    def policy(self, weights: np.ndarray, seed: int) -> Any:
+        """It also seats the opponent."""
+        envs, graph, players = self.envs, self._graph, []
+        if isinstance(envs, GameBatch):
+            players, own = envs.players, seeds.derive(seed, "opponent")
+            if self.against:
+                envs.matchmaker = opponents.InTurn(envs, opponents.named(self.against, envs, own))
+        seed, greedy = seeds.derive(seed, "actions"), self._settings.greedy
+        runtimes = self._runtimes
+        stepper = make_stepper(graph, lambda x: runtimes[id(x)], envs.count, seed, players, greedy)
+        stepper.set_weights(weights)
+        stepper.set_context(next(iter(graph.members.values())).evaluated(envs.count))
         return stepper
 
     def run(
@@ -99,11 +109,17 @@ class Evaluator:
         episodes: int,
         give_up: Callable[[], bool | None] = lambda: None,
     ) -> tuple[list[Outcome], list[Failure]]:
-        results = play(self.envs, self.policy(weights, seed), episodes, seed, after_row=give_up)
-        # By environment, as the order in which they end can depend on their speed.
-        outcomes = sorted((outcome for outcome, _ in results), key=lambda outcome: outcome.env)
+        """No outcomes, if it gave up."""
+        envs, outcomes = self.envs, list[Outcome]()
+        alone = np.eye(len(envs.settings.tasks)).tolist()
+        for shares in alone or [[]]:
+            if shares:
+                envs.direct(Directions(shares, envs.settings.controls))
+            results = play(envs, self.policy(weights, seed), episodes, seed, after_row=give_up)
+            # By environment, as the order in which they end can depend on their speed.
+            outcomes += sorted((outcome for outcome, _ in results), key=lambda outcome: outcome.env)
         self.tell_of_cuts(outcomes)
-        return outcomes, self.envs.failures()
+        return outcomes if len(outcomes) == episodes * (len(alone) or 1) else [], envs.failures()
 
     def tell_of_cuts(self, outcomes: list[Outcome]) -> None:
         if cut := sum(outcome.steps == self._limit for outcome in outcomes):
@@ -115,3 +131,21 @@ class Evaluator:
 
     def close(self) -> None:
         self.envs.close()
+
+
+def _check_spaces(envs: EnvBatch, trained: EnvSpec) -> None:
+    here, theirs = envs.specs.get(trained.policy), trained.for_policy()
+    if here:
+        private = {leaf.path for leaf in trained.observations if leaf.critic}
+        here = replace(
+            here, observations=tuple(x for x in here.observations if x.path not in private)
+        )
+    if not here or (here.observation_fields(), here.actions, here.players) != (
+        theirs.observation_fields(),
+        theirs.actions,
+        theirs.players,
+    ):
+        raise InputError(
+            f"The policy was made for other spaces than {envs.settings.id} has here "
+            f"({theirs}, not {here}). Check env.kwargs and eval.env_kwargs."
+        )

@@ -10,7 +10,7 @@ from r2d2.data.segment import SegmentSpec
 from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
-from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.team import Graph
 
 
 class LocalActors:
@@ -32,7 +32,7 @@ class LocalActors:
     def probe(self, rows: int) -> Probe:
         return self._actor.probe(rows)
 
-    def start(self, graph: PolicyGraph, spec: SegmentSpec) -> None:
+    def start(self, graph: Graph, spec: SegmentSpec) -> None:
         self._graph = graph
         self._actor.start(graph, spec)
         if self._evaluator:
@@ -57,7 +57,7 @@ class LocalActors:
             self._evaluator = self._make_evaluator()
             self._evaluator.start(self._graph)
         outcomes, failures = self._evaluator.run(weights, seed, episodes, self.interrupted)
-        self._outcomes = outcomes if len(outcomes) == episodes else None
+        self._outcomes = outcomes or None
         self._failures += failures
 
     def evaluation(self, timeout: float) -> list[Outcome] | None:

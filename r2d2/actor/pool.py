@@ -16,7 +16,7 @@ from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
 from r2d2.envs.payload import Payload
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
-from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.team import Graph
 from r2d2.system import seeds
 from r2d2.system.local_code import LocalCode
 from r2d2.system.machine import Gpu
@@ -71,7 +71,7 @@ class Pool:
         ) -> Supervisor:
             def spawn(restarts: int) -> Worker:
                 worker = transport.spawn(spare)
-                worker.tell("build", Payload.of((maker(restarts), env), env.id, code), gpu)
+                worker.tell("build", Payload.of((maker(restarts), env), env, code), gpu)
                 return worker
 
             return Supervisor(name, spawn, env.max_failures, self._failures)
@@ -93,7 +93,7 @@ class Pool:
     def probe(self, rows: int) -> Probe:
         return self._actors[0].call_until_done("call", "probe", rows)
 
-    def start(self, graph: PolicyGraph, spec: SegmentSpec) -> None:
+    def start(self, graph: Graph, spec: SegmentSpec) -> None:
         shared = self._transport.share([graph, spec])
         for actor in self._actors:
             actor.prepare("call", "start", *shared)

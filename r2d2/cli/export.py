@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="PATH", help="FILE.onnx, or else a SavedModel"
     )
+    parser.add_argument("--policy", metavar="NAME", help="one of players.policies")
     arguments.add_policy_choice(parser)
 
 
@@ -23,7 +24,8 @@ def run(options: argparse.Namespace) -> None:
     if "tensorflow" not in sys.modules:  # Or this is the user's process, with its own use for them.
         machine.show_only(None)
     trained = open_trained(options.dir, best=options.best)
-    sides = export(trained.graph, trained.weights, options.out, options.greedy is not False)
+    graph, weights = trained.one(options.policy, "--policy")
+    sides = export(graph, weights, options.out, options.greedy is not False)
     print(f"Wrote {trained.label} to {options.out}")
     for side, fields in zip(("in ", "out"), sides, strict=True):
         for name, field in fields.items():

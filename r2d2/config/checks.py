@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from r2d2.config.settings import Config, NetworkSettings
+from r2d2.config.settings import Config, EnvSettings, NetworkSettings
+from r2d2.config.tasks import weights_of
 
 
 def contradictions(config: Config) -> Iterator[tuple[str, str]]:
@@ -30,6 +31,12 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             "with env.observation_keys.",
         )
     yield from _own_network(config.network)
+    yield from _tasks(config.env)
+    files = {"demos.ratio": config.uses_demos, "replay.prefill": replay.prefill}
+    files["log.episodes"] = config.log.episodes
+    for key in filter(files.get, files):
+        if len(config.players.policies) > 1:
+            yield key, f"An episode file is of one policy, so {key} needs a shared one. Clear it."
     if config.init.parts and not config.init.from_:
         yield "init.parts", "init.parts names what to take from init.from, which is not set."
     if config.uses_replay and replay.min_fill > replay.capacity // 2:
@@ -100,3 +107,15 @@ def _own_network(network: NetworkSettings) -> Iterator[tuple[str, str]]:
     if (network.model or network.encoder) and network.torso not in ("auto", "mlp"):
         key = "network.model" if network.model else "network.encoder"
         yield "network.torso", f"{key} replaces every torso. Set network.torso=auto."
+
+
+def _tasks(env: EnvSettings) -> Iterator[tuple[str, str]]:
+    if env.tasks and not any(weights_of(env.tasks)):
+        yield "env.tasks", "Every task has a weight of 0. Raise one."
+    if env.curriculum != "none" and len(env.tasks) < 2:
+        yield "env.curriculum", f"env.curriculum={env.curriculum} needs two or more env.tasks."
+    if env.native and (env.tasks or env.controls):
+        yield "env.native", "A native vector form takes no env.tasks or env.controls. Clear it."
+    scored = env.ladder_score is not None or any("score" in task for task in env.tasks.values())
+    if scored and env.curriculum == "progress":
+        yield "env.curriculum", "Only a ladder moves on at a score. Set env.curriculum=ladder."

@@ -47,7 +47,7 @@ class Setting(typing.NamedTuple):
                 return (typing.get_origin(self.kinds[0]) or self.kinds[0])()
             raise InputError("cannot be null; leave it out to get the default")
         if isinstance(value, dict) and Schedule in self.kinds:
-            value = _schedule(value)
+            value = schedule(value)
         elif isinstance(value, dict) and "start" in value and self.kinds[0] in (int, float):
             raise InputError("is fixed when the run is built, so it cannot follow a schedule")
         else:
@@ -91,39 +91,39 @@ def _convert(value: Any, kind: Any) -> Any:
             raise InputError(f"must be true or false, not {value!r}")
         return _BOOLEANS[str(value).strip().lower()]
     if kind in (int, float):
-        return _number(value, kind)
+        return number(value, kind)
     if not isinstance(value, kind):
         words = {str: "text", dict: "a mapping", list: "a list"}.get(kind, kind.__name__)
         raise InputError(f"must be {words}, not {value!r}")
     return value.strip() if isinstance(value, str) else value
 
 
-def _number(value: Any, kind: type) -> int | float:
+def number(value: Any, kind: type) -> int | float:
     try:
-        number = Decimal(str(value))
+        exact = Decimal(str(value))
     except InvalidOperation:
         raise InputError(f"must be a number, such as 20, 0.5 or 2e6, not {value!r}") from None
-    if not number.is_finite() or not math.isfinite(number):
+    if not exact.is_finite() or not math.isfinite(exact):
         raise InputError(f"must be a finite number, not {value!r}")
-    if kind is int and (number != number.to_integral_value() or abs(number) >= 2**63):
+    if kind is int and (exact != exact.to_integral_value() or abs(exact) >= 2**63):
         raise InputError(f"must be a whole number that fits in 64 bits, not {value!r}")
-    return kind(number)
+    return kind(exact)
 
 
-def _schedule(value: dict[str, Any]) -> Schedule:
+def schedule(value: dict[str, Any]) -> Schedule:
     keys = [field.name for field in dataclasses.fields(Schedule)]
     value = {choice(str(key), keys): item for key, item in value.items()}
     if "start" not in value or "end" not in value:
         raise InputError("a schedule needs start and end, as in {start: 1e-3, end: 0}")
     steps = value.get("steps")
-    schedule = Schedule(
-        _number(value["start"], float),
-        _number(value["end"], float),
-        None if steps is None else int(_number(steps, int)),
+    found = Schedule(
+        number(value["start"], float),
+        number(value["end"], float),
+        None if steps is None else int(number(steps, int)),
         choice(str(value.get("shape", "linear")), SHAPES),
     )
-    if schedule.steps is not None and schedule.steps < 1:
+    if found.steps is not None and found.steps < 1:
         raise InputError("a schedule's steps must be at least 1")
-    if schedule.shape == "exponential" and min(schedule.start, schedule.end) <= 0:
+    if found.shape == "exponential" and min(found.start, found.end) <= 0:
         raise InputError("an exponential schedule needs start and end above 0")
-    return schedule
+    return found

@@ -10,12 +10,14 @@ from r2d2.config.agents import BUILT_IN, AgentSettings, agent_class
 from r2d2.config.checks import contradictions
 from r2d2.config.fields import Setting, choice, settings_of
 from r2d2.config.layers import ConfigSource, Entry, Overrides
+from r2d2.config.players import read_policies
 from r2d2.config.schedule import Schedule
 from r2d2.config.settings import Config
+from r2d2.config.tasks import read_tasks, with_steps
 from r2d2.config.terms import filled_in
 from r2d2.config.yaml_reader import plain
 from r2d2.system.errors import InputError, nearest
-from r2d2.system.imports import anchor
+from r2d2.system.imports import anchor, names_code
 
 Check = Callable[[Config], Iterable[tuple[str, str]]]  # Gives keys and their problems.
 
@@ -64,7 +66,10 @@ def config_from(
             origins[entry.key] = entry.origin
         except InputError as error:
             problems.append(f"{entry.origin}: {entry.key}: {error}")
-    if not any(entry.key == "env.id" and entry.value for entry in entries):
+    ids = [task.get("id") for task in values.get("env.tasks", {}).values()]
+    if ids and all(ids) and not values.get("env.id"):
+        values["env.id"] = ids[0]
+    elif not any(entry.key == "env.id" and entry.value for entry in entries):
         problems.append("env.id is missing. Name an environment, as in env.id=CartPole-v1.")
 
     config = _build(agent, known, values)
@@ -80,6 +85,10 @@ def config_from(
             if limit is None:
                 fix = f"give the schedule its steps, or set stop.{config.clock}."
                 problems.append(f"{origins.get(key, 'override')}: {key}: {fix}")
+    try:
+        values["env.controls"] = with_steps(config.env.controls, limit)
+    except InputError as error:
+        problems.append(f"{origins.get('env.controls', 'override')}: env.controls: {error}")
     try:
         values["learner.terms"] = [filled_in(term, limit) for term in config.learner.terms]
     except InputError as error:
@@ -147,7 +156,15 @@ def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> N
         value = value.lower()
     elif key in ("env.wrappers", "learner.terms"):
         value = [_class_with_arguments(item, entry.folder) for item in value]
-    elif value and setting.rules.get("path"):
+    elif key == "env.tasks":
+        value = read_tasks(value, entry.folder)
+    elif key == "players.policies":
+        value = read_policies(value)
+    elif key == "eval.against" and value and value.lower() in ("self", "random"):
+        value = value.lower()
+    elif key == "eval.against" and value and names_code(value):
+        value = anchor(value, entry.folder)
+    elif value and (setting.rules.get("path") or key == "eval.against"):
         value = str((entry.folder / Path(value).expanduser()).resolve())
     elif value and setting.rules.get("imports"):
         value = anchor(value, entry.folder)

@@ -6,6 +6,7 @@ from typing import Any
 
 from r2d2.config.agents import AgentSettings
 from r2d2.config.fields import setting
+from r2d2.config.players import PlayerSettings
 from r2d2.config.schedule import Scalar, ends
 
 MAX_ENVS = 100_000
@@ -70,6 +71,26 @@ class EnvSettings:
     reward_smoothing: int = setting(
         1, "Spread each reward evenly over this many steps.", least=1, most=1000
     )
+    tasks: dict = setting(
+        {}, "Tasks for one policy, by name: `{id, kwargs, weight, score}`, each optional."
+    )
+    curriculum: str = setting(
+        "none", "How the tasks' shares change.", choices=("none", "ladder", "progress")
+    )
+    ladder_score: float | None = setting(
+        None, "The return that passes a task without a `score`; null is where it stops rising."
+    )
+    ladder_keep: float = setting(0.25, "The share of steps for tasks passed.", least=0, most=0.9)
+    controls: dict = setting({}, "Values or schedules, for the environment's `reset(options=…)`.")
+
+    def of_each_task(self) -> list["EnvSettings"]:
+        """Without tasks, itself. A task with another id does not take env.kwargs."""
+        found = []
+        for task in self.tasks.values():
+            own = task.get("id", self.id)
+            kwargs = (self.kwargs if own == self.id else {}) | task.get("kwargs", {})
+            found.append(dataclasses.replace(self, id=own, kwargs=kwargs, tasks={}))
+        return found or [self]
 
 
 @dataclass(frozen=True)
@@ -122,7 +143,10 @@ class ActorSettings:
         most=16_384,
     )
     total_envs: int = setting(
-        64, "Environments in the run, where actors.envs is null.", least=1, most=MAX_ENVS
+        64,
+        "Environments in the run, or a game's players, where actors.envs is null.",
+        least=1,
+        most=MAX_ENVS,
     )
     transport: str = setting(
         "auto",
@@ -318,7 +342,15 @@ class EvalSettings:
     greedy: bool = setting(False, "Take the best action, with no sampling and no ε.")
     env_kwargs: dict = setting({}, "Changes to env.kwargs for evaluation.")
     max_steps: int = setting(30_000, "Cut episodes that have no time limit here.", least=1)
+    against: str | None = setting(
+        None,
+        "A game's opponent: self, random, a run or `file.py:name`; null is random for rivals.",
+    )
     seed: int | None = setting(None, "Play the same episodes each time; null varies.", least=0)
+
+    def opponent(self, competitive: bool) -> str | None:
+        against = self.against or ("random" if competitive else "self")
+        return None if against == "self" else against
 
 
 @dataclass(frozen=True)
@@ -356,6 +388,7 @@ class RaySettings:
 class Config:
     seed: int = setting(0, "Seeds the weights, environments and sampling.", least=0)
     env: EnvSettings = field(default_factory=EnvSettings)
+    players: PlayerSettings = field(default_factory=PlayerSettings)
     agent: AgentSettings = field(default_factory=AgentSettings)
     network: NetworkSettings = field(default_factory=NetworkSettings)
     actors: ActorSettings = field(default_factory=ActorSettings)

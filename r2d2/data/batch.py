@@ -32,6 +32,11 @@ class Batch(NamedTuple):
     continues: Tensor  # 0 where the step terminated its episode. Truncation leaves it 1.
 
 
+def task_t(batch: Batch) -> Tensor:
+    """`float32[T, batch]`: the index of each transition's task."""
+    return batch.sequence.context["task"][:-1]
+
+
 class Noise(NamedTuple):
     """All of a policy step's randomness, so that the step is a pure function. Zeros are greedy."""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from r2d2.data.segment import SegmentSpec, concatenate
-from r2d2.data.spec import Arrays
+from r2d2.data.spec import Arrays, Field
 
 
 class Cutter:
@@ -66,16 +66,34 @@ class UnevenCutter:
     """For streams that go at their own pace: a row is of the streams in `which`."""
 
     def __init__(self, spec: SegmentSpec, streams: np.ndarray) -> None:
-        self._names = list(spec.row_fields())
-        self._cutters = [Cutter(spec, stream) for stream in streams[:, None]]
+        self._spec, self._streams = spec, streams.astype(np.int64)
+        fields = spec.row_fields() | {"state": Field((spec.state_size,), "float32")}
+        self._rows = {name: f.zeros(len(streams), spec.rows) for name, f in fields.items()}
+        self._filled = np.full(len(streams), spec.lead)
+        self._offsets = np.zeros(len(streams), np.int64)
 
     def add(self, row: Arrays, state: np.ndarray, version: int, which: np.ndarray) -> Arrays | None:
-        cuts = []
-        for place, stream in enumerate(which):
-            own = {name: row[name][place] for name in self._names}
-            if cut := self._cutters[stream].add(own, state[place : place + 1], version):
-                cuts.append(cut)
-        return concatenate(cuts) if cuts else None
+        """A field that `row` lacks is left zero."""
+        spec, row, places = self._spec, row | {"state": state}, self._filled[which]
+        for name, rows in self._rows.items():
+            rows[which, places] = row.get(name, 0)
+        self._filled[which] += 1
+        full = which[places + 1 == spec.rows]
+        if not len(full):
+            return None
+        segments = {name: rows[full] for name, rows in self._rows.items()}
+        for name, rows in self._rows.items():
+            rows[full, : -spec.stride] = segments[name][:, spec.stride :]
+        for name in spec.env.action_fields():
+            segments[name][segments["last"]] = 0
+        self._filled[full] -= spec.stride
+        self._offsets[full] += spec.stride
+        return segments | {
+            "state": segments["state"][:, spec.history].copy(),
+            "version": np.full(len(full), version, np.int64),
+            "stream": self._streams[full],
+            "offset": self._offsets[full] - spec.stride,
+        }
 
 
 def cut_episode(spec: SegmentSpec, rows: Arrays, stream: int) -> Arrays:

@@ -12,7 +12,7 @@ Segments travel as a mapping from a field's dotted name to an array. A row field
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,13 @@ from r2d2.config.settings import SequenceSettings
 from r2d2.data.spec import Arrays, EnvSpec, Field
 
 FLAGS = ("first", "last", "terminal", "valid")  # `valid` is false on padding.
+
+
+class Paid(NamedTuple):
+    total: float  # The sum of the rewards.
+    paid: int  # Those that are not 0.
+    steps: int
+    by_task: dict[str, int]  # The steps of each.
 
 
 @dataclass(frozen=True)
@@ -78,11 +85,15 @@ class SegmentSpec:
         overlap = steps[segments["offset"] > 0, : self.length - self.stride]
         return int(steps.sum() - overlap.sum())
 
-    def rewards_paid(self, segments: Arrays) -> tuple[float, int, int]:
-        """In their newest rows: the sum of the rewards, those that are not 0, and the steps."""
-        reward, first = segments["reward"][:, -self.stride :], segments["first"][:, -self.stride :]
+    def rewards_paid(self, segments: Arrays) -> Paid:
+        """In their newest rows."""
+        reward, step = segments["reward"][:, -self.stride :], ~segments["first"][:, -self.stride :]
+        by_task, names = {}, self.env.tasks
+        if names:
+            tasks = segments["context.task"][:, -self.stride :][step].astype(int)
+            by_task = dict(zip(names, np.bincount(tasks, None, len(names)).tolist(), strict=True))
         total = float(reward.sum(dtype=np.float64))
-        return total, int(np.count_nonzero(reward)), first.size - int(np.count_nonzero(first))
+        return Paid(total, int(np.count_nonzero(reward)), int(step.sum()), by_task)
 
 
 def count(segments: Arrays) -> int:

@@ -44,7 +44,8 @@ def describe(
         raise InputError("The environment's observation or action space is empty.")
     discrete = any(leaf.kind == "discrete" for leaf in actions)
     observations = _with_critic_keys(observations, settings.critic_keys)
-    spec = EnvSpec(observations, actions, mask if discrete else None, frame_stack)
+    mask, tasks = mask if discrete else None, tuple(settings.tasks)
+    spec = EnvSpec(observations, actions, mask, frame_stack, tasks=tasks)
     if settings.reading == 1:
         return spec
     return replace(

@@ -107,9 +107,12 @@ class EnvSpec:
     actions: tuple[Leaf, ...]
     mask: str | None = None  # Where an action mask comes from: "observation" or "info".
     frame_stack: int = 1
-    padded: bool = (
-        True  # False where choices differ so much in size that padding would cost dearly.
-    )
+    padded: bool = True  # False where choices differ so much in size that padding would be dear.
+    tasks: tuple[str, ...] = ()  # With any, each row has its task's index in `context.task`.
+    # In a game: a policy's name, its players, and whether what one wins another loses.
+    policy: str = ""
+    players: tuple[str, ...] = ()
+    competitive: bool = False
 
     @functools.cached_property
     def choices(self) -> list[int]:
@@ -153,6 +156,15 @@ class EnvSpec:
         }
         return {name: field for name, field in fields.items() if field.nbytes}
 
+    def outline(self) -> str:
+        """All that a network's shape and its reading of whole numbers depend on."""
+        fields = self.observation_fields() | self.action_fields()
+        about = [f"{name} {field.describe()}" for name, field in fields.items()]
+        whole = {x.name("observation"): x for x in self.observations if "float" not in x.dtype}
+        for name, leaf in (whole | {x.name("action"): x for x in self.actions}).items():
+            about.append(f"{name} from {list(leaf.low)} to {list(leaf.high)}")
+        return ", ".join(about + [f"options {self.choices}"] * bool(self.choices))
+
     def image_names(self) -> list[str]:
         return [leaf.name("observation") for leaf in self.observations if leaf.is_image]
 
@@ -166,5 +178,6 @@ class EnvSpec:
             return Leaf(**own)
 
         observations, actions = map(leaf, data["observations"]), map(leaf, data["actions"])
-        data = data | {"observations": tuple(observations), "actions": tuple(actions)}
+        data = {key: tuple(x) if isinstance(x, list) else x for key, x in data.items()}
+        data |= {"observations": tuple(observations), "actions": tuple(actions)}
         return cls(**data)

@@ -27,6 +27,16 @@ class Outcome(NamedTuple):
     total: float  # The sum of its raw rewards.
     steps: int
     info: dict[str, float]  # The numbers in its last `info`.
+    task: str = ""
+    result: float | None = None  # Against an opponent: 1 for a win, 0.5 for a draw, 0 for a loss.
+    opponent: int | None = None  # Its version, if it is of the pool.
+
+
+class Directions(NamedTuple):
+    """What episodes begin with."""
+
+    shares: Sequence[float] = ()  # Of the tasks. Empty follows their weights.
+    options: dict[str, Any] | None = None  # For `reset`.
 
 
 class EnvBatch:
@@ -38,11 +48,26 @@ class EnvBatch:
     spec: EnvSpec
     # The environments that the latest row is of, and that the next actions are for. None is all.
     which: np.ndarray | None = None
+    policy = ""  # Whose they are.
 
     def __init__(self, settings: EnvSettings, count: int) -> None:
         self.settings, self.count = settings, count
+        self.instances = count  # Of the simulator. In a game, `count` is of all their players.
         self.rewards = np.zeros(count)  # Of the latest row, in full precision.
         self._outcomes: list[Outcome] = []
+
+    @property
+    def specs(self) -> dict[str, EnvSpec]:
+        """By policy. The first is `spec`."""
+        return {"": self.spec}
+
+    def direct(self, directions: Directions) -> None:
+        """For the episodes that begin from now on."""
+
+    def expect(self, specs: Sequence[EnvSpec]) -> None:
+        """Before a reset: what the policies were made for. One batch has looked for late masks."""
+        if specs[0].mask == "info":
+            self.expect_masks()
 
     def reset(self, seeds: Sequence[int]) -> Arrays:
         raise NotImplementedError
@@ -75,6 +100,22 @@ class EnvBatch:
     def close(self) -> None:
         raise NotImplementedError
 
+    def _task(self, env: int) -> str:
+        return ""
+
+    def _fatal(self, error: codec.BadValue, text: str) -> RunError:
+        kind = SimulatorError if isinstance(error, codec.Misfit) else RunError
+        return kind(f"{self.settings.id}, {text}.")
+
+    def _refuse_masks(self, infos: Sequence[Any]) -> None:
+        """For a run without masks."""
+        key = self.settings.mask_key
+        if self.settings.find_masks and self.spec.choices and any(key in x for x in infos if x):
+            raise codec.Misfit(
+                f"`info` has a mask in {key!r}, but had none at the start. Give one from `reset` "
+                "too, with all ones if need be, or set env.mask_key=null to ignore masks"
+            )
+
 
 class LockstepBatch(EnvBatch):
     """Every row is of all environments. Subclasses implement `_reset`, `_step` and `_last_info`."""
@@ -103,19 +144,6 @@ class LockstepBatch(EnvBatch):
         except codec.BadValue as error:
             raise self._fatal(error, self._blame(error)) from None
 
-    def _fatal(self, error: codec.BadValue, text: str) -> RunError:
-        kind = SimulatorError if isinstance(error, codec.Misfit) else RunError
-        return kind(f"{self.settings.id}, {text}.")
-
-    def _refuse_masks(self, infos: Sequence[Any]) -> None:
-        """For a run without masks."""
-        key = self.settings.mask_key
-        if self.settings.find_masks and self.spec.choices and any(key in x for x in infos if x):
-            raise codec.Misfit(
-                f"`info` has a mask in {key!r}, but had none at the start. Give one from `reset` "
-                "too, with all ones if need be, or set env.mask_key=null to ignore masks"
-            )
-
     def _row(
         self, observation: Arrays, reward: np.ndarray, terminal: np.ndarray, truncated: np.ndarray
     ) -> Arrays:
@@ -125,9 +153,8 @@ class LockstepBatch(EnvBatch):
         self._totals += reward
         for env in self._ended.nonzero()[0].tolist():
             info = numbers_in(self._last_info(env))
-            self._outcomes.append(
-                Outcome(env, self._totals[env].item(), int(self._steps[env]), info)
-            )
+            total, steps = self._totals[env].item(), int(self._steps[env])
+            self._outcomes.append(Outcome(env, total, steps, info, self._task(env)))
             self._totals[env], self._steps[env] = 0, 0
         flags = {"first": first, "last": self._ended, "terminal": terminal, "valid": self._valid}
         return observation | flags | {"reward": reward.astype(np.float32)}

@@ -6,11 +6,13 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
 
 from r2d2.config.settings import EnvSettings
+from r2d2.envs.game import STATE, Game, NotForGames, is_pettingzoo
 from r2d2.envs.wrappers import ActionRepeat, MaskFromMethod
 from r2d2.system.errors import InputError, missing_extra, nearest
 from r2d2.system.imports import import_module, import_object
@@ -31,6 +33,8 @@ def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
     """The registry's entry or the user's factory. Starts no simulator."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     where, _, name = env_id.rpartition(":")
+    if where.split(".")[0] in ("pettingzoo", "mpe2") and not find_spec(where.split(".")[0]):
+        raise missing_extra(env_id, "players")
     if where:
         module = import_module(where)
         if name not in gym.registry and (hasattr(module, name) or not re.search(r"-v\d+$", name)):
@@ -58,6 +62,13 @@ def problems_of(settings: EnvSettings) -> Iterator[tuple[str, str]]:
         atari = bool(settings.id) and is_atari(settings)
     except InputError as error:
         yield "env.id", str(error)
+    for name, task in zip(settings.tasks, settings.of_each_task(), strict=False):
+        try:
+            find(task.id)
+        except InputError as error:
+            yield "env.tasks", f"env.tasks: {name}: {error}"
+    if atari and settings.controls:
+        yield "env.controls", "Atari's `reset` takes no options. Clear env.controls."
     for wrapper in settings.wrappers:
         try:
             import_object(next(iter(wrapper)))
@@ -77,6 +88,8 @@ def is_atari(settings: EnvSettings) -> bool:
 
 def has_time_limit(settings: EnvSettings) -> bool:
     """A native vector form is taken to have one, as it cannot be given ours."""
+    if settings.tasks:
+        return all(map(has_time_limit, settings.of_each_task()))
     registered = getattr(find(settings.id), "max_episode_steps", None)
     own = settings.time_limit or settings.kwargs.get("max_episode_steps")
     return bool(own or registered or settings.native or is_atari(settings))
@@ -104,8 +117,14 @@ def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
         raise InputError(f"Check env.kwargs and env.wrappers of {settings.id}: {error}") from error
     except gym.error.DependencyNotInstalled as error:
         raise InputError(f"{settings.id}: {error}") from error
+    if is_pettingzoo(env):
+        if settings.action_repeat > 1:
+            raise NotForGames("env.action_repeat", "Repeat actions with env.wrappers")
+        return Game(env, settings.time_limit, STATE in settings.critic_keys)
     if not isinstance(env, gym.Env):
-        raise InputError(f"{settings.id} gave {env!r}. It must return a gymnasium.Env.")
+        raise InputError(
+            f"{settings.id} gave {env!r}. It must return a gymnasium.Env or a PettingZoo one."
+        )
     for name in "observation_space", "action_space":
         if not isinstance(getattr(env, name, None), gym.Space):
             raise InputError(f"{settings.id} has no {name}. Set it to one of gymnasium.spaces.")

@@ -86,22 +86,7 @@ class AtariBatch(NativeBatch):
     """
 
     def __init__(self, settings: EnvSettings, count: int) -> None:
-        from ale_py.vector_env import AtariVectorEnv
-
-        ours = {"stack_num": "env.frame_stack", "reward_clipping": "env.reward_clip"}
-        for key in ours.keys() & settings.kwargs.keys():
-            raise InputError(f"env.kwargs.{key} would change what is stored. Use {ours[key]}.")
-        entry: Any = find(settings.id)
-        kwargs = {**entry.kwargs, "frameskip": 4, "num_threads": 1, **settings.kwargs}
-        if settings.time_limit:
-            kwargs["max_num_frames_per_episode"] = settings.time_limit * kwargs["frameskip"]
-        try:
-            envs = AtariVectorEnv(num_envs=count, stack_num=1, reward_clipping=False, **kwargs)
-        except TypeError as error:
-            raise InputError(f"Check env.kwargs of {settings.id}: {error}") from error
-        shape: Any = envs.single_observation_space.shape
-        frame = gym.spaces.Box(0, 255, shape[1:], np.uint8)
-        super().__init__(settings, envs, frame, settings.frame_stack or 4)
+        super().__init__(settings, *_atari(settings, count), settings.frame_stack or 4)
 
     def _masked(self) -> bool:
         return False  # Without asking, as a seeded reset loads every game anew.
@@ -115,3 +100,45 @@ class AtariBatch(NativeBatch):
 
     def render(self) -> np.ndarray:
         return self._frames[0]
+
+
+class OneAtari(gym.Env):
+    """One game with the same preprocessing, to be one task among others."""
+
+    def __init__(self, settings: EnvSettings) -> None:
+        self._envs, self.observation_space = _atari(settings, 1)
+        self.action_space = self._envs.single_action_space
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self._frame = self._envs.reset(seed=seed)[0][0, 0]
+        return self._frame, {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        frames, reward, terminated, truncated, _ = self._envs.step(np.array([action]))
+        self._frame = frames[0, 0]
+        return self._frame, float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
+
+    def render(self) -> Any:
+        return self._frame
+
+    def close(self) -> None:
+        self._envs.close()
+
+
+def _atari(settings: EnvSettings, count: int) -> tuple[Any, gym.Space]:
+    """ALE's vector environment, and the space of one frame."""
+    from ale_py.vector_env import AtariVectorEnv
+
+    ours = {"stack_num": "env.frame_stack", "reward_clipping": "env.reward_clip"}
+    for key in ours.keys() & settings.kwargs.keys():
+        raise InputError(f"env.kwargs.{key} would change what is stored. Use {ours[key]}.")
+    entry: Any = find(settings.id)
+    kwargs = {**entry.kwargs, "frameskip": 4, "num_threads": 1, **settings.kwargs}
+    if settings.time_limit:
+        kwargs["max_num_frames_per_episode"] = settings.time_limit * kwargs["frameskip"]
+    try:
+        envs = AtariVectorEnv(num_envs=count, stack_num=1, reward_clipping=False, **kwargs)
+    except TypeError as error:
+        raise InputError(f"Check env.kwargs of {settings.id}: {error}") from error
+    shape: Any = envs.single_observation_space.shape
+    return envs, gym.spaces.Box(0, 255, shape[1:], np.uint8)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import gymnasium as gym
 
+from r2d2.config.settings import EnvSettings
 from r2d2.envs.make import find
 from r2d2.system.errors import InputError
 from r2d2.system.local_code import LocalCode
@@ -16,18 +17,19 @@ class Payload(NamedTuple):
     pickled: bytes  # It may need the code to load.
 
     @classmethod
-    def of(cls, content: Any, env_id: str, code: LocalCode | None = None) -> "Payload":
-        found = find(env_id)
-        entry = None if callable(found) else found
-        return cls(code or LocalCode.collect(), cloudpickle.dumps((content, env_id, entry)))
+    def of(cls, content: Any, env: EnvSettings, code: LocalCode | None = None) -> "Payload":
+        found = {own.id: find(own.id) for own in [env, *env.of_each_task()]}
+        entries = {env_id: None if callable(x) else x for env_id, x in found.items()}
+        return cls(code or LocalCode.collect(), cloudpickle.dumps((content, entries)))
 
     def open(self) -> Any:
         self.code.install()
-        content, env_id, entry = pickle.loads(self.pickled)
-        try:
-            find(env_id)
-        except InputError:
-            if entry is None:
-                raise
-            gym.registry[entry.id] = entry  # The learner's script or notebook registered it.
+        content, entries = pickle.loads(self.pickled)
+        for env_id, entry in entries.items():
+            try:
+                find(env_id)
+            except InputError:
+                if entry is None:
+                    raise
+                gym.registry[entry.id] = entry  # The learner's script or notebook registered it.
         return content

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from r2d2.config.settings import EnvSettings
+from r2d2.envs.batch import Directions
 from r2d2.envs.failures import BackOff, Failure
 from r2d2.envs.payload import Payload
 from r2d2.envs.watchdog import overdue, timeouts
@@ -21,12 +22,15 @@ class Reset(NamedTuple):
     trial: bool = False  # Find that out first.
 
 
+class Request(NamedTuple):
+    work: Any  # A Reset, or an action.
+    directions: Directions | None  # Where it begins an episode.
+
+
 class EnvProcess:
     def __init__(self, settings: EnvSettings, index: int, failures: list[Failure]) -> None:
-        self._payload, self._timeouts = (
-            Payload.of((settings, index), settings.id),
-            timeouts(settings),
-        )
+        self._payload, self._timeouts = Payload.of((settings, index), settings), timeouts(settings)
+        self.directions: Directions | None = None
         self._back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
         self._failures = failures
         self._reset, self._reset_owed, self._ended = Reset(index), False, False
@@ -41,7 +45,8 @@ class EnvProcess:
             self._send_reset()
 
     def step(self, action: Sequence[np.ndarray]) -> None:
-        self._send("reset" if self._ended else "step", action)
+        request = Request(action, self.directions if self._ended else None)
+        self._send("reset" if self._ended else "step", request)
 
     def poll(self, readable: bool) -> Any:
         """Its row, reward, outcomes and spec, or None. It also restarts what has failed."""
@@ -71,7 +76,7 @@ class EnvProcess:
 
     def _send_reset(self) -> None:
         self._reset_owed = False
-        self._send("reset", self._reset)
+        self._send("reset", Request(self._reset, self.directions))
 
     def _send(self, doing: str | None, request: Any) -> None:
         self.doing, self._deadline = doing, time.monotonic() + (self._timeouts[doing] or math.inf)

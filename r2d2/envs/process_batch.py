@@ -10,7 +10,7 @@ import numpy as np
 from r2d2.config.settings import EnvSettings
 from r2d2.data.segment import concatenate
 from r2d2.data.spec import Arrays
-from r2d2.envs.batch import EnvBatch
+from r2d2.envs.batch import Directions, EnvBatch
 from r2d2.envs.failures import Failure
 from r2d2.envs.process import EnvProcess, Reset
 
@@ -41,6 +41,10 @@ class ProcessBatch(EnvBatch):
             self.close()
             raise
         self.spec = replies[0][3]
+
+    def direct(self, directions: Directions) -> None:
+        for process in self._processes:
+            process.directions = directions
 
     def reset(self, seeds: Sequence[int]) -> Arrays:
         self._outcomes = []

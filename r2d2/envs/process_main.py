@@ -7,6 +7,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from r2d2.envs.failures import GaveUp
+from r2d2.envs.game import NotForGames
 from r2d2.envs.process import Reset
 from r2d2.envs.simulator import Simulator
 from r2d2.envs.sync_batch import SyncBatch
@@ -14,17 +15,22 @@ from r2d2.system.errors import InputError, RunError
 
 
 def _replies(line: Connection) -> Iterator[Any]:
-    """The first request is a payload. Each later one is a reset or an action, and None closes."""
+    """The first request is a payload. Each later one is a Request, and None closes."""
     settings, index = line.recv().open()
     # The actor does the restarts, each in a new process.
     simulator, batch = Simulator(dataclasses.replace(settings, max_failures=1), index), None
     simulator.build()
+    if simulator.is_game():
+        raise NotForGames("env.processes", "Raise actors.count for more processes")
     yield None
-    while (request := line.recv()) is not None:
+    while (received := line.recv()) is not None:
+        request, directions = received
         resetting = isinstance(request, Reset)
         batch = batch or SyncBatch(settings, [simulator], request.seed)
         if resetting and (request.masked or (request.trial and batch.try_out(False).masked)):
             batch.expect_masks()
+        if directions:
+            batch.direct(directions)
         row = batch.reset([request.seed]) if resetting else batch.step(request)
         yield row, batch.rewards, batch.outcomes(), batch.spec if resetting else None
     simulator.close()

@@ -5,11 +5,16 @@ import os
 import re
 import traceback
 import weakref
+from copy import deepcopy
 from typing import Any, ClassVar
 
 from r2d2.config.settings import EnvSettings
+from r2d2.config.tasks import controls_at
+from r2d2.envs.batch import Directions
 from r2d2.envs.failures import BackOff, Failure, GaveUp
+from r2d2.envs.game import Game
 from r2d2.envs.make import make_env
+from r2d2.envs.task_mix import TaskMix
 from r2d2.envs.watchdog import pulse
 from r2d2.system import seeds
 from r2d2.system.errors import InputError, SimulatorError
@@ -32,6 +37,7 @@ class Simulator:
         self.back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
         self.env: Any = None
         self.failures: list[Failure] = []
+        self.directions = Directions(options=controls_at(settings.controls, 0))
         self._seed, self._folder = 0, os.getcwd()
         self._all.add(self)
 
@@ -41,7 +47,17 @@ class Simulator:
             self.env = self._make()
 
     def _make(self) -> Any:
-        return make_env(self._settings, self._index, **self._extra)
+        make = TaskMix if self._settings.tasks else make_env
+        return make(self._settings, self._index, **self._extra)
+
+    def is_game(self) -> bool:
+        """It is built to find out."""
+        while self.env is None:
+            try:
+                self.build()
+            except CRASHES as error:
+                self._discard(error)
+        return isinstance(self.env.current if self._settings.tasks else self.env, Game)
 
     def reset(self, seed: int) -> tuple[Any, Any]:
         self._seed = seed
@@ -54,8 +70,11 @@ class Simulator:
                 self._discard(error)
 
     def begin_episode(self, **seed: int) -> tuple[Any, Any]:
+        shares, options = self.directions
+        if shares:
+            self.env.shares = shares
         with pulse.during("reset"):
-            result = self.env.reset(**seed)
+            result = self.env.reset(**seed, **({"options": deepcopy(options)} if options else {}))
         if not (isinstance(result, tuple) and len(result) == 2 and is_info(result[1])):
             raise SimulatorError(f"{self._settings.id}: reset gave {result!r:.80}. {SIGNATURES}.")
         return result[0], result[1] or {}

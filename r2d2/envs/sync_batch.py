@@ -12,8 +12,9 @@ from r2d2.data import codec
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe
 from r2d2.data.spec import Arrays
-from r2d2.envs.batch import LockstepBatch, Outcome, Stepped
-from r2d2.envs.failures import Failure
+from r2d2.envs.batch import Directions, LockstepBatch, Outcome, Stepped
+from r2d2.envs.make import is_atari
+from r2d2.envs.simulated import SimulatedBatch
 from r2d2.envs.simulator import CRASHES, SIGNATURES, Simulator, is_info
 from r2d2.envs.watchdog import pulse
 from r2d2.system.errors import InputError
@@ -34,7 +35,7 @@ class Trial(NamedTuple):
     cpu_seconds: float
 
 
-class SyncBatch(LockstepBatch):
+class SyncBatch(LockstepBatch, SimulatedBatch):
     """It skips SyncVectorEnv's merging of `info`."""
 
     def __init__(self, settings: EnvSettings, simulators: Sequence[Simulator], seed: int) -> None:
@@ -46,7 +47,7 @@ class SyncBatch(LockstepBatch):
         self._peeked = {seed: simulators[0].reset(seed)}
         (observation, info), env = self._peeked[seed], simulators[0].env
         masked = settings.mask_key is not None and settings.mask_key in info
-        stack = settings.frame_stack or 1
+        stack = settings.frame_stack or (4 if is_atari(settings) else 1)
         self.spec = describe(env.observation_space, env.action_space, settings, masked, stack)
         if self._may_have_masks:
             _refuse_other_masks(info, observation)
@@ -69,7 +70,7 @@ class SyncBatch(LockstepBatch):
             except codec.BadValue:  # The run reports it, with its step.
                 break
             (action,) = codec.split_actions(self.spec, policy.step(row | {"first": np.ones(1)})[0])
-            began, cpu = time.perf_counter(), cpu - time.process_time()
+            cpu, began = cpu - time.process_time(), time.perf_counter()
             try:
                 with pulse.during("step"):
                     observation, _, terminal, truncated, info = own.env.step(action)
@@ -79,10 +80,14 @@ class SyncBatch(LockstepBatch):
                 )
             except CRASHES as error:
                 ended = bool(own.restart(error))
-            cpu += time.process_time()
             wall.append(time.perf_counter() - began)
-        # The first step may load what the others use.
-        return Trial(masked, float(np.mean(wall[1:] or wall or [0])), cpu / max(len(wall), 1))
+            cpu += time.process_time()
+        # The first step may load what the others use. On a busy machine, a few wait for a core.
+        return Trial(masked, float(np.median(wall[1:] or wall or [0])), cpu / max(len(wall), 1))
+
+    def direct(self, directions: Directions) -> None:
+        super().direct(directions)
+        self._peeked = {}
 
     def _reset(self, seeds: Sequence[int]) -> Arrays:
         results = []
@@ -90,7 +95,8 @@ class SyncBatch(LockstepBatch):
             results.append(self._peeked.get(seed) or simulator.reset(seed))
             self._peeked = {}
         observations, infos = zip(*results, strict=True)
-        return codec.encode_observations(self.spec, observations, infos, self.settings.mask_key)
+        row = codec.encode_observations(self.spec, observations, infos, self.settings.mask_key)
+        return row | self._task_field(range(self.count))
 
     def _step(self, actions: Sequence[np.ndarray]) -> Stepped:
         results: list[tuple[Any, ...]] = []
@@ -111,7 +117,9 @@ class SyncBatch(LockstepBatch):
                 own.back_off.worked(self._cut_short(len(results)), False)
                 observation, info = own.restart(error)
             results.append((observation, 0.0, False, False, info))
-        return self._encode(results)
+        stepped = self._encode(results)
+        stepped[0].update(self._task_field(range(self.count)))
+        return stepped
 
     def _encode(self, results: list[Any]) -> Stepped:
         try:
@@ -145,19 +153,6 @@ class SyncBatch(LockstepBatch):
     def stagger(self, outcomes: list[Outcome]) -> None:
         for place, outcome in list(enumerate(outcomes))[1:]:
             self._cuts[outcome.env] = max(1, outcome.steps * place // len(outcomes))
-
-    def failures(self) -> list[Failure]:
-        found = [failure for own in self._simulators for failure in own.failures]
-        for own in self._simulators:
-            own.failures.clear()
-        return found
-
-    def render(self) -> np.ndarray:
-        return np.asarray(self._simulators[0].env.render())
-
-    def close(self) -> None:
-        for own in self._simulators:
-            own.close()
 
 
 def one_each(values: Sequence[Any], dtype: type, name: str) -> np.ndarray:

@@ -38,12 +38,8 @@ class Evaluations:
     ) -> None:
         """`window` is the number of episodes in train_return, and the least that confirm."""
         self._settings, self._goal, self._seed = settings, goal, seed
-        self._actors, self._weights, self._progress, self._window = (
-            actors,
-            weights,
-            progress,
-            window,
-        )
+        self._actors, self._weights = actors, weights
+        self._progress, self._window = progress, window
         self._begun_at = progress.counts["updates"]
         self._playing: np.ndarray | None = None
         self._not_before = 0  # Episodes. Where a train_return has misled, a new one is waited for.

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from r2d2.learner.actors import Actors
+from r2d2.learner.coaches import Coaches
 from r2d2.learner.evaluations import Evaluations
 from r2d2.learner.meters import Meters
 from r2d2.learner.progress import DROPS, Progress, Vote
 from r2d2.learner.publisher import Publisher
-from r2d2.learner.state import LearnerState
 from r2d2.learner.step import TrainStep, Update
+from r2d2.learner.team import State, TeamStep
 from r2d2.monitor.failure_log import FailureLog
 from r2d2.pipeline.feed import BatchInfo, Feed
 from r2d2.system.errors import RunError
@@ -56,8 +57,8 @@ class Intervals(NamedTuple):
 
 @dataclass
 class Learner:
-    state: LearnerState
-    step: TrainStep
+    state: State
+    step: TrainStep | TeamStep
     feed: Feed
     actors: Actors
     group: Group
@@ -65,6 +66,7 @@ class Learner:
     validate: Callable[[], dict[str, float]]
     publisher: Publisher
     evaluations: Evaluations
+    coaches: Coaches
     intervals: Intervals
     _under_way: deque[tuple[Future[Update], BatchInfo]] = field(default_factory=deque)
 
@@ -108,12 +110,13 @@ class Learner:
             )
             self._check_for_progress(update)
             if update.applied:
-                self._meters.trained(update.sums)
+                self._meters.trained(update.sums, update.by_policy)
                 self.feed.mixer.update(batch.keys, batch.sources, update.priorities)
 
     def record(self) -> dict[str, Any]:
         """Every rank must call this together."""
-        scheduled = self.state.schedules.metrics(self.progress.clock)
+        clock = self.progress.clock
+        scheduled = self.state.schedules.metrics(clock) | self.coaches.metrics(clock)
         return self._meters.record() | self.validate() | scheduled
 
     def _begin(self) -> None:
@@ -139,6 +142,7 @@ class Learner:
         # A GPU gets its next update while it works on this one, unless this may be the last.
         ahead = self.step.execution.queued and every and not self.progress.ends_at(self._version)
         self.settle(leave=bool(ahead))
+        self.coaches.confer(self._version)
         if not every or (self._version != before and self._version % every == 0):
             with self._meters.phase("publishing"):
                 self.publisher.publish(self.actors, self._version)
@@ -161,6 +165,7 @@ class Learner:
     def _vote(self, hooks: Hooks, ready: bool, env_steps: int) -> Vote:
         outcomes = self.feed.outcomes()
         self._meters.episodes(outcomes, "episode")
+        self.coaches.observe(outcomes)
         first = self._first_ranks_part(hooks) if self.group.rank == 0 else {}
         failures = self.actors.failures()
         self._failure_log.add(failures)

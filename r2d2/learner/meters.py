@@ -32,17 +32,26 @@ class Meters:
         yield
         self._seconds[name] += time.perf_counter() - began
 
-    def mean(self, name: str, total: float, count: int = 1) -> None:
+    def mean(self, name: str, total: float, count: float = 1) -> None:
         entry = self._means[name]
         entry[0] += total
         entry[1] += count
 
-    def trained(self, sums: dict[str, float]) -> None:
+    def trained(self, sums: dict[str, float], by_policy: dict[str, dict[str, float]]) -> None:
         self._sums.update(sums)
+        for policy, own in by_policy.items():
+            for name in (name for name in own if "/" in name):
+                self.mean(f"policies/{policy}/{name}", own[name], own["steps"])
 
     def episodes(self, outcomes: Iterable[Outcome], section: str) -> None:
         for outcome in outcomes:
             self.mean(f"{section}/length", outcome.steps)
+            if outcome.result is not None:
+                for name, result in ("win", 1), ("draw", 0.5), ("loss", 0):
+                    self.mean(f"{section}/{name}_rate", outcome.result == result)
+            if outcome.task:
+                self.mean(f"{section}/tasks/{outcome.task}/return", outcome.total)
+                self.mean(f"{section}/tasks/{outcome.task}/length", outcome.steps)
             for key, value in outcome.info.items():
                 self.mean(f"{section}/info/{key}", value)
 
@@ -54,7 +63,9 @@ class Meters:
             for name, seconds in feed.timings.popleft().items():
                 self._seconds[name] += seconds
         for _ in range(len(feed.rewards)):
-            total, paid, steps = feed.rewards.popleft()
+            total, paid, steps, by_task = feed.rewards.popleft()
+            for name, own in by_task.items():
+                self.mean(f"episode/tasks/{name}/step_share", own, steps)
             self.mean("episode/reward_per_step", total, steps)
             self.mean("episode/paid_share", paid, steps)
         if elapsed > 0:

@@ -20,7 +20,7 @@ class Part(NamedTuple):
     def is_normalizer(self) -> bool:
         """Of an input. That of the rewards goes with the task."""
         normalizers = self.network.read.normalizers if self.network else {}
-        return self.own_name != REWARDS and self.own_name in normalizers
+        return not self.own_name.endswith(REWARDS) and self.own_name in normalizers
 
 
 def parts_of(networks: dict[str, Any]) -> dict[str, Part]:

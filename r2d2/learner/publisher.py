@@ -1,7 +1,9 @@
 """Takes from the learner what its actors need, and sends it to them."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -9,17 +11,16 @@ import tensorflow as tf
 from r2d2.learner.actors import Actors
 from r2d2.learner.device_io import read_later
 from r2d2.learner.flat import joined
-from r2d2.learner.state import LearnerState, check_finite
+from r2d2.learner.state import check_finite
+from r2d2.learner.team import State
 from r2d2.pipeline.rollout import PolicyWeights
-from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.team import Graph
 
 _MOST_UNSENT = 2
 
 
 class Publisher:
-    def __init__(
-        self, state: LearnerState, graph: PolicyGraph, envs: int, background: bool = False
-    ) -> None:
+    def __init__(self, state: State, graph: Graph, envs: int, background: bool = False) -> None:
         """`envs` is the number in the whole run. With `background`, other threads send."""
         self._agent, self._envs, self._background = state.agent, envs, background
         variables = state.variables()
@@ -30,6 +31,7 @@ class Publisher:
                 return joined(weights)
 
         self._copy = tf.function(copy, autograph=False).get_concrete_function()
+        self.orders: Callable[[], dict[str, Any]] = dict  # What goes with the weights.
         self._unsent: list[Future[None]] = []
         self._in_turn = threading.Lock()
         self.newest: PolicyWeights | None = None  # Of those that were sent.
@@ -40,14 +42,16 @@ class Publisher:
         return flat
 
     def snapshot(self, version: int, envs: int | None = None) -> PolicyWeights:
-        return PolicyWeights(version, self.flat_weights(), self._agent.context(envs or self._envs))
+        context = self._agent.context(envs or self._envs)
+        return PolicyWeights(version, self.flat_weights(), context, **self.orders())
 
     def publish(self, actors: Actors, version: int, wait: bool = False) -> None:
         """In the background it costs one copy on the device, and is left out while sending lags."""
+        orders = self.orders()
 
         def send(flat: np.ndarray) -> None:
             check_finite(flat)
-            weights = PolicyWeights(version, flat, self._agent.context(self._envs))
+            weights = PolicyWeights(version, flat, self._agent.context(self._envs), **orders)
             with self._in_turn:
                 if self.newest is None or version >= self.newest.version:
                     actors.publish(weights, wait)

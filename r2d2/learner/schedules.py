@@ -11,7 +11,7 @@ from r2d2.learner.device_io import assign
 
 class Schedules:
     def __init__(self) -> None:
-        self._scheduled: dict[str, tuple[Schedule, tf.Variable]] = {}
+        self._scheduled: list[tuple[str, Schedule, tf.Variable]] = []
 
     def live(self, name: str, section: Any) -> Any:
         """A section of the config, with a variable in place of each schedule."""
@@ -19,12 +19,12 @@ class Schedules:
         for key, value in vars(section).items():
             if isinstance(value, Schedule):
                 variables[key] = tf.Variable(value.start, trainable=False)
-                self._scheduled[f"{name}.{key}"] = (value, variables[key])
+                self._scheduled.append((f"{name}.{key}", value, variables[key]))
         return dataclasses.replace(section, **variables)
 
     def follow(self, clock: int) -> None:
-        for schedule, variable in self._scheduled.values():
+        for _, schedule, variable in self._scheduled:
             assign(variable, schedule.at(clock))
 
     def metrics(self, clock: int) -> dict[str, float]:
-        return {f"schedule/{key}": item[0].at(clock) for key, item in self._scheduled.items()}
+        return {f"schedule/{key}": schedule.at(clock) for key, schedule, _ in self._scheduled}

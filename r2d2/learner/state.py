@@ -26,12 +26,20 @@ from r2d2.terms.choose import make_terms
 
 
 class LearnerState:
-    def __init__(self, config: Config, env: EnvSpec, device: str) -> None:
-        self._config, self.schedules = config, Schedules()
+    def __init__(
+        self,
+        config: Config,
+        env: EnvSpec,
+        device: str,
+        schedules: Schedules | None = None,
+        index: int = 0,
+    ) -> None:
+        """`index` is its place among several policies, which share their `schedules`."""
+        self._config, self.schedules = config, schedules or Schedules()
         live = self.schedules.live
         # Layers are numbered by process, and TensorFlow orders a sum's terms by their names.
         keras.utils.clear_session(free_memory=False)
-        keras.utils.set_random_seed(seeds.derive(config.seed, "weights"))
+        keras.utils.set_random_seed(seeds.derive(config.seed, "weights") + index)
         with tf.device(device):
             self.agent = _make_agent(config, env, live("agent", config.agent))
             self.eta = live("replay", config.replay).eta
@@ -42,6 +50,11 @@ class LearnerState:
             self.frozen = select(self.parts, config.init.freeze, "init.freeze")
             self.updater = self._make_updater(live("optimizer", config.optimizer))
             self.updates = tf.Variable(0, dtype=tf.int64, trainable=False)
+
+    @property
+    def members(self) -> dict[str, "LearnerState"]:
+        """As a TeamState has them."""
+        return {self.agent.env.policy: self}
 
     def _make_updater(self, settings: Any) -> Updater:
         owned = [x for part in self.parts.values() for x in part.weights.values()]
@@ -56,7 +69,7 @@ class LearnerState:
     def batch(self, tensors: Tensors, spec: SegmentSpec) -> Batch:
         """With its rewards in the units that the agent learns in."""
         batch = to_batch(tensors, spec, self._config.env)
-        return batch._replace(reward=self.agent.model.read.reward(batch.reward))
+        return batch._replace(reward=self.agent.model.read.learned_reward(batch))
 
     def acting_agent(self) -> Agent:
         """One to trace the policy from. Actors compute in float32, whatever the learner does."""

@@ -26,6 +26,7 @@ class Update(NamedTuple):
     counts: dict[str, int]  # What to add to the run's counters.
     sums: dict[str, float]  # Of "steps", and of each metric over them.
     priorities: np.ndarray
+    by_policy: dict[str, dict[str, float]] = {}  # noqa: RUF012  Where there are several: sums.
 
 
 class Execution(NamedTuple):

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.learner.parts import Part, select
 from r2d2.learner.state import LearnerState
-from r2d2.networks.reader import REWARDS
+from r2d2.networks.reader import REWARDS, TASK_REWARDS
 from r2d2.system.errors import InputError
 
 _REWARDS_REMEMBERED = 1000.0
@@ -28,6 +30,8 @@ def transfer(state: LearnerState, arrays: Arrays, env: EnvSpec, names: Sequence[
     parts = state.parts
     wanted = select(parts, names, "init.parts") if names else list(parts)
     fitting = {name: found for name in wanted if (found := _fitted(parts[name], arrays, env))}
+    if env.tasks != state.agent.env.tasks:
+        fitting.pop(TASK_REWARDS, None)
     misfits = [name for name in wanted if name not in fitting]
     if misfits := [name for name in misfits if names or _must_fit(parts[name], state)]:
         raise InputError(
@@ -48,9 +52,9 @@ def transfer(state: LearnerState, arrays: Arrays, env: EnvSpec, names: Sequence[
         for weight, value in zip(parts[name].weights.values(), values, strict=True):
             weight.assign(value)
     for name in fitting:
-        if parts[name].own_name == REWARDS:  # The new task's rewards are to have their say.
+        if parts[name].own_name.endswith(REWARDS):  # The new task's rewards are to have their say.
             count = parts[name].layer.count
-            count.assign(min(count.numpy(), _REWARDS_REMEMBERED))
+            count.assign(np.minimum(count.numpy(), _REWARDS_REMEMBERED))
     new = [name for name in parts if name not in fitting]
     for name, term in state.terms.items():
         if not term.load(arrays, fitting) and term.variables() and not term.optional:

@@ -10,8 +10,9 @@ _DEAD_ENTROPY = 0.02  # Of the most that the policy has had.
 
 
 class Health:
-    def __init__(self, config: Config, discrete: bool) -> None:
-        self._discrete = discrete
+    def __init__(self, config: Config, discrete: bool, score: str = "train_return") -> None:
+        self._discrete, self._score = discrete, score
+        self._may_fall = bool(config.env.controls) or config.env.curriculum != "none"
         self._window, self._limit = config.log.window, config.stop.env_steps
         self._warned: set[str] = set()
         self._first_return: float | None = None
@@ -19,13 +20,13 @@ class Health:
         self._paid = False
 
     def write(self, record: dict[str, Any]) -> None:
-        if record["train_return"] is not None:
+        if record[self._score] is not None:
             if self._first_return is None:
-                self._first_return = record["train_return"]
+                self._first_return = record[self._score]
             if record["episodes"] >= self._window:
-                self._best = max(self._best, record["train_return"])
+                self._best = max(self._best, record[self._score])
         self._entropy = max(self._entropy, record.get("policy/entropy", 0))
-        self._paid |= bool(record.get("episode/paid_share") or record["train_return"])
+        self._paid |= bool(record.get("episode/paid_share") or record[self._score])
         for name in "collapse", "dead_entropy", "no_reward":
             if name not in self._warned and (text := getattr(self, f"_{name}")(record)):
                 self._warned.add(name)
@@ -39,10 +40,11 @@ class Health:
         return gain if gain > 0.25 * max(abs(self._best), abs(self._first_return)) else 0.0
 
     def _collapse(self, record: dict[str, Any]) -> str | None:
-        if not self._gain() or record["train_return"] > self._best - 0.6 * self._gain():
+        gain = 0.0 if self._may_fall else self._gain()
+        if not gain or record[self._score] > self._best - 0.6 * gain:
             return None
         return (
-            f"the return has collapsed from {self._best:.4g} to {record['train_return']:.4g}. "
+            f"the return has collapsed from {self._best:.4g} to {record[self._score]:.4g}. "
             "`--best` still has the policy from before. Lower optimizer.learning_rate or "
             "learner.epochs, and check that policy/lag is under 10."
         )

@@ -1,7 +1,7 @@
 """Running mean and variance, as weights, so that they reach actors, checkpoints and exports."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -20,14 +20,16 @@ class Moments(NamedTuple):
 
 
 class Normalizer(keras.layers.Layer):
-    def __init__(self, size: int, memory: float = math.inf, unitless: bool = False) -> None:
+    def __init__(
+        self, size: int, memory: float = math.inf, unitless: bool = False, counts: Any = ()
+    ) -> None:
         """With a `memory`, rows that are about so many rows old start to be forgotten.
 
         A `unitless` one has no least deviation of its own, so it reads tiny inputs as any others.
         """
         super().__init__()
         self._memory, self._unitless = memory, unitless
-        self.count = self.add_weight(shape=(), initializer="zeros", trainable=False)
+        self.count = self.add_weight(shape=counts, initializer="zeros", trainable=False)
         self.mean = self.add_weight(shape=(size,), initializer="zeros", trainable=False)
         self.variance = self.add_weight(shape=(size,), initializer="ones", trainable=False)
 
@@ -89,3 +91,34 @@ class Standardized(keras.layers.Layer):
     def call(self, x: Tensor) -> Tensor:
         x -= tf.reduce_mean(x, -1, keepdims=True)
         return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-5)
+
+
+class TaskNormalizer(Normalizer):
+    """One number's statistics, for each task apart."""
+
+    def __init__(self, tasks: int, memory: float = math.inf) -> None:
+        super().__init__(tasks, memory, counts=(tasks,))
+
+    def of(self, values: Tensor, task: Tensor) -> Tensor:
+        """Each row's, of `values` by task."""
+        return tf.reduce_sum(self._flags(task) * values, -1)
+
+    def sums(self, x: Tensor, task: Tensor) -> Tensor:
+        return tf.reduce_sum(
+            tf.reshape(self._flags(task) * x[..., None], [-1, *self.mean.shape]), 0
+        )
+
+    def task_moments(self, x: Tensor, weight: Tensor, task: Tensor) -> Moments:
+        deviation = x - self.of(self.mean.value, task)
+        return Moments(*(self.sums(weight * x, task) for x in (1, deviation, tf.square(deviation))))
+
+    def in_units(self, reward: Tensor, task: Tensor) -> Tensor:
+        """As a RewardNormalizer has it."""
+        unit = self.of(tf.sqrt(self.variance.value + tf.square(self.mean.value) + _TINY), task)
+        known = self.of(tf.minimum(self.count.value, 1.0), task)
+        return reward / (known * unit + (1 - known) * (tf.abs(reward) + _TINY))
+
+    def _flags(self, task: Tensor) -> Tensor:
+        return tf.cast(
+            task[..., None] == tf.range(self.mean.shape[0], dtype=tf.float32), tf.float32
+        )

@@ -6,13 +6,19 @@ from typing import Any
 import tensorflow as tf
 
 from r2d2.config.settings import EnvSettings
-from r2d2.data.batch import Steps, Tensor
+from r2d2.data.batch import Batch, Steps, Tensor, task_t
 from r2d2.data.spec import EnvSpec, Field, Leaf, dotted
 from r2d2.networks.inputs import as_image, as_vector, flatten, in_bits, rows_of
-from r2d2.networks.normalizer import ImageNormalizer, Moments, Normalizer, RewardNormalizer
+from r2d2.networks.normalizer import (
+    ImageNormalizer,
+    Moments,
+    Normalizer,
+    RewardNormalizer,
+    TaskNormalizer,
+)
 from r2d2.system.errors import nearest
 
-REWARDS = "reward_normalizer"
+REWARDS, TASK_REWARDS = "reward_normalizer", "task_reward_normalizer"
 _AXES = {"s": "frames", "c": "channels", "h": "height", "w": "width"}
 
 
@@ -40,6 +46,8 @@ class Reader:
             self._normalized = [x for x in self._normalized if x in self.images or not x.is_flags]
         if settings.normalize_rewards:
             self.normalizers[REWARDS] = RewardNormalizer()
+        if settings.normalize_rewards and env.tasks:
+            self.normalizers[TASK_REWARDS] = TaskNormalizer(len(env.tasks))
 
     def __call__(self, steps: Steps) -> Inputs:
         parts: dict[str, list[Tensor]] = {}
@@ -75,9 +83,17 @@ class Reader:
         """In the units that are learned in."""
         return self.normalizers[REWARDS].call(scaled) if REWARDS in self.normalizers else scaled
 
+    def learned_reward(self, batch: Batch) -> Tensor:
+        """Each task has its own unit. The policy, which is not told the task, sees one for all."""
+        if TASK_REWARDS not in self.normalizers:
+            return self.reward(batch.reward)
+        return self.normalizers[TASK_REWARDS].in_units(batch.reward, task_t(batch))
+
     @property
     def reward_unit(self) -> Tensor:
-        return self.normalizers[REWARDS].unit if REWARDS in self.normalizers else 1.0
+        """For showing values. Tasks have none in common."""
+        own = self.normalizers
+        return own[REWARDS].unit if REWARDS in own and TASK_REWARDS not in own else 1.0
 
     def raw(self, steps: Steps, leaf: Leaf) -> Tensor:
         """Before it is normalized. Each item of a set is a row."""
@@ -96,6 +112,9 @@ class Reader:
         if REWARDS in self.normalizers:
             paid = valid * tf.cast(rows_of(steps.reward) != 0, tf.float32)
             found[REWARDS] = self.normalizers[REWARDS].moments(steps.reward, paid)
+        if TASK_REWARDS in self.normalizers:
+            reward, task = rows_of(steps.reward), rows_of(steps.context["task"])
+            found[TASK_REWARDS] = self.normalizers[TASK_REWARDS].task_moments(reward, paid, task)
         return found
 
     def prime(self, steps: Steps, total: Callable[[Any], Any]) -> None:
@@ -103,7 +122,9 @@ class Reader:
 
         The mean comes first: the variance of 30,000 ± 1 would be lost in the squares of its values.
         """
-        new = {k: x for k, x in self.normalizers.items() if x.trainable and not x.count.numpy()}
+        new = {
+            k: x for k, x in self.normalizers.items() if x.trainable and not x.count.numpy().any()
+        }
         for name, (rows, deviation, _) in total(self.moments(steps)).items() if new else []:
             if name in new and _finite(deviation):
                 new[name].mean.assign(deviation / tf.maximum(rows, 1.0))

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from r2d2.data.episodes import Episode
+from r2d2.data.segment import Paid
 from r2d2.data.spec import Arrays
 from r2d2.envs.batch import Outcome
 from r2d2.pipeline.mixer import DEMO, Mixer
 from r2d2.pipeline.queue import Closed, SegmentQueue
 from r2d2.pipeline.rollout import RolloutSource
 from r2d2.pipeline.stage import Stager
+from r2d2.pipeline.team_stage import TeamStager
 
 _POLL_SECONDS = 0.2
 _NONE = np.zeros(0, np.int64)
@@ -39,7 +41,7 @@ class Feed:
         source: RolloutSource,
         segments: SegmentQueue,
         mixer: Mixer,
-        stager: Stager,
+        stager: Stager | TeamStager,
         clock: Callable[[], int],
         save_episode: Callable[[Episode], None],
     ) -> None:
@@ -48,7 +50,7 @@ class Feed:
         self._save_episode = save_episode
         self._outcomes: deque[Outcome] = deque()
         self.timings: deque[dict[str, float]] = deque()
-        self.rewards: deque[tuple[float, int, int]] = deque()  # From `SegmentSpec.rewards_paid`.
+        self.rewards: deque[Paid] = deque()
 
     def next(self, timeout: float) -> BatchInfo | None:
         if not self._source.in_process:  # Or the run would depend on its speed.

@@ -7,7 +7,7 @@ import numpy as np
 
 from r2d2.data.episodes import Episode
 from r2d2.data.spec import Arrays
-from r2d2.envs.batch import Outcome
+from r2d2.envs.batch import Directions, Outcome
 from r2d2.envs.failures import Failure
 
 
@@ -17,10 +17,12 @@ class PolicyWeights(NamedTuple):
     version: int  # The number of updates so far.
     weights: np.ndarray
     context: Arrays  # Each has a row for each environment of the run.
+    directions: Directions | None = None  # With tasks or controls.
+    opponent: tuple[int, np.ndarray] | None = None  # A version from the pool, and its weights.
 
 
 class Rollout(NamedTuple):
-    segments: Arrays  # Fewer than two for each of the actor's environments.
+    segments: Arrays  # At most one for each of the actor's environments.
     outcomes: list[Outcome]
     episodes: list[Episode]  # Whole ones, if log.episodes is on.
     seconds: dict[str, float]  # By phase.

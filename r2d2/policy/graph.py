@@ -35,6 +35,11 @@ class PolicyGraph:
     onnx: bytes | None = None
 
     @property
+    def members(self) -> dict[str, "PolicyGraph"]:
+        """As a Team has them."""
+        return {self.env.policy: self}
+
+    @property
     def state_size(self) -> int:
         return self.inputs["state.core"].shape[0] if "state.core" in self.inputs else 0
 
@@ -42,6 +47,7 @@ class PolicyGraph:
     def recorded(self) -> dict[str, Field]:
         """The fields that acting adds to a segment's rows."""
         extras = {name: field for name, field in self.outputs.items() if name.startswith("extras.")}
+        extras |= {"context.task": Field((), "float32")} if self.env.tasks else {}
         return extras | {f"context.{x}": self.inputs[context_input(x)] for x in self.context}
 
     def evaluated(self, envs: int) -> Arrays:

@@ -32,6 +32,9 @@ class Stepper:
         self._actions = [leaf.name("env_action") for leaf in graph.env.actions]
         self._no_state = np.zeros((envs, 0), np.float32)
 
+    def set_weights(self, flat: np.ndarray) -> None:
+        self._runtime.set_weights(flat)
+
     def core_state(self, which: np.ndarray | None = None) -> np.ndarray:
         """The recurrent state before the next step."""
         state = self._inputs.get("state.core", self._no_state)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.team import Graph
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.messages import Writes
@@ -14,9 +14,7 @@ from r2d2.system.messages import Writes
 class Best:
     """A score can rise in every round, so it waits in memory for the next report."""
 
-    def __init__(
-        self, folder: RunFolder, graph: PolicyGraph, files: dict[str, bytes], kind: str
-    ) -> None:
+    def __init__(self, folder: RunFolder, graph: Graph, files: dict[str, bytes], kind: str) -> None:
         """`kind` is the metric that scores. One of another kind is no measure for it."""
         self._folder, self._graph, self._files, self._kind = folder, graph, files, kind
         path = checkpoints.best_of(folder.root)

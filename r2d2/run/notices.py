@@ -26,6 +26,9 @@ def notices(request: Request) -> Iterator[str]:
         yield f"Chosen for a run of this length: {text}."
     if env.normalize_rewards and env.reward_scale != 1 and not env.reward_clip:
         yield "env.reward_scale has no effect, as env.normalize_rewards takes the unit out."
+    scores = [task.get("score", env.ladder_score) for task in env.tasks.values()]
+    if env.curriculum == "ladder" and None in scores[:-1]:
+        yield "Without env.ladder_score, a task is passed when its return has stopped rising."
     rate, limit = config.optimizer.learning_rate, getattr(config.stop, config.clock)
     if isinstance(rate, Schedule) and rate.steps and not rate.end and (limit or 2**63) > rate.steps:
         problem = (

@@ -45,8 +45,10 @@ class Outputs:
         self._writes, self._began_at = Writes(), progress.record() if request.resumed else None
         self.best = Best(folder, assembly.graph, self._files, progress.score_name)
         stack.callback(self.best.close)
+        specs = [own.env for own in assembly.graph.members.values()]
+        discrete, rivals = not any(spec.continuous for spec in specs), specs[0].competitive
         self._sinks: dict[str, Any] = {
-            "warnings": Health(config, not assembly.graph.env.continuous),
+            "warnings": Health(config, discrete, progress.score_name if rivals else "train_return"),
             self._shown(folder.metrics): JsonlSink(folder.metrics, progress.seconds),
             self._shown(folder.tensorboard): TensorBoardSink(
                 folder.tensorboard, config.clock, progress.clock, text, graph
@@ -75,13 +77,13 @@ class Outputs:
         """Copies the learner's state, for any thread to write."""
         settings, folder = self._config.checkpoint, self._folder.checkpoints
         progress, arrays = self._learner.progress.save(), self._learner.state.save()
-
+        coaches = self._learner.coaches.save()
         self.best.save()
 
         def write(ranks: list[RankState]) -> bool:
-            content = checkpoints.Checkpoint(
-                progress, arrays, self._files | trees.to_files("ranks", ranks)
-            )
+            files = self._files | trees.to_files("ranks", ranks)
+            files |= trees.to_files("coaches", coaches) if coaches else {}
+            content = checkpoints.Checkpoint(progress, arrays, files)
             with self._writes.to(self._shown(folder)):
                 self._folder.make_again()
                 checkpoints.save(folder, content, settings.keep, settings.keep_every_hours)

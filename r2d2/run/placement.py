@@ -13,6 +13,7 @@ from r2d2.actor.pool import Pool
 from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.settings import Config
 from r2d2.envs.choose import make_batch
+from r2d2.envs.game import NotForGames
 from r2d2.run.plan import Plan, actors_for, is_serial, make_plan, uses_ray
 from r2d2.system.device import choose_device, cores_per_rank, shared_gpus
 from r2d2.system.errors import InputError
@@ -48,6 +49,7 @@ def place(
     if checked:
         group.from_first(lambda: _check_own_code(config))
         private = start_ray()
+    spare = max(0, cores - 1 - len(plan.actors)) * (not config.ray.address)
     assignment = partial(
         Assignment,
         config.env,
@@ -56,9 +58,9 @@ def place(
         start=start,
         lockstep=config.actors.lockstep,
         stagger=config.actors.stagger,
-        spare_cores=None
-        if serial
-        else max(0, cores - 1 - len(plan.actors)) * (not config.ray.address),
+        spare_cores=None if serial else spare,
+        players=config.players,
+        by_player=not config.actors.envs,
         device=plan.inference_device,
         gpu=plan.actors_gpu,
     )
@@ -67,7 +69,8 @@ def place(
     if group.rank == 0:
         episodes = config.eval.episodes if evaluates else config.log.window
         indices = range(plan.total_envs, plan.total_envs + config.actors.evaluated_at_once)
-        evaluator = partial(Evaluator, config.env, config.eval, indices[:episodes])
+        judged = config.env, config.eval, indices[:episodes]
+        evaluator = partial(Evaluator, *judged, policies=config.players.policies)
     if serial:
         local = LocalActors(assignments[0], evaluator, evaluates)
         return Placement(plan, stack.enter_context(contextlib.closing(local)))
@@ -88,10 +91,13 @@ def _start_ray(workers: int, group: Group, stack: contextlib.ExitStack) -> Priva
 
 def _check_own_code(config: Config) -> None:
     """Builds the agent and traces its acting. The spaces come from a process that then ends."""
-    from r2d2.learner.state import LearnerState
+    from r2d2.learner.team import make_state
     from r2d2.learner.trace import trace_policy
 
-    apart = dataclasses.replace(config.env, processes=True)
-    with contextlib.closing(make_batch(apart, [0], 0)) as envs:
-        spec = envs.spec
-    trace_policy(LearnerState(config, spec, "CPU:0").acting_agent(), config.env)
+    try:
+        envs = make_batch(dataclasses.replace(config.env, processes=True), [0], 0)
+    except NotForGames:
+        envs = make_batch(config.env, [0], 0, policies=config.players.policies)
+    envs.close()
+    for state in make_state(config, envs.specs, "CPU:0").members.values():
+        trace_policy(state.acting_agent(), config.env)

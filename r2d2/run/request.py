@@ -18,6 +18,7 @@ from r2d2.run.resume import Origin, check_settings
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError
+from r2d2.system.imports import names_code
 
 _PACKAGES = ("r2d2", "tensorflow", "keras", "ray", "gymnasium", "numpy", "onnxruntime", "horovod")
 
@@ -35,8 +36,17 @@ class Request(NamedTuple):
 
 def check_environment(config: Config) -> Iterable[tuple[str, str]]:
     from r2d2.envs.make import problems_of
+    from r2d2.policy.script import Script
 
-    return problems_of(config.env)
+    yield from problems_of(config.env)
+    try:
+        against = config.eval.opponent(False)
+        if against and names_code(against):
+            Script(against)
+        elif against and against != "random":
+            checkpoints.open_any(Path(against), lambda text: None)
+    except InputError as error:
+        yield "eval.against", f"eval.against: {error}"
 
 
 def checked_config(source: ConfigSource, overrides: Overrides) -> Config:

@@ -1,13 +1,13 @@
 """What a resumed run takes from its checkpoint, and which changes that state cannot take."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2.config.settings import Config, by_dotted_key
-from r2d2.data.spec import EnvSpec
+from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.learner.progress import confirmed_score, limit_reached
+from r2d2.policy.team import Team, open_graph, under
 from r2d2.storage import checkpoints, trees
 from r2d2.system.errors import InputError
 
@@ -21,6 +21,7 @@ _FIXED = (
     "env.normalize_images",
     "env.normalize_rewards",
     "env.reading",
+    "players.policies",
     "network.",
     "auxiliary.cells",
     "curiosity.kind",
@@ -39,6 +40,7 @@ _SHAPE_SPACES = (
     "env.id",
     "env.kwargs",
     "env.wrappers",
+    "env.tasks",
     "env.mask_key",
     "env.find_masks",
     "env.text_bytes",
@@ -54,6 +56,7 @@ class Origin(NamedTuple):
     progress: dict[str, Any] | None = None
     ranks: tuple[dict[str, Any] | None, ...] = ()
     replay_shrinks: bool = False
+    coaches: dict[str, Any] | None = None
     root: Path = Path()  # The folder as this process reaches it.
 
     @classmethod
@@ -63,7 +66,9 @@ class Origin(NamedTuple):
         if checkpoint is None:
             return cls(folder, start)
         shrinks = config.replay.capacity < _flat(checkpoint)["replay.capacity"]
-        return cls(folder, start, checkpoint.progress, tuple(_ranks(checkpoint)), shrinks)
+        files = checkpoint.files
+        coaches = trees.from_files("coaches", files) if "coaches.json" in files else None
+        return cls(folder, start, checkpoint.progress, tuple(_ranks(checkpoint)), shrinks, coaches)
 
 
 def is_fixed(key: str, replayed: bool, values: Sequence[Any] = ()) -> bool:
@@ -102,15 +107,9 @@ def finished_by(checkpoint: checkpoints.Checkpoint, config: Config) -> str | Non
 
 def check_spaces(checkpoint: checkpoints.Checkpoint, config: Config, env: EnvSpec) -> None:
     def shapes(spec: EnvSpec) -> str:
-        fields = spec.observation_fields() | spec.action_fields()
-        about = [f"{name} {field.describe()}" for name, field in fields.items()]
-        # The network reads whole numbers by their bounds, and acts by them.
-        whole = {x.name("observation"): x for x in spec.observations if "float" not in x.dtype}
-        for name, leaf in (whole | {x.name("action"): x for x in spec.actions}).items():
-            about.append(f"{name} from {list(leaf.low)} to {list(leaf.high)}")
-        return ", ".join(about + [f"options {spec.choices}"] * bool(spec.choices))
+        return spec.outline() + f", tasks {list(spec.tasks)}" * bool(spec.tasks)
 
-    stored = stored_spec(checkpoint)
+    stored = policy_in(checkpoint, env.policy)[1]
     if shapes(stored) != shapes(env):
         changed = [key for key in changes(checkpoint, config) if key in _SHAPE_SPACES]
         raise InputError(
@@ -119,8 +118,17 @@ def check_spaces(checkpoint: checkpoints.Checkpoint, config: Config, env: EnvSpe
         )
 
 
-def stored_spec(checkpoint: checkpoints.Checkpoint) -> EnvSpec:
-    return EnvSpec.from_dict(json.loads(checkpoint.files["policy.json"])["env"])
+def policy_in(checkpoint: checkpoints.Checkpoint, policy: str) -> tuple[Arrays, EnvSpec]:
+    """The variables and spaces of the one with this name, or of the only one."""
+    graph = open_graph(checkpoint.files)
+    if not isinstance(graph, Team):
+        return checkpoint.arrays, graph.env
+    if policy not in graph.members:
+        raise InputError(
+            f"That run has the policies {', '.join(graph.members)}, and no {policy or 'single one'}"
+            ". Use its names in players.policies."
+        )
+    return under(policy, checkpoint.arrays), graph.members[policy].env
 
 
 def _ranks(checkpoint: checkpoints.Checkpoint) -> list[dict[str, Any] | None]:

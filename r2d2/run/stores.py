@@ -17,7 +17,7 @@ from r2d2.data.datasets import describe, read_episodes
 from r2d2.data.episodes import Episode
 from r2d2.data.segment import SegmentSpec
 from r2d2.pipeline.mixer import Stores
-from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.team import Graph
 from r2d2.replay.archive import Archive
 from r2d2.replay.reshard import restore_replay
 from r2d2.replay.store import ReplayBuffer, blocks_needed, bytes_needed
@@ -51,7 +51,7 @@ def make_stores(
     origin: Origin,
     seed: int,
     spec: SegmentSpec,
-    graph: PolicyGraph,
+    graph: Graph,
     probe: Probe,
     stack: contextlib.ExitStack,
 ) -> tuple[Stores, ReplayBuffer | None]:
@@ -59,7 +59,8 @@ def make_stores(
     stores, held_out = Stores(min_fill=plan.min_fill), None
     read = partial(_episodes, config.env, config.demos.preprocessed, spec, group, set())
     if config.uses_replay:
-        size = replay_size(spec, plan.replay_steps, plan.envs, probe.packed_row_bytes)
+        streams = plan.envs * max(1, sum(len(own.players) for own in probe.specs.values()))
+        size = replay_size(spec, plan.replay_steps, streams, probe.packed_row_bytes)
         # Weights, a target network and two optimizer slots, and the policy graph in two forms.
         saved_bytes = 16 * graph.size + 2 * len(graph.graph_def)
         stores.replay, stores.archive = _replay(

@@ -15,7 +15,7 @@ from r2d2.run.branch import branch
 from r2d2.run.notices import changed, notices
 from r2d2.run.ranks import agree_on, join
 from r2d2.run.request import Request, read_request
-from r2d2.run.resume import check_spaces, finished_by, stored_spec
+from r2d2.run.resume import check_spaces, finished_by, policy_in
 from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text
 from r2d2.storage.run_folder import RunFolder
@@ -25,7 +25,7 @@ from r2d2.system.messages import say
 from r2d2.system.signals import Signals, exception_for
 
 if TYPE_CHECKING:
-    from r2d2.learner.state import LearnerState
+    from r2d2.learner.team import State
 
 
 def train(
@@ -129,15 +129,17 @@ def _summary_if_finished(request: Request) -> dict[str, Any] | None:
     return summary
 
 
-def _restore(request: Request | None, state: "LearnerState") -> None:
+def _restore(request: Request | None, state: "State") -> None:
     from r2d2.learner.transfer import transfer
 
     assert request
     config, resumed, initial = request.config, request.resumed, request.initial
+    for name, own in state.members.items():
+        if resumed:
+            check_spaces(resumed, config, own.agent.env)
+        elif initial:
+            say(transfer(own, *policy_in(initial, name), config.init.parts).describe())
+        if own.frozen:
+            say(f"Frozen: {', '.join(own.frozen)}.")
     if resumed:
-        check_spaces(resumed, config, state.agent.env)
         state.restore(resumed.arrays)
-    elif initial:
-        say(transfer(state, initial.arrays, stored_spec(initial), config.init.parts).describe())
-    if state.frozen:
-        say(f"Frozen: {', '.join(state.frozen)}.")

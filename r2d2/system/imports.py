@@ -64,3 +64,9 @@ def anchor(path: str, folder: Path) -> str:
     if not where.endswith(".py"):
         return path
     return f"{(folder / Path(where).expanduser()).resolve()}:{name}"
+
+
+def names_code(text: str) -> bool:
+    """Whether it is `file.py:name` or `module:name`, and not a folder."""
+    where, _, name = text.rpartition(":")
+    return name.isidentifier() and (where.endswith(".py") or where.replace(".", "").isidentifier())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from r2d2.actor.actor import Assignment, make_actor
-from r2d2.config.settings import EnvSettings, LearnerSettings
+from r2d2.config.settings import Config, LearnerSettings
 from r2d2.data.random_actions import RandomActions
 from r2d2.envs.choose import make_batch
 from r2d2.policy.runtime import make_runtime
@@ -51,7 +51,9 @@ def learner(
 ) -> dict[str, float]:
     """On a batch that is already on the device."""
     stager, step, mixed = parts.stager, parts.learner.step, parts.stager.latest
-    speed = _speed(lambda: bool(step()), seconds, group, lambda: stager.stage(mixed))
+    speed = _speed(
+        lambda: bool(step.launch().result()), seconds, group, lambda: stager.stage(mixed)
+    )
     updates = speed.rate / group.size
     result = {
         "learner_alone": updates * steps_per_update,
@@ -60,9 +62,12 @@ def learner(
         "cpu_seconds_per_step_learner": speed.cpu_seconds * group.size / (steps_per_update or 1),
     }
     if group.size > 1:
-        size = sum(weight.numpy().size for weight in parts.learner.state.updater.weights)
+        states = parts.learner.state.members.values()
+        size = sum(weight.numpy().size for own in states for weight in own.updater.weights)
         wire = tf.float16 if settings.compression == "fp16" else tf.float32
-        with tf.device(stager.device):  # The collectives of a pass, with nothing between them.
+        with tf.device(
+            parts.learner.state.updates.device
+        ):  # The collectives of a pass, with nothing between them.
             tensors = [tf.zeros([size], wire), tf.zeros([len(step.names)])]
             reduce = tf.function(lambda: [group.sum_tensor(tf.identity(x)) for x in tensors])
             reduce()
@@ -74,33 +79,38 @@ def learner(
 
 
 def actor(
-    env: EnvSettings, plan: Plan, parts: Assembly, seconds: float, group: Group
+    config: Config, plan: Plan, parts: Assembly, seconds: float, group: Group
 ) -> dict[str, float]:
     """For one actor on each rank, in the learner's process."""
-    spec = parts.stager.spec
+    spec, env, by_player = parts.stager.spec, config.env, not config.actors.envs
+    graph = next(iter(parts.graph.members.values()))
     newest = parts.learner.publisher.snapshot(0, 2 * plan.total_envs)
     # Indices after the run's own, whose simulators still hold their ports.
     own = plan.actors[0]
     indices = range(own.start + plan.total_envs, own.stop + plan.total_envs, own.step)
-    with contextlib.closing(make_batch(env, indices, 0)) as envs:
+    envs = make_batch(env, indices, 0, policies=config.players.policies, by_player=by_player)
+    with contextlib.closing(envs):
+        envs.expect([own.env for own in parts.graph.members.values()])
+        policies = {name: RandomActions(own, 0) for name, own in envs.specs.items()}
         row = envs.reset(list(indices))
-        actions = [RandomActions(spec.env, seed).step(row)[0] for seed in range(spec.stride)]
-        policy, varies = RandomActions(spec.env, 0), spec.env.mask or env.processes
+        actions = [policies[envs.policy].step(row)[0] for _ in range(spec.stride)]
+        varies = spec.env.mask or envs.which is not None
 
         def simulate() -> float:
             nonlocal row
             steps = 0
             for chosen in actions:
-                row = envs.step(policy.step(row)[0] if varies else chosen)
+                row = envs.step(policies[envs.policy].step(row)[0] if varies else chosen)
                 steps += int((~row["first"]).sum())
             return steps
 
         simulating = _speed(simulate, seconds / 2, group)
-    runtime = make_runtime(parts.graph)
-    runtime.set_weights(newest.weights)
-    inputs = {name: field.zeros(len(own)) for name, field in parts.graph.inputs.items()}
+    runtime = make_runtime(graph)
+    runtime.set_weights(newest.weights[: graph.size])
+    inputs = {name: field.zeros(len(own)) for name, field in graph.inputs.items()}
     inferring = _speed(lambda: len(own) * bool(runtime.run(inputs)), seconds / 2, group)
-    with contextlib.closing(make_actor(Assignment(env, indices, 0))) as whole:
+    assignment = Assignment(env, indices, 0, players=config.players, by_player=by_player)
+    with contextlib.closing(make_actor(assignment)) as whole:
         whole.start(parts.graph, spec)
         whole.adopt(newest)
         acting = _speed(lambda: spec.steps_taken(whole.rollout().segments), seconds / 2, group)

@@ -8,8 +8,8 @@ from r2d2.config.settings import Config
 from r2d2.data.datasets import read_episodes
 from r2d2.data.segment import SegmentSpec
 from r2d2.learner.publisher import Publisher
-from r2d2.learner.state import LearnerState
-from r2d2.learner.trace import acting_graph
+from r2d2.learner.team import make_state
+from r2d2.run import players, policies
 from r2d2.run.plan import Plan, uses_ray
 from r2d2.run.stores import replay_size
 from r2d2.system import machine
@@ -23,13 +23,13 @@ _LEARNER_BYTES, _RAY_BYTES, _ACTOR_BYTES = 1.0e9, 0.3e9, 0.15e9
 
 def dry_run(config: Config, group: Group, plan: Plan) -> str:
     lines: list[str] = []
-    with contextlib.closing(
-        make_actor(Assignment(config.env, range(group.rank, group.rank + 1), 0))
-    ) as actor:
+    indices = range(group.rank, group.rank + 1)
+    assignment = Assignment(config.env, indices, 0, players=config.players)
+    with contextlib.closing(make_actor(assignment)) as actor:
         probe = actor.probe(config.sequence.period)
-        state = LearnerState(config, probe.spec, "CPU:0")
-        graph = acting_graph(state.acting_agent(), config.env, config.actors.runtime, lines.append)
-        spec = SegmentSpec.of(graph, config.sequence, config.env.reward_smoothing)
+        state = make_state(config, players.settle(config, probe.specs, lines.append)[0], "CPU:0")
+        graph = policies.trace(config, state, lines.append)
+        spec = policies.segment_spec(config, graph)
         actor.start(graph, spec)
         actor.adopt(Publisher(state, graph, group.size).snapshot(0))
         rollouts = [actor.rollout() for _ in range(-(-_TRIAL_STEPS // spec.stride))]

@@ -10,11 +10,12 @@ from r2d2.config.load import load_without_agent
 from r2d2.config.settings import Config
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy import Policy
+from r2d2.policy.team import Graph, open_graph, weights_by_policy
 from r2d2.storage import checkpoints
 from r2d2.system.errors import InputError
 from r2d2.system.messages import say
 
-_SECTIONS = ("env", "eval", "actors")
+_SECTIONS = ("env", "players", "eval", "actors")
 _PLAYED_WITH = ("env.", "eval.", "actors.envs")
 _IN_THE_POLICY = {"eval.every", "env.frame_stack", "env.reading", "env.critic_keys"}
 _IN_THE_POLICY |= {f"env.normalize_{name}" for name in ("observations", "images", "rewards")}
@@ -22,10 +23,20 @@ _IN_THE_POLICY |= {f"env.reward_{name}" for name in ("scale", "clip", "smoothing
 
 
 class Trained(NamedTuple):
-    config: Config  # Only its env, eval and actors sections are the run's.
-    graph: PolicyGraph
+    config: Config  # Only its env, players, eval and actors sections are the run's.
+    graph: Graph
     weights: np.ndarray
     label: str
+
+    def one(self, policy: str | None, option: str) -> tuple[PolicyGraph, np.ndarray]:
+        """The graph and weights of the policy with this name, or of the only one."""
+        members = self.graph.members
+        name = next(iter(members)) if policy is None and len(members) == 1 else policy
+        if name is None or name not in members:
+            wanted = "single policy" if name is None else f"policy {name!r}"
+            fix = f"Give {option} one of {', '.join(members)}" if all(members) else f"Drop {option}"
+            raise InputError(f"The run has no {wanted}. {fix}.")
+        return members[name], weights_by_policy(self.graph, self.weights)[name]
 
 
 def open_trained(path: str | Path, overrides: layers.Overrides = (), best: bool = False) -> Trained:
@@ -38,7 +49,7 @@ def open_trained(path: str | Path, overrides: layers.Overrides = (), best: bool 
     checkpoint = checkpoints.open_any(Path(path), say, best)
     stored = checkpoints.stored_settings(checkpoint)
     acting = {name: stored[name] for name in _SECTIONS}
-    graph = PolicyGraph.from_files(checkpoint.files)
+    graph = open_graph(checkpoint.files)
     name = stored["agent"]["name"].rpartition(":")[2]
     label = f"{name} after {checkpoint.progress['updates']} updates"
     config = load_without_agent(acting, overrides)
@@ -46,21 +57,29 @@ def open_trained(path: str | Path, overrides: layers.Overrides = (), best: bool 
 
 
 def load_policy(
-    path: str | Path, greedy: bool | None = None, seed: int | None = None, best: bool = False
+    path: str | Path,
+    greedy: bool | None = None,
+    seed: int | None = None,
+    best: bool = False,
+    policy: str | None = None,
 ) -> Policy:
     """The policy of a run's newest checkpoint, of its best, or of the checkpoint at `path`.
 
-    It acts as in `r2d2 eval`: by the run's eval.greedy, unless `greedy` is given.
+    It acts as in `r2d2 eval`: by the run's eval.greedy, unless `greedy` is given. `policy`
+    names one of players.policies.
     """
     trained = open_trained(path, best=best)
     greedy = trained.config.eval.greedy if greedy is None else greedy
-    return Policy(trained.graph, trained.weights, trained.config.env.mask_key, greedy, seed)
+    return Policy(*trained.one(policy, "policy="), trained.config.env.mask_key, greedy, seed)
 
 
 def stated(overrides: layers.Overrides, key: str, given: int | None, flag: str) -> int | None:
     """A number that both a setting and an argument can give."""
     own = {x.key: x.value for x in layers.from_overrides(overrides, []) if x.key == key}
-    value = getattr(load_without_agent({"env.id": "any"}, own).eval, key[5:]) if own else given
-    if given is not None and value != given:
+    checked = own or {key: given}
+    value = None
+    if own or given is not None:
+        value = getattr(load_without_agent({"env.id": "any"}, checked).eval, key[5:])
+    if own and given is not None and value != given:
         raise InputError(f"{key} is {value}, but {flag} is {given}. Give only one of them.")
     return value

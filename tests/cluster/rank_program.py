@@ -32,6 +32,7 @@ AGENTS = {
 }
 REPLAYING = toy("CartPole-v1", agent__name="r2d2", stop__env_steps=2000, replay__min_fill=240)
 REPLAYING |= {"log.every_seconds": 0, "network.core": "none"}
+REPLAYING |= {"agent.epsilon": 1}  # So that episodes, whose last rows are no steps, are as long.
 
 
 def settings_of(agent):

@@ -90,7 +90,10 @@ def test_simulators_actors_and_the_store_are_restarted_and_a_kill_leaves_nothing
 
 
 def test_a_crash_that_always_repeats_ends_the_run_with_its_traceback():
-    arguments = overrides(settings("step-segfault-always") | {"env.max_failures": 2})
+    no_trial_steps = {"env.find_masks": False, "env.processes": False}
+    arguments = overrides(
+        settings("step-segfault-always") | no_trial_steps | {"env.max_failures": 2}
+    )
     done = r2d2("train", *arguments, "--run-dir", "a", code=1, prefix=loopback_only())
     assert "failed 2 times in a row" in done.stderr and "in suffer" in done.stderr
     assert summary("a")["stopped_by"] == "error"

@@ -1,0 +1,144 @@
+"""Those who take a game's other seats and are not trained, and who sits where."""
+
+import itertools
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from r2d2.data import codec
+from r2d2.data.random_actions import RandomActions
+from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.envs.game import Turn
+from r2d2.envs.game_batch import GameBatch, Match
+from r2d2.envs.game_spec import encode
+from r2d2.policy.runtime import make_runtime
+from r2d2.policy.script import Script
+from r2d2.policy.team import Graph, make_stepper, open_graph
+from r2d2.storage import checkpoints
+from r2d2.system.errors import InputError
+from r2d2.system.imports import names_code
+from r2d2.system.messages import say
+
+
+class _Opponent:
+    version: int | None = None
+
+    def __init__(self, envs: GameBatch) -> None:
+        self._mask_key = envs.settings.mask_key
+        self._specs = {seat: envs.specs[name] for seat, name in envs.policy_of.items()}
+
+    def act(self, streams: Sequence[int], turns: Sequence[Turn]) -> Sequence[Any]:
+        actions: dict[int, Any] = {}
+        specs = {spec.policy: spec for spec in (self._specs[turn.seat] for turn in turns)}
+        for spec in specs.values():
+            own = {x: t for x, t in zip(streams, turns, strict=True) if self._specs[t.seat] is spec}
+            row = encode(spec, list(own.values()), self._mask_key)
+            chosen = codec.split_actions(spec, self._choose(spec, row, own))
+            actions.update(zip(own, chosen, strict=True))
+        return [actions[stream] for stream in streams]
+
+    def _choose(self, spec: EnvSpec, row: Arrays, turns: dict[int, Turn]) -> list[np.ndarray]:
+        raise NotImplementedError
+
+
+class Random(_Opponent):
+    def __init__(self, envs: GameBatch, seed: int) -> None:
+        super().__init__(envs)
+        self._policies = {
+            name: RandomActions(spec, seed + index)
+            for index, (name, spec) in enumerate(envs.specs.items())
+        }
+
+    def _choose(self, spec: EnvSpec, row: Arrays, turns: dict[int, Turn]) -> list[np.ndarray]:
+        return self._policies[spec.policy].step(row)[0]
+
+
+class Scripted(_Opponent):
+    def __init__(self, envs: GameBatch, path: str) -> None:
+        super().__init__(envs)
+        self._script = Script(path)
+
+    def _choose(self, spec: EnvSpec, row: Arrays, turns: dict[int, Turn]) -> list[np.ndarray]:
+        actions = [
+            self._script.act(stream, x.first, x.observation, reward=x.reward, info=x.info)
+            for stream, x in turns.items()
+        ]
+        return self._script.columns(spec, actions, row.get("mask"))
+
+
+class Frozen(_Opponent):
+    """Its weights never change, so a game that it has begun ends with the same."""
+
+    def __init__(
+        self, envs: GameBatch, graph: Graph, weights: np.ndarray, seed: int, greedy: bool = False
+    ) -> None:
+        super().__init__(envs)
+        specs = {x: own.env for own in graph.members.values() for x in own.env.players}
+        for seat, player in enumerate(envs.players):
+            ours = self._specs[seat].for_policy().outline()
+            if player not in specs or specs[player].for_policy().outline() != ours:
+                raise InputError(f"The opponent was not trained as {player}, with {ours}.")
+        shown = {name: own.env.for_policy() for name, own in graph.members.items()}
+        self._specs = {seat: shown[specs[x].policy] for seat, x in enumerate(envs.players)}
+        self._stepper = make_stepper(graph, make_runtime, envs.count, seed, envs.players, greedy)
+        self._stepper.set_weights(weights)
+        self._stepper.set_context(next(iter(graph.members.values())).evaluated(envs.count))
+
+    def _choose(self, spec: EnvSpec, row: Arrays, turns: dict[int, Turn]) -> list[np.ndarray]:
+        return self._stepper.step(row, np.array(list(turns)))[0]
+
+
+def named(against: str, envs: GameBatch, seed: int) -> _Opponent:
+    """As `eval.against` names it. A run plays as `r2d2 eval` would play it."""
+    if against == "random":
+        return Random(envs, seed)
+    if names_code(against):
+        return Scripted(envs, against)
+    checkpoint = checkpoints.open_any(Path(against), say)
+    graph, stored = open_graph(checkpoint.files), checkpoints.stored_settings(checkpoint)
+    return Frozen(envs, graph, graph.flatten(checkpoint.arrays), seed, stored["eval"]["greedy"])
+
+
+def sides(envs: GameBatch) -> list[Collection[int]]:
+    """The seats that we can have in a match: one policy's, or one of a shared policy's."""
+    if len(envs.players) < 2:
+        raise InputError(f"{envs.settings.id} has one player, and so no seat for an opponent.")
+    if len(envs.specs) == 1:
+        return [{seat} for seat in envs.policy_of]
+    return [{seat for seat, own in envs.policy_of.items() if own == name} for name in envs.specs]
+
+
+class InTurn:
+    """Every game is against one opponent, and we take each side equally often."""
+
+    def __init__(self, envs: GameBatch, opponent: _Opponent) -> None:
+        self._opponent, self._sides, self._games = opponent, sides(envs), envs.instances
+        self._played = Counter[int]()
+
+    def __call__(self, game: int) -> Match:
+        number = game + self._games * self._played[game]
+        self._played[game] += 1
+        return Match(self._opponent, self._sides[number % len(self._sides)])
+
+
+class FromPool:
+    """A share of the games is against the version that the learner has sent last."""
+
+    def __init__(self, envs: GameBatch, graph: Graph, share: float, seed: int) -> None:
+        self._envs, self._graph, self._share = envs, graph, share
+        self._random, self._sides = np.random.default_rng(seed), itertools.cycle(sides(envs))
+        self._opponent: Frozen | None = None
+
+    def adopt(self, version: int, weights: np.ndarray) -> None:
+        if self._opponent is None or self._opponent.version != version:
+            seed = int(self._random.integers(2**31))
+            self._opponent = Frozen(self._envs, self._graph, weights, seed)
+            self._opponent.version = version
+
+    def __call__(self, game: int) -> Match | None:
+        if self._opponent is None or self._random.random() >= self._share:
+            return None
+        return Match(self._opponent, next(self._sides))

@@ -1,0 +1,103 @@
+"""What each policy of a game sees and does, and whether its players are rivals."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from r2d2.config.players import assign
+from r2d2.config.settings import EnvSettings
+from r2d2.data import codec
+from r2d2.data.random_actions import RandomActions
+from r2d2.data.spaces import describe
+from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.envs.game import STATE, Turn
+from r2d2.envs.watchdog import pulse
+from r2d2.system.errors import InputError
+
+_TRIAL_GAMES, _TRIAL_SECONDS = 30, 1.0
+
+
+def describe_players(game: Any, settings: EnvSettings, state: Any = None) -> list[EnvSpec]:
+    """By seat. `state` is an example of the game's."""
+    private = tuple[Any, ...]()
+    if game.has_state:
+        settings = replace(settings, critic_keys=[x for x in settings.critic_keys if x != STATE])
+    if state is not None:
+        space = gym.spaces.Dict({STATE: gym.spaces.Box(-np.inf, np.inf, state.shape, np.float32)})
+        plain = replace(settings, critic_keys=[], observation_keys=[])
+        (leaf,) = describe(space, game.spaces[0][1], plain).observations
+        private = (replace(leaf, critic=True),)
+    stack = settings.frame_stack or 1
+    specs = [describe(seen, done, settings, False, stack) for seen, done in game.spaces]
+    return [replace(spec, observations=spec.observations + private) for spec in specs]
+
+
+def by_policy(
+    players: Sequence[str], specs: Sequence[EnvSpec], policies: dict[str, list[str]]
+) -> dict[str, EnvSpec]:
+    found = {}
+    for name, own in assign(players, policies).items():
+        first, *others = (specs[players.index(player)] for player in own)
+        for player, spec in zip(own[1:], others, strict=True):
+            if spec.outline() != first.outline():
+                raise InputError(
+                    f"{own[0]} and {player} share a policy, but their spaces differ: "
+                    f"{first.outline()}; and {spec.outline()}. Give each its own, as in "
+                    f"players.policies='{{one: [{own[0]}], other: [{player}]}}'"
+                )
+        found[name] = replace(first, policy=name, players=own)
+    return found
+
+
+def with_masks(spec: EnvSpec) -> EnvSpec:
+    """Those in `info`, unless the observation has them."""
+    return replace(spec, mask="info") if spec.choices and not spec.mask else spec
+
+
+def encode(spec: EnvSpec, turns: Sequence[Turn], mask_key: str | None) -> Arrays:
+    """A row of each turn."""
+    _, observations, infos, rewards, first, terminal, last, states = zip(*turns, strict=True)
+    row, shown = {}, spec
+    if states[0] is not None and (leaf := spec.observations[-1]).path == (STATE,) and leaf.critic:
+        row[leaf.name("observation")] = codec.column(states, leaf, "observation")
+        shown = replace(spec, observations=spec.observations[:-1])
+    if not np.isfinite(rewards).all():
+        raise codec.BadValue("reward is NaN or infinite")
+    row |= codec.encode_observations(shown, observations, infos, mask_key)
+    flags = {"first": first, "terminal": terminal, "last": last, "valid": [True] * len(turns)}
+    row["reward"] = np.array(rewards, np.float32)
+    return row | {name: np.array(x) for name, x in flags.items()}
+
+
+def try_out(game: Any, specs: Sequence[EnvSpec], mask_key: str | None) -> tuple[set[int], bool]:
+    """Plays at random. Gives the seats with masks in `info`, and whether the game is a contest."""
+    specs, masked, returns = list(map(with_masks, specs)), set[int](), list[list[float]]()
+    policies = [RandomActions(spec, seat) for seat, spec in enumerate(specs)]
+    turns, deadline = game.reset(seed=0)[0], time.monotonic() + _TRIAL_SECONDS
+    while len(returns) < _TRIAL_GAMES:
+        actions = {}
+        for turn in (turn for turn in turns if not turn.last):
+            masked |= {turn.seat} if mask_key in turn.info else set()
+            spec = specs[turn.seat]
+            columns, _ = policies[turn.seat].step(encode(spec, [turn], mask_key))
+            (actions[turn.seat],) = codec.split_actions(spec, columns)
+        if time.monotonic() > deadline:
+            break
+        returns += [game.totals] * game.over
+        with pulse.during("reset" if game.over else "step"):
+            turns = game.reset()[0] if game.over else game.step(actions)
+    return masked, len(specs) > 1 and _are_rivals(np.array(returns), game.turn_based)
+
+
+def _are_rivals(returns: np.ndarray, turn_based: bool) -> bool:
+    """`returns` is `[games, seats]`. Where they tell nothing, taking turns does."""
+    if not returns.any():
+        return turn_based
+    if (returns.max(1) > returns.min(1)).any() and np.allclose(returns.sum(1), 0):
+        return True
+    varied = returns[:, returns.std(0) > 0].T
+    return len(returns) >= 10 and len(varied) > 1 and bool(np.corrcoef(varied).min() < -0.7)
