@@ -1,5 +1,5 @@
 # One policy for the three players of MPE's simple_spread, with a critic that sees the whole state.
-env: {id: "mpe2.simple_spread_v3:parallel_env", critic_keys: [state]}
+env: {id: "mpe2.simple_spread_v4:parallel_env", critic_keys: [state]}
 agent: {name: ppo, discount: 0.9}
 network: {core: none}
 stop: {env_steps: 300_000}

@@ -5,8 +5,8 @@
 drop_secrets() {
     local name
     for name in $(compgen -e); do
-        case $name in
-            *TOKEN | *SECRET* | *PASSWORD* | *_KEY)
+        case $name=${!name} in
+            *TOKEN=* | *SECRET*=* | *PASSWORD*=* | *_KEY=* | *_KEY_ID=* | *=*://*:*@*)
                 echo "Not passing $name to the learners. Pass secrets as files." >&2
                 unset "$name"
                 ;;

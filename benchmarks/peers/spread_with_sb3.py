@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from mpe2 import simple_spread_v3
+from mpe2 import simple_spread_v4
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
@@ -20,7 +20,7 @@ class Games(VecEnv):
     """Each player of each game is an environment."""
 
     def __init__(self, count: int, seed: int) -> None:
-        self._games, self._seed = [simple_spread_v3.parallel_env() for _ in range(count)], seed
+        self._games, self._seed = [simple_spread_v4.parallel_env() for _ in range(count)], seed
         game = self._games[0]
         spaces = game.observation_space("agent_0"), game.action_space("agent_0")
         super().__init__(count * PLAYERS, *spaces)

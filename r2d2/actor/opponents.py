@@ -3,7 +3,6 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from r2d2.policy.runtime import make_runtime
 from r2d2.policy.script import Script
 from r2d2.policy.team import Graph, make_stepper, open_graph
 from r2d2.storage import checkpoints
+from r2d2.storage.remote import open_checkpoint
 from r2d2.system.errors import InputError
 from r2d2.system.imports import names_code
 from r2d2.system.messages import say
@@ -97,7 +97,7 @@ def named(against: str, envs: GameBatch, seed: int) -> _Opponent:
         return Random(envs, seed)
     if names_code(against):
         return Scripted(envs, against)
-    checkpoint = checkpoints.open_any(Path(against), say)
+    checkpoint = open_checkpoint(against, say)
     graph, stored = open_graph(checkpoint.files), checkpoints.stored_settings(checkpoint)
     return Frozen(envs, graph, graph.flatten(checkpoint.arrays), seed, stored["eval"]["greedy"])
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 CONFIG_HELP = "a YAML file or a preset; `r2d2 configs` lists the presets"
-RUN_HELP = "a run's folder, or one of its checkpoints"
+RUN_HELP = "a run's folder or mirror, or one of its checkpoints"
 
 
 def at_least(least: int, most: int = 2**63 - 1) -> Callable[[str], int]:

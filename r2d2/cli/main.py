@@ -17,6 +17,7 @@ COMMANDS = (
     "record",
     "export",
     "plot",
+    "compare",
     "stop",
     "configs",
     "doctor",

@@ -16,7 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.tools.plot import clock, curves, draw, find_runs
+    from r2d2.tools.plot import clock, curves, draw
+    from r2d2.tools.run_groups import find_runs
 
     checked_output(options.out, "--out")
     runs = find_runs(options.dirs)

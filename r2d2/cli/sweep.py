@@ -14,9 +14,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from r2d2.monitor.tables import as_text
     from r2d2.storage.atomic import replace_text
     from r2d2.sweep.runner import sweep
-    from r2d2.sweep.tables import as_csv, as_text, ranking, trial_row
+    from r2d2.sweep.tables import as_csv, ranking, trial_row
 
     folder = options.run_dir or Path("runs", f"sweep-{options.file.stem}")
     table = sweep(options.file, folder)

@@ -13,10 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--resume",
         metavar="DIR",
-        help="continue this run, or go back to this checkpoint in a new --run-dir",
+        help="continue this run; with --run-dir, also an older checkpoint or a mirror's URL",
     )
     parser.add_argument(
-        "--resume-or-start", action="store_true", help="continue if --run-dir holds a run"
+        "--resume-or-start",
+        action="store_true",
+        help="continue if --run-dir or the mirror has a run",
     )
 
 

@@ -50,9 +50,13 @@ class Setting(typing.NamedTuple):
             value = schedule(value)
         elif isinstance(value, dict) and "start" in value and self.kinds[0] in (int, float):
             raise InputError("is fixed when the run is built, so it cannot follow a schedule")
+        elif isinstance(value, list | tuple) and list[str] in self.kinds:
+            value = _convert(value, list[str])
         else:
             value = _convert(value, self.kinds[0])
-        if "choices" in self.rules and not (self.rules.get("imports") and ":" in value):
+        if "choices" in self.rules and isinstance(value, list):
+            value = list(dict.fromkeys(choice(item, self.rules["choices"]) for item in value))
+        elif "choices" in self.rules and not (self.rules.get("imports") and ":" in value):
             value = choice(value, self.rules["choices"])
         numbers = value if isinstance(value, list) else ends(value)
         for rule, (words, holds) in _BOUNDS.items():

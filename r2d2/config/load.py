@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,13 @@ from r2d2.config.terms import filled_in
 from r2d2.config.yaml_reader import plain
 from r2d2.system.errors import InputError, nearest
 from r2d2.system.imports import anchor, names_code
+from r2d2.system.urls import checked_url, is_url
 
 Check = Callable[[Config], Iterable[tuple[str, str]]]  # Gives keys and their problems.
 
 # The limit of a config that mentions none.
 DEFAULT_LIMITS = {"env_steps": 3_000_000, "updates": 5_000}
+_ON_DISK = ("demos.", "replay.")
 
 
 def load_config(
@@ -35,10 +38,13 @@ def load_config(
 
 
 def load_without_agent(
-    source: dict[str, Any], overrides: Overrides, check: Check = lambda config: ()
+    source: ConfigSource, overrides: Overrides, check: Check = lambda config: ()
 ) -> Config:
     """For a caller that reads only sections in which the agent has no say."""
-    return load_config(source | {"agent.name": "impala"}, overrides, check)
+    problems: list[str] = []
+    entries = layers.from_source({"agent.name": "impala"}, problems)
+    entries += layers.from_source(source, problems) + layers.from_overrides(overrides, problems)
+    return config_from(entries, problems, check)
 
 
 def config_from(
@@ -165,10 +171,19 @@ def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> N
     elif key == "eval.against" and value and names_code(value):
         value = anchor(value, entry.folder)
     elif value and (setting.rules.get("path") or key == "eval.against"):
-        value = str((entry.folder / Path(value).expanduser()).resolve())
+        place = partial(_placed, folder=entry.folder, remote=not key.startswith(_ON_DISK))
+        value = list(map(place, value)) if isinstance(value, list) else place(value)
     elif value and setting.rules.get("imports"):
         value = anchor(value, entry.folder)
     values[key] = value
+
+
+def _placed(path: str, folder: Path, remote: bool) -> str:
+    if not is_url(path):
+        return str((folder / Path(path).expanduser()).resolve())
+    if not remote:
+        raise InputError("must be on this host's disk. Copy it there")
+    return checked_url(path)
 
 
 def merge(weak: dict[str, Any], strong: dict[str, Any]) -> dict[str, Any]:

@@ -280,15 +280,21 @@ class ReplaySettings:
 
 @dataclass(frozen=True)
 class DemoSettings:
-    path: str | None = setting(None, "A Minari dataset, or `.npz` episodes.", path=True)
+    path: str | list[str] | None = setting(
+        None, "A Minari dataset or `.npz` episodes, or a list of such.", path=True
+    )
     ratio: Scalar = setting(
         0.0, "A segment's chance of being a demonstration; 1 trains offline.", least=0, most=1
     )
-    limit: int | None = setting(None, "Use only the first N episodes.", least=1)
+    limit: int | None = setting(None, "Use only the first N episodes of each.", least=1)
     validation: float = setting(0.0, "Share of episodes held out to validate.", least=0, most=0.9)
     preprocessed: bool = setting(
         False, "Vouch that the episodes had this run's wrappers and action repeat."
     )
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.path] if isinstance(self.path, str) else self.path or []
 
 
 @dataclass(frozen=True)
@@ -328,7 +334,7 @@ class FilterSettings:
 
 @dataclass(frozen=True)
 class InitSettings:
-    from_: str | None = setting(None, "A run or checkpoint whose weights to start from.", path=True)
+    from_: str | None = setting(None, "A run, checkpoint or mirror to start from.", path=True)
     parts: list[str] = setting([], "The network's parts to take from it; empty is all that fit.")
     freeze: list[str] = setting([], "The network's parts that training leaves as they are.")
 
@@ -368,6 +374,7 @@ class LogSettings:
     window: int = setting(100, "Episodes in the mean of train_return.", least=1)
     profile: int = setting(0, "Updates to trace for TensorBoard's profiler, once warm.", least=0)
     episodes: bool = setting(False, "Save each finished episode in the run's `episodes/`.")
+    trackers: list[str] = setting([], "Where else metrics go.", choices=("mlflow", "wandb"))
 
 
 @dataclass(frozen=True)
@@ -377,6 +384,8 @@ class CheckpointSettings:
     keep_every_hours: float | None = setting(
         6.0, "Keep one for good after each such span of training.", above=0
     )
+    mirror: str | None = setting(None, "An fsspec URL that gets a copy of the run.", path=True)
+    mirror_replay: bool = setting(True, "Copy replay there too.")
 
 
 @dataclass(frozen=True)

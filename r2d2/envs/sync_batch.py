@@ -95,6 +95,7 @@ class SyncBatch(LockstepBatch, SimulatedBatch):
             results.append(self._peeked.get(seed) or simulator.reset(seed))
             self._peeked = {}
         observations, infos = zip(*results, strict=True)
+        self._results = [(observation, 0.0, False, False, info) for observation, info in results]
         row = codec.encode_observations(self.spec, observations, infos, self.settings.mask_key)
         return row | self._task_field(range(self.count))
 
@@ -146,6 +147,10 @@ class SyncBatch(LockstepBatch, SimulatedBatch):
             except codec.BadValue as own:
                 return f"at step {step} of an episode: {own}"
         return super()._blame(error)
+
+    def latest(self, env: int) -> tuple[Any, dict[str, Any]]:
+        """The observation and `info` behind its newest row, as the environment gave them."""
+        return self._results[env][0], self._results[env][4] or {}
 
     def _last_info(self, env: int) -> dict[str, Any]:
         return self._results[env][4]

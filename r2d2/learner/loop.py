@@ -53,6 +53,7 @@ class Intervals(NamedTuple):
     report: float  # Seconds.
     checkpoint: float
     max_skips: int
+    save_at_once: bool = False  # A first checkpoint does not wait for its time.
 
 
 @dataclass
@@ -124,6 +125,7 @@ class Learner:
         self._meters = Meters(progress, self.feed, self.group)
         self._started = time.monotonic() - progress.seconds
         self._reported = self._saved = progress.seconds
+        self._saved -= self.intervals.checkpoint * self.intervals.save_at_once
         self._in_vain, self._failure_log = 0, FailureLog()
 
     @property

@@ -107,6 +107,7 @@ def assemble(
             config.log.every_seconds,
             config.checkpoint.every_seconds,
             config.learner.max_skips,
+            save_at_once=bool(config.checkpoint.mirror and not origin.progress),
         ),
     )
     state.schedules.follow(progress.clock)

@@ -2,11 +2,11 @@
 
 import contextlib
 import json
-import os
 import shutil
 from pathlib import Path
 
-from r2d2.storage import checkpoints, trees
+from r2d2.storage import checkpoints
+from r2d2.storage.atomic import share_file
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError
 
@@ -23,8 +23,7 @@ def branch(source: Path, run_dir: str | Path | None) -> Path:
         if new.holds_run or new.in_the_way():
             raise InputError(f"{new.path} is taken. Going back needs a new --run-dir.")
         checkpoints.save(new.checkpoints, checkpoint, keep=1)
-        shards = [x["replay"] for x in trees.from_files("ranks", checkpoint.files) if x]
-        names = [Path(chunk[0]).name for shard in shards if shard for chunk in shard["chunks"]]
+        names = checkpoints.replay_named(checkpoint.files["ranks.json"])
         for name in [name for name in names if (old.replay / name).exists()]:
             new.replay.mkdir(exist_ok=True)
             share_file(old.replay / name, new.replay / name)
@@ -34,11 +33,3 @@ def branch(source: Path, run_dir: str | Path | None) -> Path:
         new.starts_file.write_text(json.dumps(earlier))
         new.record_start(checkpoint.files["config.yaml"].decode(), last)
     return new.path
-
-
-def share_file(file: str | Path, to: str | Path) -> None:
-    """For one that never changes once it is written."""
-    try:
-        os.link(file, to)
-    except OSError:
-        shutil.copy2(file, to)

@@ -12,6 +12,7 @@ from r2d2.monitor.health import Health
 from r2d2.monitor.jsonl import JsonlSink, finite
 from r2d2.monitor.profile import Profile
 from r2d2.monitor.tensorboard import TensorBoardSink
+from r2d2.monitor.trackers import start_trackers
 from r2d2.run.assemble import Assembly
 from r2d2.run.best import Best
 from r2d2.run.request import Request
@@ -33,7 +34,7 @@ class Outputs:
     ) -> None:
         config, folder, learner = request.config, request.folder, assembly.learner
         self._config, self._folder, self._learner = config, folder, learner
-        self._callbacks, self._called_off = callbacks, False
+        self._callbacks, self._called_off, self._mirror = callbacks, False, request.mirror
         text, progress = yaml_reader.dump(config.to_dict()), learner.progress
         self._files = assembly.graph.to_files() | {"config.yaml": text.encode()}
         folder.record_start(text, request.start | {"updates": progress.counts["updates"]})
@@ -55,6 +56,10 @@ class Outputs:
             ),
             "to the display": display,
         }
+        self._trackers = start_trackers(config, folder, stack)
+        self._sinks |= self._trackers
+        if self._mirror:
+            self._mirror.update()
 
     def _shown(self, path: Path) -> str:
         return str(self._folder.path / path.name)
@@ -87,11 +92,15 @@ class Outputs:
             with self._writes.to(self._shown(folder)):
                 self._folder.make_again()
                 checkpoints.save(folder, content, settings.keep, settings.keep_every_hours)
+                if self._mirror:
+                    self._mirror.update()
                 return True
             return False
 
         return write
 
     def summarize(self, summary: dict[str, Any]) -> None:
+        for tracker in self._trackers.values():
+            tracker.summary = finite(summary)
         with self._writes.to(self._shown(self._folder.summary)):
             replace_text(self._folder.summary, json.dumps(finite(summary), indent=2) + "\n")

@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import importlib.metadata
+import importlib.util
 import platform
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -14,10 +15,13 @@ from r2d2.config.load import config_from, load_config
 from r2d2.config.settings import Config
 from r2d2.config.yaml_reader import plain, storable
 from r2d2.run import inherit
+from r2d2.run.mirrored import bring_back, start_mirror
 from r2d2.run.resume import Origin, check_settings
 from r2d2.storage import checkpoints
+from r2d2.storage.mirror import Mirror
+from r2d2.storage.remote import open_checkpoint
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError
+from r2d2.system.errors import InputError, missing_extra
 from r2d2.system.imports import names_code
 
 _PACKAGES = ("r2d2", "tensorflow", "keras", "ray", "gymnasium", "numpy", "onnxruntime", "horovod")
@@ -29,6 +33,7 @@ class Request(NamedTuple):
     resumed: checkpoints.Checkpoint | None
     initial: checkpoints.Checkpoint | None  # From init.from.
     start: dict[str, Any]  # For the folder's record of how each process began.
+    mirror: Mirror | None
 
     def origin(self) -> Origin:
         return Origin.of(self.folder.path, len(self.folder.starts()), self.resumed, self.config)
@@ -39,12 +44,14 @@ def check_environment(config: Config) -> Iterable[tuple[str, str]]:
     from r2d2.policy.script import Script
 
     yield from problems_of(config.env)
+    for name in (name for name in config.log.trackers if not importlib.util.find_spec(name)):
+        yield "log.trackers", str(missing_extra(f"log.trackers={name}", name))
     try:
         against = config.eval.opponent(False)
         if against and names_code(against):
             Script(against)
         elif against and against != "random":
-            checkpoints.open_any(Path(against), lambda text: None)
+            open_checkpoint(against, lambda text: None)
     except InputError as error:
         yield "eval.against", f"eval.against: {error}"
 
@@ -60,19 +67,31 @@ def read_request(
     resume: bool,
     stack: contextlib.ExitStack,
     say: Callable[[str], None],
+    url: str | None = None,
 ) -> Request:
-    """With `resume`, a run in `run_dir` goes on; if there is none, `source` starts one."""
+    """With `resume`, a run in `run_dir` goes on, or else the one at `url` or in its mirror.
+
+    If there is none, `source` starts one.
+    """
     folder = RunFolder(Path(run_dir)) if run_dir else None
     if resume and folder is None:
         raise InputError("Resuming needs the run's folder. Give --run-dir.")
+    problems: list[str] = []
+    entries = [] if source is None else layers.from_source(source, problems)
+    entries += layers.from_overrides({"checkpoint.mirror": url} if url else {}, problems)
+    entries += layers.from_overrides(overrides, problems)
+    mirrored = any(entry.key == "checkpoint.mirror" and entry.value for entry in entries)
+    if folder and resume and (url or (source is not None and mirrored and not folder.holds_run)):
+        known = url or config_from(entries, problems, check_environment).checkpoint.mirror
+        stack.callback(folder.release)
+        folder.claim()
+        if known:
+            bring_back(known, folder, bool(url), say)
     again = bool(folder and folder.holds_run and resume)
     if source is None and not again:
         raise InputError(
             f"{run_dir} holds no run to resume. Name a run's folder, or one in its checkpoints/."
         )
-    problems: list[str] = []
-    entries = [] if source is None else layers.from_source(source, problems)
-    entries += layers.from_overrides(overrides, problems)
     if folder and again:
         whole = source is not None
         config = inherit.continued(folder, entries, whole, problems, check_environment, say)
@@ -90,10 +109,13 @@ def read_request(
     if resumed:
         check_settings(resumed, config, source is not None)
     elif config.init.from_:
-        initial = checkpoints.open_any(Path(config.init.from_), say)
+        initial = open_checkpoint(config.init.from_, say)
         config = inherit.initialized(initial, entries, config, say)
     folder.hold()
-    return Request(config, folder, resumed, initial, start)
+    mirror = start_mirror(config, folder, start, say) if config.checkpoint.mirror else None
+    if mirror:
+        stack.callback(mirror.close)
+    return Request(config, folder, resumed, initial, start, mirror)
 
 
 def _newest_checkpoint(
@@ -126,10 +148,10 @@ def _describe_start(config: Config, overrides: Overrides, again: bool) -> dict[s
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[name] = importlib.metadata.version(name)
     prefill = None if again and config.replay.save else config.replay.prefill
-    paths = filter(None, [config.uses_demos and config.demos.path, prefill])
+    paths = filter(None, [*config.demos.paths * config.uses_demos, prefill])
     return {
         "time": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         "overrides": plain(overrides),
         "versions": versions,
-        "datasets": {path: fingerprint(Path(str(path))) for path in paths},
+        "datasets": {path: fingerprint(Path(path)) for path in paths},
     }

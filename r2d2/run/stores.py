@@ -108,7 +108,7 @@ def _replay(
         replay, chunks = make(), []
         if origin.ranks and group.rank == 0:
             say("No saved replay is read, so replay fills again.")
-        for index, episode in enumerate(read(settings.prefill) if settings.prefill else []):
+        for index, episode in enumerate(read([settings.prefill]) if settings.prefill else []):
             if index % group.size == group.rank:
                 replay.add(cut_episode(spec, episode.rows(spec.env), -1 - index))
     if not settings.save:
@@ -142,7 +142,7 @@ def _demos(
     read: Callable[..., Iterator[Episode]],
 ) -> tuple[ReplayBuffer, ReplayBuffer | None, int]:
     """The demonstrations to train on, those held out, and a digest. Every rank has them all."""
-    read = partial(read, settings.path, settings.limit)
+    read = partial(read, settings.paths, settings.limit)
     # Read twice, so that only one episode at a time is in memory uncompressed.
     lengths = np.array([len(episode.rewards) for episode in read()])
     held = np.zeros(len(lengths), bool)
@@ -175,16 +175,17 @@ def _episodes(
     spec: SegmentSpec,
     group: Group,
     told: set[str],
-    path: str,
+    paths: list[str],
     limit: int | None = None,
 ) -> Iterator[Episode]:
     """Only rank 0 reads the files."""
-    episodes = read_episodes(Path(path), spec.env, env, limit, vouched)
-    returns, steps = [], 0
-    while (episode := group.from_first(lambda: next(episodes, None))) is not None:
-        returns.append(episode.rewards.sum())
-        steps += len(episode.rewards)
-        yield episode
-    if group.rank == 0 and path not in told:
-        told.add(path)
-        say(describe(Path(path), returns, steps))
+    for path in paths:
+        episodes = read_episodes(Path(path), spec.env, env, limit, vouched)
+        returns, steps = [], 0
+        while (episode := group.from_first(partial(next, episodes, None))) is not None:
+            returns.append(episode.rewards.sum())
+            steps += len(episode.rewards)
+            yield episode
+        if group.rank == 0 and path not in told:
+            told.add(path)
+            say(describe(Path(path), returns, steps))

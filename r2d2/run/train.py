@@ -23,6 +23,7 @@ from r2d2.system import seeds
 from r2d2.system.errors import InputError
 from r2d2.system.messages import say
 from r2d2.system.signals import Signals, exception_for
+from r2d2.system.urls import is_url
 
 if TYPE_CHECKING:
     from r2d2.learner.team import State
@@ -40,7 +41,7 @@ def train(
     `config` is a preset's name, a YAML file or a mapping. `overrides` is a list of `key=value` or
     a mapping. Each callback gets every metrics record, and stops the run by returning True. With
     `resume`, a run that is already in `run_dir` goes on, and `config` may be None. `resume` may
-    also name an older checkpoint, which `run_dir` then goes on from.
+    also name an older checkpoint or a mirror's URL, which `run_dir` then goes on from.
     """
     overrides = overrides if isinstance(overrides, Mapping | str) else list(overrides)
     with contextlib.ExitStack() as stack:
@@ -53,10 +54,10 @@ def train(
 
         def first_rank_reads() -> tuple[Any, Any]:
             nonlocal request
-            folder = _folder_to_use(run_dir, resume)
-            request = read_request(
-                config, overrides, folder, bool(resume) or config is None, stack, say
-            )
+            url = str(resume) if is_url(resume) else None
+            folder = run_dir if url else _folder_to_use(run_dir, resume)
+            again = bool(resume) or config is None
+            request = read_request(config, overrides, folder, again, stack, say, url)
             finished = _summary_if_finished(request)
             for notice in [] if finished else notices(request):
                 say(notice)
@@ -91,6 +92,8 @@ def train(
             session, signals.deferred = Session(parts.learner, signals, outputs, origin), True
             placement.actors.interrupted = lambda: bool(session.signal) or session.asked_to_stop()
             summary = session.learn()
+        if request and request.mirror:
+            request.mirror.close()
         reason = summary["stopped_by"]
         quoted = shlex.quote(str(path))
         tell(f"Stopped by {reason}, and saved. Score it with: r2d2 eval {quoted}")

@@ -1,6 +1,7 @@
 """Writes that a kill or a power cut leaves either whole or undone."""
 
 import os
+import shutil
 from pathlib import Path
 
 
@@ -36,3 +37,11 @@ def append_whole(path: Path, data: bytes) -> None:
         except OSError:
             file.truncate(size)
             raise
+
+
+def share_file(file: str | Path, to: str | Path) -> None:
+    """For one that never changes once it is written."""
+    try:
+        os.link(file, to)
+    except OSError:
+        shutil.copy2(file, to)

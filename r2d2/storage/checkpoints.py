@@ -19,7 +19,7 @@ from r2d2.storage.atomic import move_synced, write_synced
 from r2d2.system.errors import InputError
 
 FORMAT = 2
-_MANIFEST, _ARRAYS = "checkpoint.json", "variables.npz"
+MANIFEST, _ARRAYS = "checkpoint.json", "variables.npz"
 
 
 class Checkpoint(NamedTuple):
@@ -58,19 +58,19 @@ def save(
     files = checkpoint.files | {_ARRAYS: arrays.getvalue()}
     sums = {name: zlib.crc32(data) for name, data in files.items()}
     manifest = {"format": FORMAT, "progress": checkpoint.progress, "crc32": sums}
-    for_good = {path: x["progress"]["seconds"] for path, x in _manifests(folder) if x["for_good"]}
-    spans = [max(for_good.values(), default=0), checkpoint.progress.get("seconds", 0)]
+    lasting = for_good(folder)
+    spans = [max(lasting.values(), default=0), checkpoint.progress.get("seconds", 0)]
     before, now = (seconds // (3600 * every_hours) if every_hours else 0 for seconds in spans)
     manifest["for_good"] = now > before
     number = _number(older[-1]) + 1 if older else 0
     path = folder / f"{number:06}-updates-{checkpoint.progress['updates']}"
     try:
-        for name, data in (files | {_MANIFEST: json.dumps(manifest).encode()}).items():
+        for name, data in (files | {MANIFEST: json.dumps(manifest).encode()}).items():
             write_synced(partial / name, data)
         move_synced(partial, path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    kept = {*listed(folder)[-keep:], best(folder) if keep_best else None, *for_good}
+    kept = {*listed(folder)[-keep:], best(folder) if keep_best else None, *lasting}
     for old in older:
         if old not in kept:
             old.rename(partial)  # Out of the list at once, so that it never shows half removed.
@@ -81,9 +81,20 @@ def save(
 def _manifests(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     for path in listed(folder):
         with contextlib.suppress(OSError, ValueError, TypeError):  # Damaged.
-            manifest = json.loads((path / _MANIFEST).read_text())
+            manifest = json.loads((path / MANIFEST).read_text())
             if {"progress", "for_good"} <= set(manifest):
                 yield path, manifest
+
+
+def for_good(folder: Path) -> dict[Path, float]:
+    """Those that are never removed, with the seconds of training before each."""
+    return {path: x["progress"]["seconds"] for path, x in _manifests(folder) if x["for_good"]}
+
+
+def replay_named(ranks_json: bytes) -> list[str]:
+    """The files in `replay/` that a checkpoint needs."""
+    shards = [rank["replay"] for rank in json.loads(ranks_json) if rank and rank["replay"]]
+    return [Path(chunk[0]).name for shard in shards for chunk in shard["chunks"]]
 
 
 def best(folder: Path) -> Path | None:
@@ -102,7 +113,7 @@ def progress_of(path: Path) -> dict[str, Any]:
 
 
 def is_checkpoint(path: Path) -> bool:
-    return (path / _MANIFEST).is_file()
+    return (path / MANIFEST).is_file()
 
 
 class Damaged(InputError):
@@ -111,7 +122,7 @@ class Damaged(InputError):
 
 def load(path: Path) -> Checkpoint:
     try:
-        manifest = json.loads((path / _MANIFEST).read_text())
+        manifest = json.loads((path / MANIFEST).read_text())
         if manifest["format"] > FORMAT:
             raise InputError(f"{path} has format {manifest['format']}. Upgrade r2d2 to open it.")
         files = {name: (path / Path(name).name).read_bytes() for name in manifest["crc32"]}

@@ -32,6 +32,7 @@ class RunFolder:
         self.replay = root / "replay"
         self.episodes = root / "episodes"
         self.starts_file = root / "starts.json"
+        self.tracking = root / "tracking.json"
         self._stop = root / "STOP"
 
     def hold(self) -> None:
@@ -79,7 +80,7 @@ class RunFolder:
         try:
             self._made |= not self.path.exists()
             self.path.mkdir(parents=True, exist_ok=True)
-            free = self._lock.acquire()
+            free = self._lock.held or self._lock.acquire()
         except OSError as error:
             raise InputError(f"Cannot use {self.path} for a run: {error.strerror}.") from None
         if not free:

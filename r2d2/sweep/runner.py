@@ -66,6 +66,8 @@ def _checked_configs(plan: Sweep) -> list[Config]:
             if is_fixed(key, config.uses_replay, space.values) or key.startswith("stop."):
                 where = plan.origins[key].origin
                 raise InputError(f"{where}: {key} cannot change within a run. Use method: random.")
+        if config.checkpoint.mirror:
+            raise InputError("A population's runs replace each other. Clear checkpoint.mirror.")
         if not getattr(config.stop, config.clock):
             raise InputError(f"A population needs stop.{config.clock}, to divide it into rounds.")
     for name, has in ("cores", machine.cores()), ("gpus", machine.gpus()):

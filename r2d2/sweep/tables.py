@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.monitor.ranking import estimate
+from r2d2.monitor.tables import Row
 from r2d2.sweep.trial import Trial
-
-Row = dict[str, Any]
 
 
 def trial_row(trial: Trial, folder: Path) -> Row:
@@ -38,14 +37,3 @@ def as_csv(rows: list[Row]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(cell, row) for row in [rows[0], *(x.values() for x in rows)])
     return text.getvalue()
-
-
-def as_text(rows: list[Row]) -> str:
-    def cell(value: Any) -> str:
-        if isinstance(value, float):
-            return f"{value:.4g}"
-        return value if isinstance(value, str) and value.isprintable() else json.dumps(value)
-
-    lines = [list(map(cell, row)) for row in [rows[0], *(x.values() for x in rows)]]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -5,15 +5,16 @@ import os
 import shutil
 import subprocess
 import sys
+import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from r2d2.config import yaml_reader
 from r2d2.config.settings import Config
-from r2d2.run.branch import share_file
+from r2d2.monitor.trackers import GROUP_VARIABLE
 from r2d2.storage import checkpoints
-from r2d2.storage.atomic import replace_text
+from r2d2.storage.atomic import replace_text, share_file
 from r2d2.storage.run_folder import RunFolder
 from r2d2.sweep.file import Sweep
 from r2d2.system.errors import InputError
@@ -86,6 +87,10 @@ class Trial:
     def adopt(self, other: "Trial", chosen: dict[str, Any]) -> None:
         """Becomes the other run, with its curves, and goes on with these settings."""
         _copy_run(other.path, self.path.with_suffix(".copying"))
+        own, copy = RunFolder(self.path), RunFolder(self.path.with_suffix(".copying"))
+        copy.tracking.unlink(missing_ok=True)  # In a tracker, it stays the run that it was.
+        if own.tracking.exists():
+            shutil.copy(own.tracking, copy.tracking)
         self.path.with_suffix(".copying").rename(self.path.with_suffix(".adopted"))
         part = other.history()["part"]
         copied = [*self.history()["copied"], f"{other.path.name}-round-{part}"]
@@ -103,12 +108,13 @@ class Trial:
     def _train(self, config: Config, part: int, log: Any) -> None:
         share, actors = self.sweep.settings, config.actors
         if share.cores == 1 and actors.count in (None, 1) and not config.ray.address:
-            config = replace(
-                config, actors=replace(actors, count=0)
-            )  # Processes would only cost time.
+            config = replace(config, actors=replace(actors, count=0))  # Processes would only cost.
         if self.parts > 1:  # The schedules have their steps already, from the whole limit.
             limit = getattr(config.stop, config.clock) * part // self.parts
             config = replace(config, stop=replace(config.stop, **{config.clock: max(limit, 1)}))
+        if mirror := config.checkpoint.mirror:
+            own = replace(config.checkpoint, mirror=f"{mirror}/{self.path.name}")
+            config = replace(config, checkpoint=own)
         file = self.path.with_suffix(".yaml")
         replace_text(file, yaml_reader.dump(config.to_dict()))
         self._command("train", file, "--run-dir", self.path, "--resume-or-start", log=log)
@@ -117,12 +123,13 @@ class Trial:
         share = self.sweep.settings
         gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "") if share.gpus else ""
         cores = dict.fromkeys([CORES_VARIABLE, "OMP_NUM_THREADS"], str(share.cores))
+        group = f"{self.path.parent.name}-{zlib.crc32(bytes(self.path.parent)):08x}"
         return subprocess.run(
             [sys.executable, "-m", "r2d2", *map(str, arguments)],
             stdout=subprocess.PIPE if "--json" in arguments else log,
             stderr=log,
             cwd=self.working_folder,
-            env=self.environ | cores | {"CUDA_VISIBLE_DEVICES": gpus},
+            env=self.environ | cores | {"CUDA_VISIBLE_DEVICES": gpus, GROUP_VARIABLE: group},
             check=True,
         ).stdout
 

@@ -36,11 +36,9 @@ def dry_run(config: Config, group: Group, plan: Plan) -> str:
     steps = sum(spec.steps_taken(rollout.segments) for rollout in rollouts)
     episodes = sum(len(rollout.outcomes) for rollout in rollouts)
     lines.insert(0, f"{config.env.id} took {steps} steps and ended {episodes} episodes")
-    if config.uses_demos and config.demos.path and group.rank == 0:
-        demos = config.demos
-        read = read_episodes(
-            Path(str(demos.path)), spec.env, config.env, demos.limit, demos.preprocessed
-        )
+    demos = config.demos
+    for path in demos.paths if config.uses_demos and group.rank == 0 else []:
+        read = read_episodes(Path(path), spec.env, config.env, demos.limit, demos.preprocessed)
         lengths = [len(episode.rewards) for episode in read]
         lines.append(f"{len(lengths)} demonstrations with {sum(lengths):,} steps")
     lines.append(f"The network has {graph.size:,} weights. A segment holds:")

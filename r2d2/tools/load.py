@@ -12,6 +12,7 @@ from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy import Policy
 from r2d2.policy.team import Graph, open_graph, weights_by_policy
 from r2d2.storage import checkpoints
+from r2d2.storage.remote import open_checkpoint
 from r2d2.system.errors import InputError
 from r2d2.system.messages import say
 
@@ -46,7 +47,7 @@ def open_trained(path: str | Path, overrides: layers.Overrides = (), best: bool 
                 f"{entry.key} cannot change a trained policy or how it is played, so it would have "
                 "no effect. Only eval.* and what makes the environment can."
             )
-    checkpoint = checkpoints.open_any(Path(path), say, best)
+    checkpoint = open_checkpoint(path, say, best)
     stored = checkpoints.stored_settings(checkpoint)
     acting = {name: stored[name] for name in _SECTIONS}
     graph = open_graph(checkpoint.files)

@@ -3,19 +3,18 @@
 import array
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from r2d2.config import yaml_reader
-from r2d2.config.settings import by_dotted_key
 from r2d2.monitor import jsonl
+from r2d2.monitor.ranking import interquartile_mean, interval
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError, missing_extra, nearest
 from r2d2.system.messages import say
+from r2d2.tools.run_groups import grouped
 
-_MOST_POINTS = 2000
-_NO_EFFECT = ("stop.", "log.", "checkpoint.")
+_MOST_POINTS, _BAND_POINTS = 2000, 200
 
 
 class Curve(NamedTuple):
@@ -36,17 +35,6 @@ class Curve(NamedTuple):
         return cls(label, grid, np.array(values))
 
 
-def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
-    """Each path is a run, or a folder with runs anywhere in it."""
-    runs: dict[Path, RunFolder] = {}
-    for path in paths:
-        found = [RunFolder(file.parent) for file in sorted(path.rglob("metrics.jsonl"))]
-        if not any(run.holds_run for run in found):
-            raise InputError(f"{path} holds no run. Name a run's folder, or a folder of runs.")
-        runs |= {run.path.resolve(): run for run in found if run.holds_run}
-    return list(runs.values())
-
-
 def clock(runs: Sequence[RunFolder]) -> str:
     """Offline runs take no steps."""
     stepped = any(record.get("env_steps") for run in runs for record in jsonl.each(run.metrics))
@@ -54,34 +42,24 @@ def clock(runs: Sequence[RunFolder]) -> str:
 
 
 def curves(runs: Sequence[RunFolder], x: str, y: str) -> list[Curve]:
-    groups: list[tuple[dict[str, Any], list[np.ndarray]]] = []
-    lacking: list[InputError] = []
+    points, lacking = {}, list[InputError]()
     for run in runs:
         try:
-            settings, points = _settings(run), points_of(run, x, y)
+            points[run] = points_of(run, x, y)
         except InputError as error:
             lacking.append(error)
-            continue
-        same = next((group for other, group in groups if other == settings), None)
-        if same is None:
-            groups.append((settings, [points]))
-        else:
-            same.append(points)
-    if not groups:
+    if not points:
         raise lacking[0]
     for problem in lacking:
         say(f"Left out: {str(problem).partition(' Did you mean')[0]}")
-    result = []
-    for settings, group in groups:
-        kin = [other for other, _ in groups if _title(other) == _title(settings)]
-        differing = [f"{k}={v}" for k, v in settings.items() if any(o.get(k) != v for o in kin)]
-        count = f"({len(group)} run{'s' * (len(group) > 1)})"
-        result.append(Curve.of(" ".join([_title(settings), *differing, count]), group))
-    return result
+    return [
+        Curve.of(f"{label} ({len(own)} run{'s' * (len(own) > 1)})", [points[run] for run in own])
+        for label, _, own, _ in grouped(list(points))
+    ]
 
 
 def draw(lines: Sequence[Curve], x: str, y: str, out: Path) -> None:
-    """The mean over seeds, in a band from the lowest to the highest."""
+    """The interquartile mean over seeds, in its 95% bootstrap interval."""
     try:
         import matplotlib
         from matplotlib.figure import Figure
@@ -93,23 +71,18 @@ def draw(lines: Sequence[Curve], x: str, y: str, out: Path) -> None:
             raise InputError(f"Cannot draw to {out.name}. End its name in .png, .svg or .pdf.")
         axes, handles = figure.subplots(), []
         for _, xs, ys in lines:
-            handles += axes.plot(xs, np.nanmean(ys, 0), marker="." if len(xs) < 20 else None)
-            band = np.nanmin(ys, 0), np.nanmax(ys, 0)
-            axes.fill_between(xs, *band, color=handles[-1].get_color(), alpha=0.2, linewidth=0)
+            known = ~np.isnan(ys).all(0)
+            xs, scores = xs[known], [own[~np.isnan(own)] for own in ys.T[known]]
+            middle = list(map(interquartile_mean, scores))
+            handles += axes.plot(xs, middle, marker="." if len(xs) < 20 else None)
+            some = np.unique(np.linspace(0, len(xs) - 1, _BAND_POINTS).astype(int))
+            band = np.transpose([interval(interquartile_mean, scores[place]) for place in some])
+            axes.fill_between(xs[some], *band, color=handles[-1].get_color(), alpha=0.2, lw=0)
         axes.set(xlabel=x, ylabel=y)
         axes.grid(alpha=0.3)
         axes.legend(handles, [line.label for line in lines], fontsize="small")
         out.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(out, dpi=120)
-
-
-def _title(settings: dict[str, Any]) -> str:
-    return " ".join(Path(settings[key]).name for key in ("env.id", "agent.name"))
-
-
-def _settings(run: RunFolder) -> dict[str, Any]:
-    flat = by_dotted_key(yaml_reader.plain(yaml_reader.read(run.config, [])))
-    return {key: value for key, value in flat.items() if not key.startswith(_NO_EFFECT)}
 
 
 def points_of(run: RunFolder, x: str, y: str) -> np.ndarray:

@@ -1,9 +1,12 @@
-"""Records a dataset from a trained or a random policy."""
+"""Records a dataset from a trained, a scripted or a random policy."""
 
 import contextlib
 import functools
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from r2d2.actor.evaluation import Evaluator, play
 from r2d2.config.settings import Config, EnvSettings
@@ -11,9 +14,12 @@ from r2d2.data.episodes import preprocessing
 from r2d2.data.minari_files import MinariWriter
 from r2d2.data.npz_files import NpzWriter
 from r2d2.data.random_actions import RandomActions
-from r2d2.data.spec import EnvSpec
-from r2d2.envs.batch import Outcome
+from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.envs.batch import EnvBatch, Outcome
+from r2d2.envs.game import NotForGames
+from r2d2.envs.sync_batch import SyncBatch
 from r2d2.monitor.failure_log import FailureLog
+from r2d2.policy.script import Script
 from r2d2.system import seeds
 from r2d2.system.errors import InputError
 from r2d2.system.messages import say
@@ -22,23 +28,52 @@ from r2d2.system.signals import Signals, exception_for
 from r2d2.tools.load import Trained
 
 
-def record(source: Trained | Config, episodes: int, seed: int, out: Path, kind: str) -> list[float]:
-    """Gives the episodes' returns. A config stands for a random policy in its environment."""
+class _Scripted:
+    """Stands in for a `Stepper`, in one environment."""
+
+    def __init__(self, path: str, envs: EnvBatch) -> None:
+        self._script, self._envs, self._idle = Script(path), envs, RandomActions(envs.spec, 0)
+
+    def step(self, row: Arrays, which: None) -> tuple[list[np.ndarray], Arrays]:
+        envs = self._envs
+        if row["last"][0]:  # Its action is not taken.
+            return self._idle.step(row)
+        seen, info = envs.latest(0) if isinstance(envs, SyncBatch) else (row["observation"][0], {})
+        action = self._script.act(0, row["first"][0], seen, reward=envs.rewards[0], info=info)
+        return self._script.columns(envs.spec, [action], row.get("mask")), {}
+
+
+def record(
+    source: Trained | Config,
+    episodes: int,
+    seed: int,
+    out: Path,
+    kind: str,
+    script: str | None = None,
+) -> list[float]:
+    """Gives the episodes' returns. A config stands for `script`, or for a random policy."""
     named, out = out, checked_output(out, "--out", folder=True)
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{named} already exists, and is not empty. Choose another --out.")
     config = source.config if isinstance(source, Trained) else source
     seed, outcomes = seeds.derive(seed, "record"), list[Outcome]()
+    env, envs = config.env, range(min(episodes, config.actors.evaluated_at_once))
+    if script:  # It gets the environment's own values, and a function may keep state of its own.
+        env, envs = replace(env, native=False, processes=False), range(1)
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(Signals().installed())
-        envs = range(min(episodes, config.actors.evaluated_at_once))
-        judge = Evaluator(config.env, config.eval, envs, trial=not isinstance(source, Trained))
+        trial, policies = not isinstance(source, Trained), config.players.policies
+        judge = Evaluator(env, config.eval, envs, trial=trial, policies=policies)
         stack.callback(judge.close)
-        policy: Any = RandomActions(judge.envs.spec, seed)
+        if judge.envs.spec.players:
+            raise NotForGames("r2d2 record", "Save its players' episodes with log.episodes=true")
+        policy: Any = (
+            _Scripted(script, judge.envs) if script else RandomActions(judge.envs.spec, seed)
+        )
+        label = Path(script).name if script else "uniformly random"
         if isinstance(source, Trained):
             judge.start(source.graph)
-            policy = judge.policy(source.weights, seed)
-        label = getattr(source, "label", "uniformly random")
+            policy, label = judge.policy(source.weights, seed), source.label
         writer = functools.cache(lambda: _writer(kind, out, judge.envs.spec, config.env, label))
         signals.deferred = True  # So that no episode is left half written.
         try:

@@ -7,7 +7,8 @@ from r2d2.cli.main import main
 from r2d2.config import yaml_reader
 from r2d2.config.load import load_config
 from r2d2.storage.run_folder import RunFolder
-from r2d2.tools.plot import clock, curves, find_runs
+from r2d2.tools.plot import clock, curves
+from r2d2.tools.run_groups import find_runs
 
 
 def make_run(name, returns, *overrides):

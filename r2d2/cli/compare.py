@@ -1,0 +1,56 @@
+"""Compare variants over their seeds: which is better, and how sure that is."""
+
+import argparse
+import contextlib
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from r2d2.cli.arguments import at_least
+from r2d2.system.messages import say
+from r2d2.system.paths import checked_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dirs", nargs="+", type=Path, metavar="DIR", help="runs, or their folders")
+    score = parser.add_mutually_exclusive_group()
+    score.add_argument("--metric", metavar="KEY", help="of metrics.jsonl; default: the return")
+    score.add_argument(
+        "--episodes", type=at_least(1, 1_000_000), metavar="N", help="score each on fresh episodes"
+    )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw the curves")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def run(options: argparse.Namespace) -> None:
+    from r2d2.tools import plot
+    from r2d2.tools.compare import compare
+    from r2d2.tools.run_groups import find_runs
+
+    out = options.plot and checked_output(options.plot, "--plot")
+    runs = find_runs(options.dirs)
+    with contextlib.redirect_stdout(sys.stderr):  # A simulator's prints must not spoil the JSON.
+        result = compare(runs, options.metric, options.episodes)
+    print(json.dumps(result) if options.json else _text(result))
+    for warning in result["warnings"]:
+        say(f"Warning: {warning}")
+    if out:
+        x, y = plot.clock(runs), result["metric"]
+        plot.draw(plot.curves(runs, x, y), x, y, out)
+
+
+def _text(result: dict[str, Any]) -> str:
+    from r2d2.monitor.tables import as_text
+
+    groups, rows = result["groups"], []
+    keys = list(dict.fromkeys(key for group in groups for key in group["settings"]))
+    for number, group in enumerate(groups):
+        low, high = group["interval"] or (None, None)
+        about = {"seeds": len(group["seeds"]), "iqm": group["iqm"], "low": low, "high": high}
+        rows.append({"group": number} | about | {key: group["settings"].get(key) for key in keys})
+    lines = [f"A run's score is {result['score']}. Intervals are of 95%.", as_text(rows)]
+    for pair in result["pairs"]:
+        chance = "{:.0%} ({:.0%} to {:.0%})".format(pair["probability"], *pair["interval"])
+        lines.append(f"The chance that {pair['group']} beats {pair['other']} is {chance}.")
+    return "\n".join(lines)

@@ -1,0 +1,189 @@
+"""Keeps a copy of a run's folder at a URL, from a thread of its own.
+
+A checkpoint's replay goes first and its manifest last, and an older one only goes when a newer one
+is whole. So a kill at any moment leaves one to resume from.
+"""
+
+import contextlib
+import json
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from r2d2.storage import checkpoints
+from r2d2.storage.atomic import replace_text, share_file
+from r2d2.storage.remote import Remote, gist, whole_checkpoints
+from r2d2.storage.run_folder import RunFolder
+from r2d2.system.errors import InputError
+
+WRITERS = "mirror.json"  # A token for each process that has written the mirror, the newest last.
+_APART = ("checkpoints", "best", "replay", "summary.json", "STOP", "wandb", WRITERS)
+_FIRST_PAUSE, _LONGEST_PAUSE, _LAST_TRIES = 1.0, 60.0, 3
+
+
+class _TakenOver(Exception):
+    pass
+
+
+def writers_of(text: str | bytes | None) -> list[str]:
+    return list(json.loads(text)) if text else []
+
+
+class Mirror:
+    def __init__(
+        self, remote: Remote, folder: RunFolder, with_replay: bool, say: Callable[[str], None]
+    ) -> None:
+        self._remote, self._folder, self._with_replay, self._say = remote, folder, with_replay, say
+        self._token, self._sent = uuid.uuid4().hex, dict[str, tuple[int, int]]()
+        self._wanted, self._closing = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._follow, name="mirror", daemon=True)
+
+    def claim(self, first_files: dict[str, str]) -> None:
+        """Only a folder that descends from the mirror's last writer may write it.
+
+        That keeps out another run, and an older copy of this one. `first_files` let a run that is
+        killed before its first checkpoint start again from the mirror.
+        """
+        remote, file = self._remote, self._folder.root / WRITERS
+        ours = writers_of(file.read_text() if file.exists() else None)
+        taken = InputError(
+            f"{remote.url} holds other files, another run, or a later state of this one. Give "
+            f"another checkpoint.mirror, or go on from it: r2d2 train --resume {remote.url} "
+            "--run-dir NEW"
+        )
+        with remote.reached(" To train without it, set checkpoint.mirror=null."):
+            theirs, names = writers_of(remote.read(WRITERS)), remote.sizes()
+            if theirs[-1] not in ours if theirs else names:
+                raise taken
+            replace_text(file, text := json.dumps([*ours, self._token]))
+            try:
+                if theirs:
+                    remote.replace(WRITERS, text.encode())
+                else:
+                    remote.write(WRITERS, text.encode(), mode="create")
+            except FileExistsError:
+                raise taken from None
+            for name in (name for name in first_files if name not in names):
+                remote.replace(name, first_files[name].encode())
+        self._thread.start()
+
+    def update(self) -> None:
+        self._wanted.set()
+
+    def close(self) -> None:
+        """Waits for the last upload, unless it keeps failing."""
+        if self._thread.is_alive():
+            self._closing.set()
+            self._wanted.set()
+            self._thread.join()
+
+    def _follow(self) -> None:
+        failures, last_tries, url = 0, _LAST_TRIES, self._remote.url
+        while self._wanted.wait():
+            self._wanted.clear()
+            last = self._closing.is_set()
+            try:
+                self._copy()
+            except _TakenOver:
+                self._say(f"Another process has taken over {url}, so this one no longer writes it.")
+                return
+            except Exception as error:  # Each storage library has its own.
+                failures, last_tries = failures + 1, last_tries - last
+                if not last_tries:
+                    self._say(f"{url} lacks the run's end ({gist(error)}). A resume uploads it.")
+                    return
+                if failures.bit_count() == 1:
+                    self._say(f"Cannot upload to {url} ({gist(error)}). It will be tried again.")
+                self._closing.wait(min(_FIRST_PAUSE * 2 ** min(failures - 1, 9), _LONGEST_PAUSE))
+                self._wanted.set()
+                continue
+            if failures:
+                self._say(f"{url} is up to date again.")
+            if last:
+                return
+            failures = 0
+
+    def _copy(self) -> None:
+        folder, there = self._folder, self._remote.sizes()
+        self._check_writer()
+        with tempfile.TemporaryDirectory(dir=folder.root, prefix=".mirror-") as scratch:
+            wanted, replay = self._set_aside(Path(scratch), there)
+            for file in sorted(folder.root.glob("**/*")):
+                inner = file.relative_to(folder.root)
+                if file.is_file() and inner.parts[0] not in _APART and "/." not in f"/{inner}":
+                    self._send_changed(file, str(inner), there)
+            for name in replay:
+                self._remote.write(name, Path(scratch, name).read_bytes())
+            for name in wanted:
+                self._check_writer()
+                files = sorted(Path(scratch, name).iterdir(), key=_is_manifest)
+                for file in files:
+                    send = self._remote.replace if _is_manifest(file) else self._remote.write
+                    send(f"{name}/{file.name}", file.read_bytes())
+        if folder.summary.exists():
+            self._send_changed(folder.summary, folder.summary.name, there)
+        self._prune()
+
+    def _set_aside(self, scratch: Path, there: dict[str, int]) -> tuple[list[str], list[str]]:
+        """Links what is to be sent, as the run may prune it meanwhile. Gives folders and replay."""
+        folder = self._folder
+        newest = checkpoints.listed(folder.checkpoints)[-1:]
+        places = newest + checkpoints.listed(folder.best)[-1:]
+        places += checkpoints.for_good(folder.checkpoints)
+        names = [str(place.relative_to(folder.root)) for place in dict.fromkeys(places)]
+        wanted = [name for name in names if f"{name}/{checkpoints.MANIFEST}" not in there]
+        files = [f"{name}/{x.name}" for name in wanted for x in (folder.root / name).iterdir()]
+        replay = [
+            f"replay/{name}"
+            for place in newest * self._with_replay
+            for name in checkpoints.replay_named((place / "ranks.json").read_bytes())
+            # Another rank's is not here, unless they share a disk.
+            if (file := folder.replay / name).exists()
+            and there.get(f"replay/{name}") != file.stat().st_size
+        ]
+        for name in files + replay:
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            share_file(folder.root / name, scratch / name)
+        return wanted, replay
+
+    def _send_changed(self, file: Path, name: str, there: dict[str, int]) -> None:
+        status = file.stat()
+        state = status.st_size, status.st_mtime_ns
+        only_grows = "/" in name and there.get(name) == status.st_size
+        if self._sent.get(name) != state and not only_grows:
+            self._remote.replace(name, file.read_bytes())
+            self._sent[name] = state
+
+    def _prune(self) -> None:
+        """It keeps two checkpoints with their replay, those kept for good, and the best policy."""
+        remote, there = self._remote, self._remote.sizes()
+        whole = whole_checkpoints(there)
+        kept = {*whole[-2:], *whole_checkpoints(there, "best")[-1:]}
+        for name in whole[:-2]:
+            if json.loads(remote.read(f"{name}/{checkpoints.MANIFEST}") or "{}").get("for_good"):
+                kept.add(name)
+        needed = {
+            f"replay/{file}"
+            for name in whole[-2:]
+            for file in checkpoints.replay_named(remote.read(f"{name}/ranks.json") or b"[]")
+        }
+        gone = [x for x in there if x.startswith("replay/") and x not in needed]
+        saved = [x for x in there if x.startswith(("checkpoints/", "best/"))]
+        gone += [x for x in saved if x.rpartition("/")[0] not in kept]
+        if gone:
+            self._check_writer()
+        for name in sorted(gone, key=lambda name: not _is_manifest(Path(name))):
+            remote.files.rm_file(remote.path(name))
+        for name in {name.rpartition("/")[0] for name in gone} - {"replay"}:
+            with contextlib.suppress(OSError, ValueError):  # Only some stores have folders.
+                remote.files.rmdir(remote.path(name))
+
+    def _check_writer(self) -> None:
+        if writers_of(self._remote.read(WRITERS))[-1:] not in ([self._token], []):
+            raise _TakenOver
+
+
+def _is_manifest(file: Path) -> bool:
+    return file.name == checkpoints.MANIFEST

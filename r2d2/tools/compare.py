@@ -1,0 +1,96 @@
+"""Compares variants over their seeds."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from r2d2.monitor import jsonl, ranking
+from r2d2.storage.run_folder import RunFolder
+from r2d2.system.errors import InputError, nearest
+from r2d2.tools.run_groups import RunGroup, differing, grouped
+
+ENOUGH_SEEDS = 5  # With fewer, a bootstrap's interval is far too narrow.
+_SAME_BUDGET = 0.95
+
+
+def compare(runs: Sequence[RunFolder], metric: str | None, episodes: int | None) -> dict[str, Any]:
+    """A run's score is the last value of a metric or, with `episodes`, that of its evaluation."""
+    latest = {run: _latest(run) for run in runs}
+    evaluated = all("eval_return" in own for own in latest.values())
+    metric = metric or ("eval_return" if evaluated else "train_return")
+    if episodes:
+        from r2d2.tools.evaluate import evaluate
+
+        scores = {run: evaluate(run.path, (), episodes)["mean_return"] for run in runs}
+    else:
+        scores = {run: own[metric] for run, own in latest.items() if metric in own}
+    if not scores:
+        known = {name for own in latest.values() for name in own}
+        raise InputError(f"No run has {metric}. {nearest(metric, known)} Or give --episodes.")
+    groups = grouped(list(scores))
+    rows = [_row(group, groups, scores, latest) for group in groups]
+    rows.sort(key=lambda row: -row["iqm"])
+    warnings = [f"{x.path} has no {metric}, and is left out." for x in runs if x not in scores]
+    return {
+        "score": f"the mean of {episodes} fresh episodes" if episodes else f"the last {metric}",
+        "metric": metric,
+        "groups": rows,
+        "pairs": list(_pairs(rows)),
+        "warnings": warnings + list(_warnings(rows)),
+    }
+
+
+def _latest(run: RunFolder) -> dict[str, Any]:
+    latest: dict[str, Any] = {}
+    for record in jsonl.each(run.metrics):
+        latest |= {name: value for name, value in record.items() if value is not None}
+    return latest
+
+
+def _row(
+    group: RunGroup, groups: list[RunGroup], scores: dict[Any, float], latest: dict[Any, Any]
+) -> dict[str, Any]:
+    own = [scores[run] for run in group.runs]
+    iqm, *interval = ranking.estimate(own)
+    return {
+        "label": group.label,
+        "environment": group.settings["env.id"],
+        "settings": differing(group, groups),
+        "runs": [str(run.path) for run in group.runs],
+        "seeds": group.seeds,
+        "env_steps": [latest[run].get("env_steps", 0) for run in group.runs],
+        "updates": [latest[run].get("updates", 0) for run in group.runs],
+        "scores": own,
+        "iqm": iqm,
+        "interval": interval if own[1:] else None,
+    }
+
+
+def _pairs(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """The better of two first, by their places in `groups`."""
+    for (one, better), (other, worse) in itertools.combinations(enumerate(rows), 2):
+        if better["environment"] == worse["environment"]:
+            both = better["scores"], worse["scores"]
+            chance = float(ranking.chance_of_beating(*map(np.array, both)))
+            interval = ranking.interval(ranking.chance_of_beating, *both)
+            yield {"group": one, "other": other, "probability": chance, "interval": interval}
+
+
+def _warnings(rows: list[dict[str, Any]]) -> Iterator[str]:
+    for row in rows:
+        seeds = len(set(row["seeds"]))
+        if seeds < len(row["seeds"]):
+            yield f"{row['label']} repeats a seed, so its runs are not independent."
+        if seeds < ENOUGH_SEEDS:
+            yield (
+                f"{row['label']} has too few seeds ({seeds}) for its interval to be trusted. "
+                f"Run at least {ENOUGH_SEEDS}."
+            )
+    clock = "env_steps" if any(any(row["env_steps"]) for row in rows) else "updates"
+    budgets = [steps for row in rows for steps in row[clock]]
+    if min(budgets) < _SAME_BUDGET * max(budgets):
+        yield f"The runs' budgets are unequal: from {min(budgets):,} to {max(budgets):,} {clock}."
+    if len({row["environment"] for row in rows}) > 1:
+        yield "Scores in different environments are not compared with each other."
