@@ -1,4 +1,4 @@
-# A ladder of ever larger rooms, up to MiniGrid's DoorKey on 16 × 16.
+# A ladder of ever larger rooms, up to MiniGrid's DoorKey on 8 × 8.
 env:
   observation_keys: [image]
   curriculum: ladder
@@ -7,8 +7,7 @@ env:
     small: {id: MiniGrid-DoorKey-5x5-v0}
     middle: {id: MiniGrid-DoorKey-6x6-v0}
     large: {id: MiniGrid-DoorKey-8x8-v0}
-    goal: {id: MiniGrid-DoorKey-16x16-v0}
 agent: {name: ppo, discount: 0.95, least_advantage: 0}
 network: {torso: mlp, core: none}
 actors: {total_envs: 32}
-stop: {env_steps: 250_000}
+stop: {env_steps: 140_000}

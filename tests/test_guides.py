@@ -1,5 +1,6 @@
 """The guides, followed as they are written."""
 
+import glob
 import re
 import shlex
 import subprocess
@@ -9,12 +10,14 @@ from pathlib import Path
 import pytest
 
 from r2d2.cli.main import main
+from r2d2.config.load import load_config
 from r2d2.run import train
 from r2d2.run.request import read_request
 from r2d2.sweep.file import read_sweep
 from tests.helpers import ROOT, loopback_only, overrides, summary
 
 SHORT = ["actors.count=0", "learner.xla=false", "env.time_limit=40", "stop.updates=3"]
+SHORT += ["learner.epochs=1", "learner.minibatches=1"]
 
 
 def blocks(page):
@@ -44,7 +47,11 @@ def test_from_an_empty_folder_to_an_exported_policy():
 @pytest.mark.cluster
 @pytest.mark.parametrize(
     ("pages", "runs"),
-    [(["getting-started.md", "recovery.md", "extending.md"], 6), (["demonstrations.md"], 5)],
+    [
+        (["getting-started.md", "recovery.md", "extending.md"], 6),
+        (["demonstrations.md", "players.md"], 3),
+        (["experiments.md"], 11),
+    ],
 )
 def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
     def cut_short(source, changes, *more):
@@ -56,11 +63,13 @@ def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
     for language, text in (block for page in pages for block in blocks(page)):
         if language == "yaml":
             Path("my.yaml").write_text(text)
+            load_config("my.yaml")
         elif language == "python" and text.startswith("import"):
             exec(text, {})
         for line in text.replace("\\\n", "").splitlines() if language == "sh" else []:
             line = line.replace("000003-updates-900", "000000-updates-3")
             program, *arguments = shlex.split(line, comments=True)
+            arguments = [x for word in arguments for x in glob.glob(word) or [word]]
             if program == "r2d2":
                 assert main(arguments) == 0, line
             elif program == "python":
