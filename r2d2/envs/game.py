@@ -47,8 +47,9 @@ class Game(gym.Env):
         self.spaces = [(env.observation_space(x), env.action_space(x)) for x in self._ids]
         shown = [space for space, _ in self.spaces if isinstance(space, gym.spaces.Dict)]
         self.has_state = wants_state and not any(STATE in space.spaces for space in shown)
-        self._parallel = not hasattr(env, "last")
-        self.turn_based = not (self._parallel or env.metadata.get("is_parallelizable"))
+        self._parallel = any(kind.__name__ == "ParallelEnv" for kind in type(env).__mro__)
+        in_rounds = getattr(env, "metadata", {}).get("is_parallelizable")
+        self.turn_based = not (self._parallel or in_rounds)
 
     def reset(self, **arguments: Any) -> Any:
         count = len(self._ids)

@@ -120,6 +120,7 @@ class Progress:
     def save(self) -> dict[str, Any]:
         return self.record() | {
             "score": self.score,
+            "score_of": self.score_name,
             "confirmed": self.confirmed,
             "window": list(self._window),
         }

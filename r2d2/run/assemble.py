@@ -19,7 +19,7 @@ from r2d2.learner.team import make_state
 from r2d2.pipeline.feed import Feed, ThreadedFeed
 from r2d2.pipeline.mixer import Mixer, Recipe
 from r2d2.pipeline.queue import SegmentQueue
-from r2d2.run import players, policies
+from r2d2.run import judging, policies
 from r2d2.run.memory import check_memory
 from r2d2.run.placement import Placement
 from r2d2.run.resume import Origin
@@ -49,7 +49,7 @@ def assemble(
     """`restore` runs on rank 0, and all ranks have its result before any actor has weights."""
     plan, actors = placement
     probe = group.from_first(lambda: actors.probe(config.sequence.period * config.uses_replay))
-    specs, evaluation = players.settle(config, probe.specs, say)
+    specs, evaluation = judging.settle(config, probe.specs, say)
     check_memory(config, plan, group, probe.spec)
     state = make_state(config, specs, plan.device)
     for name, own in state.members.items():

@@ -6,6 +6,7 @@ is whole. So a kill at any moment leaves one to resume from.
 
 import contextlib
 import json
+import shutil
 import tempfile
 import threading
 import uuid
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text, share_file
-from r2d2.storage.remote import Remote, gist, whole_checkpoints
+from r2d2.storage.remote import SCRATCH, Remote, gist, whole_checkpoints
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError
 
@@ -67,6 +68,8 @@ class Mirror:
                 raise taken from None
             for name in (name for name in first_files if name not in names):
                 remote.replace(name, first_files[name].encode())
+        for left in self._folder.root.glob(f"{SCRATCH}*"):  # By a process that was killed.
+            shutil.rmtree(left, ignore_errors=True)
         self._thread.start()
 
     def update(self) -> None:
@@ -108,7 +111,7 @@ class Mirror:
     def _copy(self) -> None:
         folder, there = self._folder, self._remote.sizes()
         self._check_writer()
-        with tempfile.TemporaryDirectory(dir=folder.root, prefix=".mirror-") as scratch:
+        with tempfile.TemporaryDirectory(dir=folder.root, prefix=SCRATCH) as scratch:
             wanted, replay = self._set_aside(Path(scratch), there)
             for file in sorted(folder.root.glob("**/*")):
                 inner = file.relative_to(folder.root)

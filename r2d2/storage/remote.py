@@ -13,6 +13,7 @@ from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError, RunError, missing_extra
 from r2d2.system.urls import checked_url, is_url, without_logins
 
+SCRATCH = ".mirror-scratch-"  # Begins the name of a folder in the run's, while files are under way.
 # Our own loop tries again, and tells the user. S3's libraries would do so for minutes in silence.
 _S3 = {"config_kwargs": {"retries": {"max_attempts": 1}, "connect_timeout": 5, "read_timeout": 20}}
 
@@ -92,7 +93,7 @@ def whole_checkpoints(names: Collection[str], folder: str = "checkpoints") -> li
 
 def fetch_run(remote: Remote, folder: RunFolder) -> None:
     """Into a folder that holds no run. It only holds one when all has come."""
-    with remote.reached(), tempfile.TemporaryDirectory(dir=folder.root, prefix=".") as scratch:
+    with remote.reached(), tempfile.TemporaryDirectory(dir=folder.root, prefix=SCRATCH) as scratch:
         names = remote.sizes()
         whole = (*whole_checkpoints(names), *whole_checkpoints(names, "best"))
         cut_off = [x for x in names if x.startswith(("checkpoints/", "best/"))]

@@ -77,8 +77,13 @@ class Trial:
         return self.score()
 
     def _measure(self, log: Any) -> float | None:
-        score = self.summary()["eval_return" if self.evaluated else "train_return"]
-        if score is not None or not self.evaluated:
+        newest = checkpoints.listed(RunFolder(self.path).checkpoints)[-1]
+        # A contest, or a run of many tasks, evaluates though its config does not say so.
+        evaluated = (
+            self.evaluated or checkpoints.progress_of(newest).get("score_of") == "eval_return"
+        )
+        score = self.summary()["eval_return" if evaluated else "train_return"]
+        if score is not None or not evaluated:
             return score
         episodes = self.sweep.config(self.chosen(), self.seed).eval.episodes
         printed = self._command("eval", self.path, f"--episodes={episodes}", "--json", log=log)

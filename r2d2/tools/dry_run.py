@@ -9,7 +9,7 @@ from r2d2.data.datasets import read_episodes
 from r2d2.data.segment import SegmentSpec
 from r2d2.learner.publisher import Publisher
 from r2d2.learner.team import make_state
-from r2d2.run import players, policies
+from r2d2.run import judging, policies
 from r2d2.run.plan import Plan, uses_ray
 from r2d2.run.stores import replay_size
 from r2d2.system import machine
@@ -27,7 +27,7 @@ def dry_run(config: Config, group: Group, plan: Plan) -> str:
     assignment = Assignment(config.env, indices, 0, players=config.players)
     with contextlib.closing(make_actor(assignment)) as actor:
         probe = actor.probe(config.sequence.period)
-        state = make_state(config, players.settle(config, probe.specs, lines.append)[0], "CPU:0")
+        state = make_state(config, judging.settle(config, probe.specs, lines.append)[0], "CPU:0")
         graph = policies.trace(config, state, lines.append)
         spec = policies.segment_spec(config, graph)
         actor.start(graph, spec)

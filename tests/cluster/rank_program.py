@@ -9,8 +9,9 @@ import numpy as np
 
 import r2d2
 from r2d2.run.ranks import join
+from r2d2.storage import trees
 from r2d2.system.tensorflow_start import import_tensorflow
-from r2d2.tools.bench import bench
+from r2d2.tools.bench import _Timer, bench
 from tests.helpers import ROOT, pipeline, shake, tensors_of, toy
 
 BY_RANK = {"agent.normalize_advantages": False}  # Or else each rank standardizes its own.
@@ -33,6 +34,10 @@ AGENTS = {
 REPLAYING = toy("CartPole-v1", agent__name="r2d2", stop__env_steps=2000, replay__min_fill=240)
 REPLAYING |= {"log.every_seconds": 0, "network.core": "none"}
 REPLAYING |= {"agent.epsilon": 1}  # So that episodes, whose last rows are no steps, are as long.
+COACHED = toy("", agent__name="r2d2", network__core="none", stop__updates=25, log__window=4)
+COACHED |= {"env.id": f"{ROOT}/tests/games.py:Signal", "players.opponents": "pool"}
+COACHED |= {"players.policies": {"speaker": "s*", "listener": "l*"}, "players.pool_every": 8}
+COACHED |= {"env.tasks": {"a": {}, "b": {}}, "env.curriculum": "progress"}
 
 
 def settings_of(agent):
@@ -61,6 +66,11 @@ if __name__ == "__main__":
             np.savez(folder / "last", **learner.state.save())
             np.savez(folder / "segments", **segments)
             np.savez(folder / "other", gradient=gradient, actors_weights=actors_weights)
+    with pipeline(COACHED, group=group) as parts:
+        parts.learner.run(_Timer(1e9))
+        saved = {"coaches": parts.learner.coaches.save(), "variables": parts.learner.state.save()}
+        for name, data in trees.to_files(f"coached-{group.rank}", saved).items():
+            Path(name).write_bytes(data)
     r2d2.train(REPLAYING, run_dir="two")
     if measured := bench(toy("CartPole-v1", network__core="none"), [], 1):
         Path("bench.json").write_text(json.dumps(measured))

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from r2d2.data.random_actions import RandomActions
 from r2d2.envs.batch import Directions, Outcome
 from r2d2.envs.choose import make_batch
 from r2d2.learner.curriculum import KINDS
+from r2d2.storage import checkpoints
 from r2d2.system.errors import InputError
 from tests.helpers import ROOT, records, scored, toy
 
@@ -122,6 +124,17 @@ def test_a_resume_keeps_its_rung_and_controls_follow_their_schedule():
     result = r2d2.evaluate("a", episodes=3)
     assert result["info"]["wind"] == {"mean": 8, "confidence_interval": [8, 8], "episodes": 6}
     assert [x["mean_length"] for x in result["tasks"].values()] == [5, 7]
+
+
+def test_an_easy_stage_does_not_give_the_score():
+    tasks = {"easy": {"score": 1e9, "kwargs": {"scale": 100}}, "hard": {}}
+    settings = toy("", env__id=GUESS, env__tasks=tasks, env__curriculum="ladder", stop__score=400)
+    summary = r2d2.train(settings | QUICK | {"stop.updates": 102}, run_dir="a")
+    assert summary["train_return"] > 400 > 253 > summary["eval_return"]
+    assert summary["stopped_by"] == "stop.updates"
+    assert (
+        checkpoints.progress_of(checkpoints.best_of(Path("a")))["score"] == summary["eval_return"]
+    )
 
 
 def test_atari_games_can_be_tasks():

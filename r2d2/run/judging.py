@@ -1,16 +1,32 @@
-"""What follows for a run from whether its environment is a game, and a contest."""
+"""Decides what a run is scored by, where the return of its training would mislead."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from r2d2.config.settings import Config, EvalSettings
+from r2d2.config.tasks import controls_at
 from r2d2.data.spec import EnvSpec
 from r2d2.system.errors import InputError
 
-_UPDATES_BETWEEN_MATCHES = 100
+_OFTEN, _SELDOM = 100, 500  # Updates between evaluations that the config does not ask for.
 
 
 def settle(
+    config: Config, specs: dict[str, EnvSpec], say: Callable[[str], None]
+) -> tuple[dict[str, EnvSpec], EvalSettings]:
+    """Gives the specs and the evaluation that the run goes by."""
+    specs, evaluation = _with_opponent(config, specs, say)
+    env = config.env
+    # Training's mean is of the tasks with the shortest episodes, or of an easier stage.
+    changing = controls_at(env.controls, 0) != controls_at(env.controls, None)
+    if (env.tasks or changing) and not evaluation.every:
+        evaluation = replace(evaluation, every=_SELDOM if config.stop.score is None else _OFTEN)
+        what = "over all tasks" if env.tasks else "at the controls' last values"
+        say(f"The score is an evaluation {what}, every {evaluation.every} updates.")
+    return specs, evaluation
+
+
+def _with_opponent(
     config: Config, specs: dict[str, EnvSpec], say: Callable[[str], None]
 ) -> tuple[dict[str, EnvSpec], EvalSettings]:
     """Between rivals, self-play's own return says nothing. So a fixed opponent gives the score."""
@@ -29,7 +45,7 @@ def settle(
     if against := evaluation.opponent(competitive):
         if not evaluation.every:
             episodes = max(evaluation.episodes, config.log.window)
-            evaluation = replace(evaluation, every=_UPDATES_BETWEEN_MATCHES, episodes=episodes)
+            evaluation = replace(evaluation, every=_OFTEN, episodes=episodes)
         say(f"The score is the return against {against}, every {evaluation.every} updates.")
     else:
         say("The score is the players' mean return. If they are rivals, set eval.against=random.")
