@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Agent, Loss
 from r2d2.config.settings import Config
-from r2d2.data.batch import Batch, Tensor, Tensors, task_t
+from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.statistics import explained_variance, standardized
 from r2d2.networks.distributions import Distribution
@@ -24,11 +24,11 @@ class Unrolled(NamedTuple):
 class ActorCritic(Agent):
     def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
         super().__init__(config, env, settings)
-        last = self.model.last_layer("value")
-        self.scale: Any = TaskValueScale(last, len(env.tasks)) if env.tasks else ValueScale(last)
+        last, tasks = self.model.last_layer("value"), self.model.heads["value"]
+        self.scale = TaskValueScale(last, tasks) if tasks > 1 else ValueScale(last)
 
     def heads(self) -> dict[str, int]:
-        return super().heads() | {"value": 1}
+        return super().heads() | {"value": len(self.env.tasks) or 1}
 
     def unroll(self, batch: Batch, state: Tensor) -> Unrolled:
         steps = batch.sequence
@@ -36,33 +36,24 @@ class ActorCritic(Agent):
         policy = self.policy(outputs, steps.mask)
         log_prob_t = policy.log_prob(steps.action)[:-1]
         log_ratio_t = log_prob_t - steps.extras["log_prob"][:-1]
-        value = self.scale.on(batch).value(outputs["value"][..., 0])
+        value = self.scale.values(outputs["value"], batch)
         return Unrolled(outputs, policy, value, log_prob_t, log_ratio_t)
 
     def normalized(self, advantage_t: Tensor, batch: Batch) -> Tensor:
         settings = self.settings
         if not settings.normalize_advantages:
-            return advantage_t / self.scale.on(batch).deviation
-        if not self.env.tasks:
-            return standardized(advantage_t, batch.trained, settings.least_advantage)
-        tasks, task = self.scale.targets, task_t(batch)
-
-        def mean(x: Tensor) -> Tensor:  # Over each step's task.
-            steps = tf.maximum(tasks.sums(batch.trained, task), 1.0)
-            return tasks.of(tasks.sums(x * batch.trained, task) / steps, task)
-
-        centred = advantage_t - mean(advantage_t)
-        variance = tf.maximum(mean(tf.square(centred)), settings.least_advantage**2)
-        return centred * tf.math.rsqrt(variance + 1e-8)
+            return advantage_t / self.scale.deviation_t(batch)
+        if isinstance(self.scale, TaskValueScale):
+            return self.scale.standardized(advantage_t, batch, settings.least_advantage)
+        return standardized(advantage_t, batch.trained, settings.least_advantage)
 
     def combined(
         self, batch: Batch, now: Unrolled, policy_t: Tensor, value_t: Tensor, target_t: Tensor
     ) -> Loss:
         """From the policy's loss, the value's loss and the value's target."""
         settings, entropy_t, predicted_t = self.settings, now.policy.entropy()[:-1], now.value[:-1]
-        scale = self.scale.on(batch)
-        moments = scale.moments(target_t, predicted_t, batch.trained)
-        value_t /= tf.square(scale.deviation)
+        moments = self.scale.moments(target_t, predicted_t, batch)
+        value_t /= tf.square(self.scale.deviation_t(batch))
         if self.env.continuous:
             policy_t += settings.bounds_cost * now.policy.overshoot()[:-1]
         bonus_t = entropy_t

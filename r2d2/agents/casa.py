@@ -27,7 +27,7 @@ class Casa(Impala):
         super().__init__(config, env, settings)
 
     def heads(self) -> dict[str, int]:
-        return {"value": 1, "advantage": Distribution.size(self.env)}
+        return {"value": len(self.env.tasks) or 1, "advantage": Distribution.size(self.env)}
 
     def policy(self, outputs: Tensors, mask: Tensor) -> Distribution:
         return Distribution(self.env, outputs["advantage"] / self.settings.temperature, mask)

@@ -1,11 +1,11 @@
 """The units of a value head. `terms/value_scaling.py` makes them follow its targets."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 import tensorflow as tf
 
-from r2d2.data.batch import Batch, Tensor
+from r2d2.data.batch import Batch, Tensor, task_t
 from r2d2.networks.normalizer import Moments, Normalizer, TaskNormalizer
 
 _MEMORY_STEPS = 50_000
@@ -29,42 +29,49 @@ class ValueScale:
     def value(self, output: Tensor) -> Tensor:
         return output * self.deviation + self.targets.mean.value
 
-    def on(self, batch: Batch) -> Any:
-        """With `value` for its sequence's rows, and `deviation` and `moments` for its steps."""
-        return self
+    def values(self, head: Tensor, batch: Batch) -> Tensor:
+        """`float32[T + 1, batch]`, from the head's outputs for the batch's sequence."""
+        return self.value(head[..., 0])
 
-    def moments(self, target_t: Tensor, value_t: Tensor, trained_t: Tensor) -> ValueMoments:
-        error = tf.reduce_sum((target_t - value_t) * trained_t)
-        return ValueMoments(self.targets.moments(target_t, trained_t), error)
+    def deviation_t(self, batch: Batch) -> Tensor:
+        return self.deviation
+
+    def sums(self, x_t: Tensor, batch: Batch) -> Tensor:
+        """Over the trained steps, for each of the head's outputs."""
+        return tf.reduce_sum(x_t * batch.trained)
+
+    def moments(self, target_t: Tensor, value_t: Tensor, batch: Batch) -> ValueMoments:
+        error = self.sums(target_t - value_t, batch)
+        return ValueMoments(self.targets.moments(target_t, batch.trained), error)
 
 
-class TaskValueScale:
-    """Each task has its own level and spread (Hessel et al. 2019), around one output."""
+class TaskValueScale(ValueScale):
+    """The head has an output for each task, in that task's units (Hessel et al. 2019)."""
+
+    targets: TaskNormalizer
 
     def __init__(self, last_layer: keras.layers.Dense, tasks: int) -> None:
         self.layer, self.targets = last_layer, TaskNormalizer(tasks, _MEMORY_STEPS)
-        self.level = keras.Variable(tf.zeros(tasks), trainable=False)
 
-    def on(self, batch: Batch) -> "_ByRow":
-        task, targets = batch.sequence.context["task"], self.targets
-        deviation = targets.of(tf.sqrt(tf.maximum(targets.variance.value, 1.0)), task)
-        return _ByRow(targets, task, targets.of(self.level.value, task), deviation)
+    def values(self, head: Tensor, batch: Batch) -> Tensor:
+        return self.targets.of(self.value(head), batch.sequence.context["task"])
 
+    def deviation_t(self, batch: Batch) -> Tensor:
+        return self.targets.of(self.deviation, task_t(batch))
 
-class _ByRow(NamedTuple):
-    targets: TaskNormalizer
-    task: Tensor  # float32[T + 1, batch], as are the next two.
-    level: Tensor
-    spread: Tensor
+    def sums(self, x_t: Tensor, batch: Batch) -> Tensor:
+        return self.targets.sums(x_t * batch.trained, task_t(batch))
 
-    @property
-    def deviation(self) -> Tensor:
-        return self.spread[:-1]
+    def moments(self, target_t: Tensor, value_t: Tensor, batch: Batch) -> ValueMoments:
+        targets = self.targets.task_moments(target_t, batch.trained, task_t(batch))
+        return ValueMoments(targets, self.sums(target_t - value_t, batch))
 
-    def value(self, output: Tensor) -> Tensor:
-        return output * self.spread + self.level
+    def standardized(self, x_t: Tensor, batch: Batch, least: Tensor) -> Tensor:
+        """Among the steps of each task. A deviation under `least` is not enlarged."""
 
-    def moments(self, target_t: Tensor, value_t: Tensor, trained_t: Tensor) -> ValueMoments:
-        task_t, targets = self.task[:-1], self.targets
-        error = targets.sums((target_t - value_t) * trained_t, task_t)
-        return ValueMoments(targets.task_moments(target_t, trained_t, task_t), error)
+        def mean_t(x_t: Tensor) -> Tensor:
+            means = self.sums(x_t, batch) / tf.maximum(self.sums(1.0, batch), 1.0)
+            return self.targets.of(means, task_t(batch))
+
+        centred_t = x_t - mean_t(x_t)
+        return centred_t * tf.math.rsqrt(tf.maximum(mean_t(centred_t**2), least * least) + 1e-8)

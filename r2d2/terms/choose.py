@@ -5,7 +5,7 @@ from typing import Any
 
 from r2d2.config.settings import Config
 from r2d2.config.terms import read_term
-from r2d2.networks.value_scale import TaskValueScale, ValueScale
+from r2d2.networks.value_scale import ValueScale
 from r2d2.system.blame import blaming
 from r2d2.system.errors import InputError
 from r2d2.terms.auxiliary import Auxiliary, chosen_losses
@@ -13,15 +13,14 @@ from r2d2.terms.batch_norm import BatchNorm
 from r2d2.terms.curiosity import Curiosity
 from r2d2.terms.normalization import Normalization
 from r2d2.terms.term import Term
-from r2d2.terms.value_scaling import TaskValueScaling, ValueScaling
+from r2d2.terms.value_scaling import ValueScaling
 
 
 def make_terms(config: Config, agent: Any, live: Callable[[str, Any], Any]) -> dict[str, Term]:
     """By name. `live` takes a name and its settings, and puts variables in place of schedules."""
     terms = [Normalization(agent, None), BatchNorm(agent, None)]
-    if isinstance(scale := getattr(agent, "scale", None), ValueScale | TaskValueScale):
-        kind = ValueScaling if isinstance(scale, ValueScale) else TaskValueScaling
-        terms.append(kind(agent, None))
+    if isinstance(getattr(agent, "scale", None), ValueScale):
+        terms.append(ValueScaling(agent, None))
     if losses := chosen_losses(config.auxiliary):
         terms.append(Auxiliary(agent, live("auxiliary", config.auxiliary), losses))
     if config.curiosity.kind != "none":

@@ -5,13 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from r2d2.data.batch import Batch, task_t
+from r2d2.data.batch import Batch
 from r2d2.data.spec import Arrays
 from r2d2.networks.value_scale import ValueMoments
 from r2d2.terms.term import Addition, Forward, Term
 
 _FOLLOW = 0.5  # The share of a batch's mean error that goes straight into the bias.
-_LEAST_STEPS = 100.0  # A task with fewer in a batch moves its level less.
 _LONGEST_HORIZON = 2000  # Past it, the episodes' ends that the first batch lacks set the level.
 
 
@@ -37,12 +36,12 @@ class ValueScaling(Term):
         alike, the policy would follow those, and stop exploring before it has found anything.
         """
         scale, settings = self.agent.scale, self.agent.settings
-        if getattr(settings, "normalize_values", False) and not scale.targets.count.numpy():
+        if getattr(settings, "normalize_values", False) and not scale.targets.count.numpy().any():
             lost_t = 1 - settings.discount * batch.continues
             terms = batch.reward, lost_t, 1.0
-            paid, lost, steps = total([tf.reduce_sum(x * batch.trained) for x in terms])
-            if tf.math.is_finite(paid) and lost > steps / _LONGEST_HORIZON:
-                scale.targets.mean.assign([paid / lost])
+            paid, lost, steps = total([scale.sums(x, batch) for x in terms])
+            usable = tf.math.is_finite(paid) & (lost > steps / _LONGEST_HORIZON)
+            scale.targets.mean.assign(tf.where(usable, paid / lost, scale.targets.mean.value))
 
     def absorb(self, statistics: ValueMoments) -> None:
         """Moves to new units, and changes the layer so that only the values' level moves."""
@@ -67,25 +66,3 @@ class ValueScaling(Term):
         for name, variable in own.items():
             variable.assign(arrays[name])
         return True
-
-
-class TaskValueScaling(ValueScaling):
-    """The output is shared, so a task's values stretch a little as its spread changes."""
-
-    def prime(self, batch: Batch, total: Callable[[Any], Any]) -> None:
-        scale, settings = self.agent.scale, self.agent.settings
-        if getattr(settings, "normalize_values", False) and not scale.targets.count.numpy().any():
-            terms = batch.reward, 1 - settings.discount * batch.continues, 1.0
-            sums = [scale.targets.sums(x * batch.trained, task_t(batch)) for x in terms]
-            paid, lost, steps = total(sums)
-            usable = tf.math.is_finite(paid) & (lost > steps / _LONGEST_HORIZON)
-            scale.level.assign(tf.where(usable, paid / lost, 0.0))
-
-    def absorb(self, statistics: ValueMoments) -> None:
-        scale, rows = self.agent.scale, statistics.targets.rows
-        scale.level.assign_add(_FOLLOW * statistics.error / tf.maximum(rows, _LEAST_STEPS))
-        scale.targets.update(statistics.targets)
-
-    def variables(self) -> dict[str, Any]:
-        weights = [*self.agent.scale.targets.weights, self.agent.scale.level]
-        return {f"agent.task_value_scale/{index}": x for index, x in enumerate(weights)}

@@ -9,13 +9,14 @@ import pytest
 
 import r2d2
 from r2d2.config.load import load_config
+from r2d2.data.batch import task_t
 from r2d2.data.random_actions import RandomActions
 from r2d2.envs.batch import Directions, Outcome
 from r2d2.envs.choose import make_batch
 from r2d2.learner.curriculum import KINDS
 from r2d2.storage import checkpoints
 from r2d2.system.errors import InputError
-from tests.helpers import ROOT, records, scored, toy
+from tests.helpers import ROOT, batch_from, pipeline, raw_toy, records, scored, shake, toy
 
 GUESS = f"{ROOT}/tests/games.py:Guess"
 QUICK = {
@@ -74,6 +75,22 @@ def test_large_rewards_do_not_drown_small_ones(agent):
     result = scored("a", "--greedy", "--episodes=20")["tasks"]
     assert {k: x["mean_return"] / 5 for k, x in result.items()} == pytest.approx(scales)
     assert records("a")[-1]["episode/tasks/small/step_share"] == pytest.approx(0.5, abs=0.05)
+
+
+def test_each_task_has_its_own_value_units_and_changing_them_moves_no_value():
+    tasks = {"small": {"kwargs": {"scale": 10}}, "large": {"kwargs": {"scale": 1e4, "sign": 1}}}
+    with pipeline(
+        raw_toy("", env__id=GUESS, env__tasks=tasks, network__core="none"), shake
+    ) as parts:
+        agent, state = parts.learner.state.agent, parts.learner.state
+        batch = batch_from(parts, parts.learner.actors.next_rollout(0).segments)
+        before = agent.unroll(batch, batch.state).value
+        moments = agent.scale.moments(batch.reward, batch.reward, batch)
+        state.terms["value_scale"].absorb(moments)
+        np.testing.assert_allclose(agent.unroll(batch, batch.state).value, before, atol=0.01)
+        reward, task = batch.reward[batch.trained > 0], task_t(batch)[batch.trained > 0]
+        expected = [np.std(reward[task == index]) for index in range(2)]
+        np.testing.assert_allclose(agent.scale.deviation, expected, rtol=1e-4)
 
 
 def test_a_ladder_moves_on_at_a_score_and_keeps_the_earlier_tasks():
