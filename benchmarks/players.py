@@ -47,7 +47,7 @@ def connect_four(start: Start) -> dict[str, float]:
 
 
 def spread(start: Start) -> dict[str, float]:
-    return {"return": finished(start("run", "spread-ppo")).score()}
+    return {"return": finished(start("run", "spread-ppo")).score("--episodes=500")}
 
 
 def speaker_listener(start: Start) -> dict[str, float]:

@@ -51,7 +51,7 @@ class Games(VecEnv):
 
 
 def score(act: Any) -> float:
-    games = Games(100, 9000)
+    games = Games(500, 9000)
     seen, total = games.reset(), 0.0
     for _ in range(LENGTH):
         seen, rewards, *_ = games.step(act(seen))
