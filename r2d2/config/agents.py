@@ -50,6 +50,11 @@ class AgentSettings:
     name: str = setting("", "An agent below, or your own as `file.py:Class`.", imports=True)
 
     @classmethod
+    def implied(cls, config: Any) -> dict[str, Any]:
+        """Defaults that follow other settings, by dotted key."""
+        return {}
+
+    @classmethod
     def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
         """Defaults that follow the run's limit, by dotted key. `config` has all other settings."""
         return {}
@@ -100,8 +105,13 @@ class ImpalaSettings(VTraceSettings):
     trace_decay: Scalar = _trace_decay(0.95)
     normalize_advantages: bool = _normalize_advantages(True)
     clip: Scalar | None = setting(
-        None, "How far from 1 a ratio still gives a gradient; null is any.", above=0, before=None
+        0.3, "How far from 1 a ratio still gives a gradient; null is any.", above=0, before=None
     )
+
+    @classmethod
+    def implied(cls, config: Any) -> dict[str, Any]:
+        """The paper's loss, which does not standardize advantages, has no clip either."""
+        return {} if config.agent.normalize_advantages else {"agent.clip": None}
 
     @classmethod
     def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
@@ -111,7 +121,6 @@ class ImpalaSettings(VTraceSettings):
         return super().for_length(config, limit) | {
             "learner.minibatches": min(passes, 4, config.learner.batch_size),
             "learner.epochs": max(1, passes // 4),
-            "agent.clip": 0.3 if passes > 1 else None,
             "optimizer.learning_rate": _fading(1e-3 if passes > 1 else 2e-3),
         }
 

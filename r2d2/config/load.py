@@ -82,9 +82,9 @@ def config_from(
     if not any(key.startswith("stop.") for key in values):
         values[f"stop.{config.clock}"] = DEFAULT_LIMITS[config.clock]
     limit = values.get(f"stop.{config.clock}")
-    if limit:
-        for key, value in agent.for_length(config, limit).items():
-            values.setdefault(key, known[key].parse(value))
+    chosen = agent.implied(config) | (agent.for_length(config, limit) if limit else {})
+    for key, value in chosen.items():
+        values.setdefault(key, known[key].parse(value))
     for key, value in values.items():
         if isinstance(value, Schedule) and value.steps is None:
             values[key] = dataclasses.replace(value, steps=limit)

@@ -44,6 +44,15 @@ def test_where_every_step_pays_alike_the_policy_stays_undecided():
     assert records("a")[-1]["value/mean"] == pytest.approx(-100, abs=1)
 
 
+def test_impala_clips_at_any_length_unless_it_has_the_papers_loss():
+    for limit in 1e5, 1e7, None:
+        plain = {"env.id": "a", "agent.name": "impala", "stop.env_steps": limit}
+        assert load_config(plain).agent.clip == 0.3
+    for limit in 1e5, 1e7:
+        assert load_config("pong-impala", {"stop.env_steps": limit}).agent.clip is None
+    assert load_config("pong-impala", {"agent.clip": 0.1}).agent.clip == 0.1
+
+
 def test_defaults_follow_the_limit_give_way_to_the_user_and_are_printed(capsys):
     def config(steps, **own):
         return load_config({"env.id": "a", "agent.name": "impala", "stop.env_steps": steps} | own)
