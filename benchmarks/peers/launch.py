@@ -45,7 +45,8 @@ def _started(command: list[str], folder: Path) -> Iterator[psutil.Popen]:
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch, (folder / "log").open("w") as log:
         environ = os.environ | SWITCHES | {"HOME": str(folder), "TMPDIR": scratch}
         environ |= {"WANDB_MODE": "disabled", "RAY_USAGE_STATS_REPORT_URL": "none"}
-        process = psutil.Popen([*LOOPBACK_ONLY, *command], stdout=log, stderr=log, env=environ)
+        command = [*LOOPBACK_ONLY, *command]
+        process = psutil.Popen(command, stdout=log, stderr=log, env=environ, cwd=folder)
         try:
             yield process
         finally:
@@ -76,7 +77,7 @@ def watch(
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     (folder / "progress.jsonl").touch()
-    script = Path(__file__).with_name(f"with_{name}.py")
+    script = Path(__file__).resolve().with_name(f"with_{name}.py")
     command = [python, str(script), json.dumps(job | {"folder": str(folder)})]
     began, lines, memory = time.time(), list[Line](), 0
     with _started(command, folder) as process, (folder / "progress.jsonl").open() as progress:
