@@ -109,6 +109,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="a new folder")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup, the run would ignore hang-ups too.
     chance, made, saved = random.Random(options.seed), Counter[str](), 0
     plan = list(Counter(KILLS).elements())
     plan.remove("run")
