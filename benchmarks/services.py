@@ -28,7 +28,6 @@ from tests import servers
 URL = "s3://runs/killed"
 SETTINGS = ["cartpole-r2d2", f"checkpoint.mirror={URL}", "checkpoint.every_seconds=0.5"]
 SETTINGS += ["learner.xla=false", "actors.count=0", "actors.runtime=tensorflow"]  # To start soon.
-ONE_PASS = {"stop.env_steps": 600_000, "learner.epochs": 1, "learner.minibatches": 1}
 
 
 def state(remote: Remote) -> tuple[int, bool]:
@@ -74,7 +73,7 @@ def speed(rounds: int) -> None:
             on = {"log.trackers": ["mlflow", "wandb"], "checkpoint.mirror": f"s3://runs/{seed}"}
             rates = {}
             for name, changes in [("off", {}), ("on", on)][:: (-1) ** seed]:
-                settings = ONE_PASS | {"seed": seed} | changes
+                settings = {"seed": seed, "stop.env_steps": 1_500_000} | changes
                 run = Run(Path(f"{name}-{seed}"), "cartpole-impala", settings)
                 run.finish()
                 first, *_, last = [x for x in run.records() if x["updates"] > 10]
