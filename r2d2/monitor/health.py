@@ -9,22 +9,42 @@ _UNPAID_STEPS = 50_000
 _DEAD_ENTROPY = 0.02  # Of the most that the policy has had.
 
 
+class _Trend:
+    def __init__(self, key: str, window: int) -> None:
+        self._key, self._window = key, window
+        self._first: float | None = None
+        self.best = self.now = -float("inf")
+
+    def follow(self, record: dict[str, Any]) -> None:
+        if record[self._key] is not None:
+            self.now = record[self._key]
+            if self._first is None:
+                self._first = self.now
+            if record["episodes"] >= self._window:
+                self.best = max(self.best, self.now)
+
+    def gain(self) -> float:
+        """What the run has won, if that is more than the noise of a mean."""
+        if self._first is None:
+            return 0.0
+        gain = self.best - self._first
+        return gain if gain > 0.25 * max(abs(self.best), abs(self._first)) else 0.0
+
+
 class Health:
     def __init__(self, config: Config, discrete: bool, score: str = "train_return") -> None:
         self._discrete, self._score = discrete, score
-        self._may_fall = bool(config.env.controls) or config.env.curriculum != "none"
-        self._window, self._limit = config.log.window, config.stop.env_steps
+        self._rising = _Trend(score, config.log.window)
+        # A mean of training episodes also falls when their tasks or their controls change.
+        mixed = config.env.tasks or config.env.controls
+        self._falling = _Trend("eval_return" if mixed else score, config.log.window)
+        self._limit = config.stop.env_steps
         self._warned: set[str] = set()
-        self._first_return: float | None = None
-        self._best, self._entropy = -float("inf"), 0.0
-        self._paid = False
+        self._entropy, self._paid = 0.0, False
 
     def write(self, record: dict[str, Any]) -> None:
-        if record[self._score] is not None:
-            if self._first_return is None:
-                self._first_return = record[self._score]
-            if record["episodes"] >= self._window:
-                self._best = max(self._best, record[self._score])
+        self._rising.follow(record)
+        self._falling.follow(record)
         self._entropy = max(self._entropy, record.get("policy/entropy", 0))
         self._paid |= bool(record.get("episode/paid_share") or record[self._score])
         for name in "collapse", "dead_entropy", "no_reward":
@@ -32,19 +52,12 @@ class Health:
                 self._warned.add(name)
                 say(f"Warning: {text}")
 
-    def _gain(self) -> float:
-        """What the run has won, if that is more than the noise of a mean."""
-        if self._first_return is None:
-            return 0.0
-        gain = self._best - self._first_return
-        return gain if gain > 0.25 * max(abs(self._best), abs(self._first_return)) else 0.0
-
     def _collapse(self, record: dict[str, Any]) -> str | None:
-        gain = 0.0 if self._may_fall else self._gain()
-        if not gain or record[self._score] > self._best - 0.6 * gain:
+        gain, best, now = self._falling.gain(), self._falling.best, self._falling.now
+        if not gain or now > best - 0.6 * gain:
             return None
         return (
-            f"the return has collapsed from {self._best:.4g} to {record[self._score]:.4g}. "
+            f"the return has collapsed from {best:.4g} to {now:.4g}. "
             "`--best` still has the policy from before. Lower optimizer.learning_rate or "
             "learner.epochs, and check that policy/lag is under 10."
         )
@@ -52,7 +65,8 @@ class Health:
     def _dead_entropy(self, record: dict[str, Any]) -> str | None:
         """Continuous actions have no least entropy to measure by, and bounded noise instead."""
         entropy = record.get("policy/entropy", -1)
-        if self._gain() or not self._discrete or not 0 <= entropy < _DEAD_ENTROPY * self._entropy:
+        dead = self._discrete and 0 <= entropy < _DEAD_ENTROPY * self._entropy
+        if not dead or self._rising.gain():
             return None
         return (
             f"the policy's entropy has died ({entropy:.2g} nats) before its return has risen, so "

@@ -22,3 +22,12 @@ def test_each_warning_comes_once_and_only_with_its_cause(returns, entropies, pai
         health.write(record | {"policy/entropy": entropy, "episode/paid_share": paid})
     lines = capsys.readouterr().err.splitlines()
     assert len(lines) == bool(warning) and all(warning in line for line in lines)
+
+
+@pytest.mark.parametrize(("last", "warned"), [(300, False), (3, True)])
+def test_with_tasks_only_evaluations_show_a_collapse(last, warned, capsys):
+    health = Health(load_config("doorkey-ladder-ppo", ["env.curriculum=none"]), discrete=True)
+    for trained, evaluated in (20, None), (300, 20), (3, 300), (3, last):
+        record = {"env_steps": 1000, "episodes": 100}
+        health.write(record | {"train_return": trained, "eval_return": evaluated})
+    assert ("collapsed from 300 to 3" in capsys.readouterr().err) == warned

@@ -13,6 +13,7 @@ from r2d2.data.batch import task_t
 from r2d2.data.random_actions import RandomActions
 from r2d2.envs.batch import Directions, Outcome
 from r2d2.envs.choose import make_batch
+from r2d2.envs.task_mix import Turns
 from r2d2.learner.curriculum import KINDS
 from r2d2.storage import checkpoints
 from r2d2.system.errors import InputError
@@ -63,6 +64,23 @@ def test_shares_of_steps_follow_the_weights_whatever_the_lengths(processes):
             ("short", 1, 4),
             ("long", 30, 4),
         }
+
+
+@pytest.mark.parametrize(
+    ("lengths", "weights"), [([10, 300], [3, 1]), ([500] * 3, [1] * 3), ([20, 200, 500], [1, 2, 1])]
+)
+def test_environments_do_not_change_task_together(lengths, weights):
+    played = []
+    for index in range(64):
+        turns, task, steps, own = Turns(index), 0, 0, []
+        while len(own) < 12_000:
+            task = turns.after(task, steps, weights)
+            steps = lengths[task]
+            own += [task] * steps
+        played.append(own[4000:12_000])
+    for task, weight in enumerate(weights):
+        at_each_step = (np.array(played) == task).mean(0)
+        assert abs(at_each_step - weight / sum(weights)).max() < 0.15
 
 
 @pytest.mark.learns
