@@ -57,6 +57,7 @@ def speaker_listener(start: Start) -> dict[str, float]:
 def scales(start: Start) -> dict[str, float]:
     """In each task's own units."""
     common = {"env.id": f"{SIMULATORS}:Control", "env.time_limit": 500, "network.core": "none"}
+    common["curiosity.kind"] = "error"  # Without it, some runs never find Acrobot's goal.
     tasks = {name: {"kwargs": {"name": name, "scale": x}} for name, x in SCALES.items()}
     together = common | {"env.tasks": tasks, "stop.env_steps": len(tasks) * STEPS_FOR_EACH}
     scores, result = finished(start("together", "agent.name=ppo", together)).evaluate(), {}
