@@ -1,11 +1,12 @@
 """Warns of a run that goes wrong in one of the usual ways, once for each, with what to try."""
 
+import math
 from typing import Any
 
 from r2d2.config.settings import Config
 from r2d2.system.messages import say
 
-_UNPAID_STEPS = 50_000
+_UNPAID_STEPS, _SAME_STEPS = 50_000, 100_000
 _DEAD_ENTROPY = 0.02  # Of the most that the policy has had.
 
 
@@ -14,9 +15,12 @@ class _Trend:
         self._key, self._window = key, window
         self._first: float | None = None
         self.best = self.now = -float("inf")
+        self.changed = 0, 0  # The steps and episodes at which it last did.
 
     def follow(self, record: dict[str, Any]) -> None:
         if record[self._key] is not None:
+            if not math.isclose(self.now, record[self._key]):
+                self.changed = record["env_steps"], record["episodes"]
             self.now = record[self._key]
             if self._first is None:
                 self._first = self.now
@@ -38,7 +42,7 @@ class Health:
         # A mean of training episodes also falls when their tasks or their controls change.
         mixed = config.env.tasks or config.env.controls
         self._falling = _Trend("eval_return" if mixed else score, config.log.window)
-        self._limit = config.stop.env_steps
+        self._window, self._limit = config.log.window, config.stop.env_steps
         self._warned: set[str] = set()
         self._entropy, self._paid = 0.0, False
 
@@ -47,7 +51,7 @@ class Health:
         self._falling.follow(record)
         self._entropy = max(self._entropy, record.get("policy/entropy", 0))
         self._paid |= bool(record.get("episode/paid_share") or record[self._score])
-        for name in "collapse", "dead_entropy", "no_reward":
+        for name in "collapse", "dead_entropy", "no_reward", "same_return":
             if name not in self._warned and (text := getattr(self, f"_{name}")(record)):
                 self._warned.add(name)
                 say(f"Warning: {text}")
@@ -81,4 +85,19 @@ class Health:
             f"no reward in {record['env_steps']:,} steps, so there is nothing to learn from. Check "
             "what `step` pays. If rewards are rare, try curiosity.kind=error, or demonstrations "
             "with agent.name=r2d3."
+        )
+
+    def _same_return(self, record: dict[str, Any]) -> str | None:
+        """A cost for each step until a goal that is never found teaches as little as no reward."""
+        trend = self._rising
+        steps, episodes = (
+            record["env_steps"] - trend.changed[0],
+            record["episodes"] - trend.changed[1],
+        )
+        long = steps >= _SAME_STEPS and episodes >= self._window and self._score == "train_return"
+        if not long or trend.gain() or not trend.now:  # Rivals' returns always sum to 0.
+            return None
+        return (
+            f"the return has been {trend.now:.4g} for {steps:,} steps, so there is nothing to "
+            "learn from. If it can be higher, try curiosity.kind=error, or agent.name=r2d2."
         )

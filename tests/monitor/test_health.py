@@ -12,7 +12,9 @@ from r2d2.monitor.health import Health
         ([20, 300, 3, 3], [0.7] * 4, 1, "collapsed from 300 to 3"),
         ([-900, -150, -800], [0.7] * 3, 1, "collapsed from -150 to -800"),
         ([-500] * 4, [1.1, 0.4, 0.01, 0.01], 1, "agent.entropy_cost"),
-        ([0] * 4, [0.7] * 4, 0, "no reward in 60,000 steps"),
+        ([-499] + [-500] * 7, [1.1] * 8, 1, "has been -500 for 100,000 steps"),
+        ([20] + [500] * 7, [0.7] * 8, 1, None),
+        ([0] * 8, [0.7] * 8, 0, "no reward in 60,000 steps"),
     ],
 )
 def test_each_warning_comes_once_and_only_with_its_cause(returns, entropies, paid, warning, capsys):
