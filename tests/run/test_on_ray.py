@@ -31,7 +31,8 @@ ON_RAY = {"actors.count": 2, "actors.runtime": "auto", "log.every_seconds": 0.2}
 @pytest.mark.parametrize("transport", ["auto", "ray"])
 def test_a_run_stays_on_loopback_and_its_actors_light(tmp_path, transport):
     need(shutil.which("strace"), "strace")
-    settings = toy("Spy", stop__seconds=4, eval__every=20, actors__transport=transport) | ON_RAY
+    settings = toy("Spy", stop__score=1, eval__every=20, actors__transport=transport) | ON_RAY
+    settings["env.processes"] = False  # However slow its step, the spy is in the actor.
     environ = {k: v for k, v in os.environ.items() if k not in ("CUDA_VISIBLE_DEVICES",)}
     done = r2d2(
         *["train", *overrides(settings), "learner.device=cpu", "--run-dir", "a"],
