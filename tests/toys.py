@@ -130,7 +130,8 @@ class Slow(Counting):
 
     def step(self, action):
         self.steps += 1
-        if self.only is None or (self.only == self.index and self.steps == 200):
+        due = self.only is None or (self.only == self.index and self.steps == 200)
+        if due and self.seconds:  # Even a sleep of 0 would wait for a core on a busy machine.
             time.sleep(self.seconds)
         return super().step(action)
 
