@@ -15,17 +15,22 @@ class _Trend:
         self._key, self._window = key, window
         self._first: float | None = None
         self.best = self.now = -float("inf")
-        self.changed = 0, 0  # The steps and episodes at which it last did.
+        self._since = {"env_steps": 0, "episodes": 0}  # Its last change.
 
     def follow(self, record: dict[str, Any]) -> None:
         if record[self._key] is not None:
             if not math.isclose(self.now, record[self._key]):
-                self.changed = record["env_steps"], record["episodes"]
+                self._since = {name: record[name] for name in self._since}
             self.now = record[self._key]
             if self._first is None:
                 self._first = self.now
             if record["episodes"] >= self._window:
                 self.best = max(self.best, self.now)
+
+    def steps_unchanged(self, record: dict[str, Any]) -> int:
+        """0 until a whole window of episodes has left it as it was."""
+        whole = record["episodes"] - self._since["episodes"] >= self._window
+        return record["env_steps"] - self._since["env_steps"] if whole else 0
 
     def gain(self) -> float:
         """What the run has won, if that is more than the noise of a mean."""
@@ -42,7 +47,7 @@ class Health:
         # A mean of training episodes also falls when their tasks or their controls change.
         mixed = config.env.tasks or config.env.controls
         self._falling = _Trend("eval_return" if mixed else score, config.log.window)
-        self._window, self._limit = config.log.window, config.stop.env_steps
+        self._limit = config.stop.env_steps
         self._warned: set[str] = set()
         self._entropy, self._paid = 0.0, False
 
@@ -89,12 +94,8 @@ class Health:
 
     def _same_return(self, record: dict[str, Any]) -> str | None:
         """A cost for each step until a goal that is never found teaches as little as no reward."""
-        trend = self._rising
-        steps, episodes = (
-            record["env_steps"] - trend.changed[0],
-            record["episodes"] - trend.changed[1],
-        )
-        long = steps >= _SAME_STEPS and episodes >= self._window and self._score == "train_return"
+        trend, steps = self._rising, self._rising.steps_unchanged(record)
+        long = steps >= _SAME_STEPS and self._score == "train_return"
         if not long or trend.gain() or not trend.now:  # Rivals' returns always sum to 0.
             return None
         return (
