@@ -127,7 +127,9 @@ def _summary_if_finished(request: Request) -> dict[str, Any] | None:
         say(f"So these settings are not used: {unused}.")
     summary = {k: x for k, x in request.resumed.progress.items() if k in RECORDED}
     summary |= {"stopped_by": reason, "run_dir": str(folder.path)}
-    if not folder.summary.exists():  # It was killed after its last checkpoint.
+    # It may have been killed after its last checkpoint, or got a signal as it reached the limit.
+    stored = json.loads(folder.summary.read_text()) if folder.summary.exists() else {}
+    if not stored.get("stopped_by", "").startswith("stop."):
         replace_text(folder.summary, json.dumps(summary, indent=2) + "\n")
     return summary
 

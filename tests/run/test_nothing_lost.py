@@ -105,6 +105,10 @@ def test_a_finished_run_is_left_as_it_is(run, capsys):
         with pytest.raises(r2d2.InputError, match=f"holds a run with {key}="):
             r2d2.train(same | {key: value}, run_dir=run, resume=True)
     assert files_in(run) == before
+    # A signal that came with the limit must not make it look unfinished, as to a sweep.
+    (run / "summary.json").write_text(json.dumps(summary(run) | {"stopped_by": "SIGINT"}))
+    r2d2.train(None, [], run)
+    assert summary(run)["stopped_by"] == "stop.updates"
 
 
 def test_an_older_checkpoint_goes_on_in_a_new_folder(run, capsys):

@@ -36,7 +36,8 @@ def test_a_grid_is_interrupted_resumed_and_ranked_with_its_failures():
         assert process.wait(90) == 130, process.communicate()
     assert list(first.glob("checkpoints/*"))
     done = r2d2("sweep", "s.yaml", prefix=loopback_only(), code=1)
-    assert "1 of the trials have no score" in done.stderr and "ranking.csv" in done.stdout
+    logs = "".join(file.read_text() for file in sorted(FOLDER.glob("*.log")))
+    assert "1 of the trials have no score" in done.stderr and "ranking.csv" in done.stdout, logs
     ranked = [(row["env.kwargs.pay"], row["iqm"]) for row in table("ranking")]
     assert ranked == [("3", "3.0"), ("1", "1.0"), ("'=bad", "")]
     assert table("trials")[0]["run"] == str(first)
