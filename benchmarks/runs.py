@@ -21,6 +21,7 @@ class Run:
     def __init__(self, folder: Path, config: str, settings: dict[str, Any], *more: str) -> None:
         self.folder, self.log = folder, folder.with_name(f"{folder.name}.log")
         self._arguments, self._settings = [config, *more], settings
+        self.launcher: list[str] = []  # What the command starts with.
         folder.parent.mkdir(parents=True, exist_ok=True)
 
     @contextlib.contextmanager
@@ -28,7 +29,14 @@ class Run:
         """Starts or resumes it. Whatever still runs at the end is killed."""
         settings = self._settings | (changes or {})
         overrides = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
-        command = [*R2D2, "train", *self._arguments, *overrides, "--resume-or-start"]
+        command = [
+            *self.launcher,
+            *R2D2,
+            "train",
+            *self._arguments,
+            *overrides,
+            "--resume-or-start",
+        ]
         command += ["--run-dir", str(self.folder)]
         with self.log.open("a") as log:
             self._process = process = psutil.Popen(command, stdout=log, stderr=log)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Trains with several learners on this host. The same command continues a stopped run.
+# If a learner is lost, the run is resumed.
 set -euo pipefail
 [ $# -ge 3 ] || { echo "usage: $0 LEARNERS RUN_DIR CONFIG [key=value ...]" >&2; exit 2; }
 # shellcheck source=launch/common.sh
@@ -7,6 +8,11 @@ source "$(dirname "$0")/common.sh"
 learners=$1 run_dir=$2
 shift 2
 
-ask_to_stop() { r2d2 stop "$run_dir"; }
+on_first_host() { "$@"; }
 
-supervise horovodrun --gloo -np "$learners" r2d2 train "$@" --run-dir "$run_dir" --resume-or-start
+launch() {
+    shift
+    supervise horovodrun --gloo -np "$learners" r2d2 train "$@"
+}
+
+train "$@"

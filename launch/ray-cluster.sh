@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a Ray cluster for actors over ssh, until Ctrl-C. The first host is the head.
+# Runs a Ray cluster for actors and async learners over ssh, until Ctrl-C. The first host is the head.
 # List the learners' hosts too, with 0 CPUs. Then train with ray.address=HEAD_IP:6379.
 set -euo pipefail
 [ $# -ge 1 ] || { echo "usage: $0 IP:CPUS [IP:CPUS ...]" >&2; exit 2; }

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # One learner for each task, with no ssh between nodes. Before the time limit it saves, requeues
-# itself and goes on.
+# itself and goes on. If a learner is lost, it resumes the run, R2D2_RESTARTS times at most. If a
+# node is lost, Slurm requeues the job on others.
 #   sbatch --nodes 2 --ntasks-per-node 4 --gpus-per-node 4 --cpus-per-task 8 --time 12:00:00 \
 #       launch/slurm.sh RUN_DIR CONFIG [key=value ...]
 #SBATCH --job-name=r2d2
@@ -16,17 +17,26 @@ shift
 # --exclusive, the tasks of a node share all the cores that the job has there.
 cpus=(--whole --cpu-bind=none)
 [ -z "${SLURM_CPUS_PER_TASK:-}" ] || cpus=(--cpus-per-task="$SLURM_CPUS_PER_TASK")
-srun --kill-on-bad-exit=1 "${cpus[@]}" \
-    r2d2 train "$@" --run-dir "$run_dir" --resume-or-start &
-step=$!
-signalled='' status=0
+signalled='' limit=${R2D2_RESTARTS:-3}
+[[ $limit =~ ^[0-9]+$ ]] || { echo "R2D2_RESTARTS must be a whole number." >&2; exit 2; }
 trap 'signalled=limit' USR1
 trap 'signalled=cancel' TERM INT
-wait "$step" || status=$?
-if [ -n "$signalled" ]; then
-    r2d2 stop "$run_dir" || kill "$step" 2>/dev/null || true
-    status=0
-    wait "$step" || status=$?
-    [ "$signalled" = cancel ] || scontrol requeue "$SLURM_JOB_ID"
-fi
-exit "$status"
+starts() { cat -- "$run_dir/starts.json" 2>/dev/null || true; }
+before=$(starts)
+
+for ((restart = 0; ; restart++)); do
+    srun --kill-on-bad-exit=1 "${cpus[@]}" \
+        r2d2 train "$@" --run-dir "$run_dir" --resume-or-start &
+    step=$! status=0
+    [ -n "$signalled" ] || wait "$step" || status=$?
+    if [ -n "$signalled" ]; then
+        r2d2 stop "$run_dir" || kill "$step" 2>/dev/null || true
+        status=0
+        wait "$step" || status=$?
+        [ "$signalled" = cancel ] || scontrol requeue "$SLURM_JOB_ID"
+        exit "$status"
+    fi
+    # A launch that never began to train has a fault in its input.
+    if ((!status || restart == 10#$limit)) || [ "$(starts)" = "$before" ]; then exit "$status"; fi
+    echo "The run failed. Restart $((restart + 1)) of $limit, from its last checkpoint." >&2
+done

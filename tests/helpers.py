@@ -167,6 +167,14 @@ def alive(processes):
     return [process for process in processes if running(process)]
 
 
+def titled(process, title):
+    found = []
+    for child in alive(psutil.Process(process.pid).children(recursive=True)):
+        with contextlib.suppress(psutil.Error):
+            found += [child] * " ".join(child.cmdline()).startswith(title)
+    return found
+
+
 @contextlib.contextmanager
 def started(command, **options):
     """A process in a session of its own. What is left of it at the end is killed."""

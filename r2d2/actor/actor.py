@@ -86,6 +86,8 @@ class Actor:
         self._assignment, self._envs, self._make_runtime = assignment, envs, runtime
         self._seeds = assignment.env_seeds
         self.version = -1
+        # The indices whose context its environments take, while other actors are missing.
+        self.places: np.ndarray | None = None
 
     def probe(self, rows: int) -> Probe:
         """Tells the learner the spaces and, from `rows` steps, how well images compress."""
@@ -121,7 +123,8 @@ class Actor:
 
     def adopt(self, newest: PolicyWeights) -> None:
         self._stepper.set_weights(newest.weights)
-        own, streams = np.array(self._assignment.indices), self._envs.count
+        own = np.array(self._assignment.indices) if self.places is None else self.places
+        streams = self._envs.count
         own = own[np.arange(streams) * len(own) // streams]
         self._stepper.set_context({name: x[own] for name, x in newest.context.items()})
         if newest.directions:

@@ -1,4 +1,4 @@
-"""Hosts an Actor or an Evaluator in a process of its own. Nothing here loads TensorFlow."""
+"""Hosts an actor, or another part of a run, in its own process. Nothing here loads TensorFlow."""
 
 import contextlib
 import gc
@@ -36,8 +36,9 @@ class Host:
         with self._guard():
             pass
 
-    def rollout(self, store: Any, least_version: int) -> Any:
+    def rollout(self, store: Any, least_version: int, places: Any = None) -> Any:
         with self._guard():
+            self._hosted.places = places
             # The weights may still be on their way, and a store that was restarted is empty.
             pause = 0.001
             while True:

@@ -45,11 +45,16 @@ class PipeWorker:
             reply = self.process.line.recv()
         except (EOFError, OSError):
             raise WorkerLost(self.process.close() or "Its process ended.") from None
-        if isinstance(reply, WorkerLost):
-            self.process.close()
         if isinstance(reply, Exception):
             raise reply
         return reply
+
+    def waiting(self) -> bool:
+        return False
+
+    def end(self) -> None:
+        if not self.process.line.closed:
+            self.process.close()
 
 
 class Pipes:
@@ -63,6 +68,9 @@ class Pipes:
 
     def spawn(self, spare: bool = False) -> PipeWorker:
         return self._spare.pop() if self._spare else PipeWorker(self._shared)
+
+    def has_room(self) -> bool:
+        return True
 
     def share(self, values: Sequence[Any], evaluator: bool = False) -> list[Any]:
         place = _FOR_EVALUATOR if evaluator else _FOR_ACTORS

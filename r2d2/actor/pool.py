@@ -1,16 +1,19 @@
 """One rank's actors and its evaluator, each in a process of its own. One that fails is replaced."""
 
+import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from r2d2.actor.actor import Actor, Assignment, Probe, make_actor
 from r2d2.actor.evaluation import Evaluator
+from r2d2.actor.roster import Roster
 from r2d2.actor.supervisor import Supervisor, Worker, WorkerLost
+from r2d2.actor.transport import Transport
 from r2d2.data.segment import SegmentSpec
 from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
@@ -22,29 +25,7 @@ from r2d2.system.local_code import LocalCode
 from r2d2.system.machine import Gpu
 
 _CLOSE_SECONDS = 10
-
-
-class Transport(Protocol):
-    """The way to workers: `actor/pipes.py` on one host, or `cluster/ray_transport.py`."""
-
-    takes_weights: bool
-    store: Any  # What `Host.rollout` gets its weights from.
-
-    def spawn(self, spare: bool = False) -> Worker:
-        """A `spare` one seldom works, and needs no core of its own."""
-
-    def share(self, values: Sequence[Any], evaluator: bool = False) -> list[Any]:
-        """What stands for each of these large values in a call."""
-
-    def first_done(self, tickets: Sequence[Any], timeout: float) -> Any:
-        """The oldest that has a result, or None."""
-
-    def publish(self, weights: PolicyWeights, wait: bool) -> None: ...
-
-    def tend(self) -> list[Failure]: ...
-
-    def dismiss(self, workers: Sequence[Any], tickets: Sequence[Any], seconds: float) -> None:
-        """Gives simulators so long to close properly."""
+_POLL_SECONDS = 0.2
 
 
 class Pool:
@@ -70,11 +51,12 @@ class Pool:
             name: str, maker: Callable[[int], Any], gpu: Gpu | None = None, spare: bool = False
         ) -> Supervisor:
             def spawn(restarts: int) -> Worker:
-                worker = transport.spawn(spare)
+                worker = transport.spawn(spare or supervisor.borrows)
                 worker.tell("build", Payload.of((maker(restarts), env), env, code), gpu)
                 return worker
 
-            return Supervisor(name, spawn, env.max_failures, self._failures)
+            supervisor = Supervisor(name, spawn, env.max_failures, self._failures)
+            return supervisor
 
         self._actors = [
             supervised(f"Actor {assignment.indices[0]}", partial(_actor_maker, assignment), gpu)
@@ -84,6 +66,8 @@ class Pool:
         self._early = self._actors + [self._evaluator] * bool(make_evaluator and evaluates)
         for supervisor in self._early:
             supervisor.present()
+        indices = dict(zip(self._actors, (own.indices for own in assignments), strict=True))
+        self._roster = Roster(indices, self._lockstep, transport.has_room)
         self._pending: dict[Any, Supervisor] = {}
         self._evaluation: Any = None
         # In lock-step, each publication lets each actor make one rollout with those weights.
@@ -91,7 +75,8 @@ class Pool:
         self._published = threading.Event()
 
     def probe(self, rows: int) -> Probe:
-        return self._actors[0].call_until_done("call", "probe", rows)
+        """Only the first actor has looked for masks."""
+        return self._wait_for(self._actors[0], "call", "probe", rows, needed=True)
 
     def start(self, graph: Graph, spec: SegmentSpec) -> None:
         shared = self._transport.share([graph, spec])
@@ -104,7 +89,7 @@ class Pool:
 
     def expect(self, version: int, wait: bool) -> None:
         for supervisor in self._early if wait else []:
-            supervisor.call_until_done("ready")
+            self._wait_for(supervisor, "ready", needed=supervisor is self._evaluator)
         if self._lockstep:
             self._least_version = version
             self._turns.update(self._actors)
@@ -123,28 +108,52 @@ class Pool:
         try:
             rollout = actor.result(ticket)
         except WorkerLost:
-            self._pending = {key: own for key, own in self._pending.items() if own is not actor}
-            self._turns.add(actor)
+            self._void(actor)
             return None
         actor.back_off.worked(rollout.segments["valid"].size, bool(rollout.outcomes))
         self._failures.extend(rollout.failures)
         self._ask()
         return rollout
 
+    def _wait_for(self, supervisor: Supervisor, *call: Any, needed: bool) -> Any:
+        """A result, from however many workers it takes. None if one that is not `needed` waits."""
+        while True:
+            supervisor.back_off.wait()
+            if not supervisor.present():
+                continue
+            ticket = supervisor.worker.ask(*call)
+            while supervisor.worker and not self._transport.first_done([ticket], _POLL_SECONDS):
+                if supervisor.worker.waiting():
+                    if not needed:
+                        return None
+                    supervisor.borrow()
+            with contextlib.suppress(WorkerLost):
+                if supervisor.worker:
+                    return supervisor.result(ticket)
+
+    def _void(self, actor: Supervisor) -> None:
+        self._pending = {key: own for key, own in self._pending.items() if own is not actor}
+        self._turns.add(actor)
+
     def _ask(self) -> None:
+        for actor in self._roster.tend():
+            self._void(actor)
         owing = list(self._pending.values())
         for actor in filter(Supervisor.present, self._actors):
             wanted = actor in self._turns if self._lockstep else self._credits - owing.count(actor)
             for _ in range(wanted):
                 self._turns.discard(actor)
-                ticket = actor.worker.ask("rollout", self._transport.store, self._least_version)
-                self._pending[ticket] = actor
+                call = self._transport.store, self._least_version, self._roster.places(actor)
+                self._pending[actor.worker.ask("rollout", *call)] = actor
 
     def begin_evaluation(self, weights: np.ndarray, seed: int, episodes: int) -> None:
         self._to_evaluate = *self._transport.share([weights], evaluator=True), seed, episodes
 
     def evaluation(self, timeout: float) -> list[Outcome] | None:
         evaluator = self._evaluator
+        if evaluator.worker and evaluator.worker.waiting():
+            evaluator.borrow()
+            self._evaluation = None
         if self._evaluation is None and evaluator.present():
             self._evaluation = evaluator.worker.ask("call", "run", *self._to_evaluate)
         if self._evaluation is None or not self._transport.first_done([self._evaluation], timeout):

@@ -9,7 +9,7 @@ from r2d2.envs.failures import BackOff, Failure
 
 
 class WorkerLost(Exception):
-    """The worker has failed and is ended. Its other calls are void."""
+    """The worker has failed. Its other calls are void."""
 
 
 class Worker(Protocol):
@@ -22,15 +22,26 @@ class Worker(Protocol):
 
     def result(self, ticket: Any) -> Any: ...
 
+    def waiting(self) -> bool:
+        """Whether it cannot start, as no host has room for it."""
+
+    def end(self) -> None: ...
+
 
 class Supervisor:
     """`spawn` starts a worker, given the number of those that came before it."""
 
     def __init__(
-        self, name: str, spawn: Callable[[int], Worker], max_failures: int, failures: deque[Failure]
+        self,
+        name: str,
+        spawn: Callable[[int], Worker],
+        max_failures: int,
+        failures: deque[Failure],
+        counter: str = "actor_restarts",
     ) -> None:
-        self._spawn, self._failures, self._spawned = spawn, failures, 0
-        self.back_off = BackOff(name, "actor_restarts", max_failures)
+        self.name, self._spawn, self._failures, self._spawned = name, spawn, failures, 0
+        self.back_off = BackOff(name, counter, max_failures)
+        self.borrows = False  # Its workers reserve no CPU.
         self._preparations: list[tuple[Any, ...]] = []
         self.worker: Any = None
 
@@ -52,16 +63,19 @@ class Supervisor:
         try:
             return self.worker.result(ticket)
         except WorkerLost as lost:
-            self.worker = None
-            self._failures.append(self.back_off.failed(str(lost)))
+            self.lost(str(lost))
             raise
 
-    def call_until_done(self, *call: Any) -> Any:
-        """Waits for the result, from however many workers it takes."""
-        while True:
-            self.back_off.wait()
-            try:
-                if self.present():
-                    return self.result(self.worker.ask(*call))
-            except WorkerLost:
-                continue
+    def lost(self, cause: str) -> None:
+        self.retire()
+        self._failures.append(self.back_off.failed(cause))
+
+    def borrow(self, borrows: bool = True) -> None:
+        self.retire()
+        self.borrows = borrows
+
+    def retire(self) -> None:
+        """Ends the worker. `present` starts the next."""
+        worker, self.worker = self.worker, None
+        if worker:
+            worker.end()

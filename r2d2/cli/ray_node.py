@@ -1,4 +1,4 @@
-"""Run one node of a Ray cluster for actors, until Ctrl-C."""
+"""Run one node of a Ray cluster for actors and asynchronous learners, until Ctrl-C."""
 
 import argparse
 
@@ -10,11 +10,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--join", metavar="HOST:PORT", help="the head; without it, be the head")
     parser.add_argument("--port", type=at_least(1), default=6379, help="the head's port")
     parser.add_argument("--cpus", type=at_least(0), help="actors to host; default: the cores")
+    parser.add_argument("--gpus", type=at_least(0), help="for async learners; default: all")
 
 
 def run(options: argparse.Namespace) -> None:
     from r2d2.cluster.ray_node import run_node
-    from r2d2.system.machine import cores
+    from r2d2.system.machine import cores, gpus_to_hand_out
 
     cpus = cores() if options.cpus is None else options.cpus
-    run_node(options.ip, cpus, options.port, options.join)
+    gpus = gpus_to_hand_out() if options.gpus is None else options.gpus
+    run_node(options.ip, cpus, gpus, options.port, options.join)

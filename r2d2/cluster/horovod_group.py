@@ -20,7 +20,7 @@ from r2d2.system.group import Group, T
 from r2d2.system.tensorflow_start import cause_of, import_tensorflow
 
 _CHUNK_BYTES = 256 * 2**20
-_FIRST_UPDATE_TIMEOUTS = 15  # It compiles.
+_PATIENT_TIMEOUTS = 15  # Also for the first update, which compiles.
 
 
 def _import_horovod() -> Any:
@@ -83,19 +83,20 @@ class HorovodGroup(Group):
         atexit.register(self._deadline.set, self._timeout, f"Rank {self.rank}: Horovod hangs.")
 
     @contextlib.contextmanager
-    def bounded(self) -> Iterator[None]:
+    def bounded(self, patient: bool = False) -> Iterator[None]:
         """NCCL has no timeout, and neither has MPI."""
-        seconds = self._timeout * (_FIRST_UPDATE_TIMEOUTS if not self._durations else 1)
+        seconds = self._timeout * (_PATIENT_TIMEOUTS if patient or not self._durations else 1)
         seconds += 3 * max(self._durations, default=0)
         message = (
-            f"r2d2: Rank {self.rank} has waited {seconds:.0f} s for an update's allreduce, and "
+            f"r2d2: Rank {self.rank} has waited {seconds:.0f} s for an allreduce, and "
             "ends. Another learner's host or GPU is lost or stuck; NCCL_DEBUG=WARN shows more. "
             "Resume from the last checkpoint. HOROVOD_GLOO_TIMEOUT_SECONDS sets the limit."
         )
         began = time.monotonic()
         with self._deadline.within(seconds, message):
             yield
-        self._durations.append(time.monotonic() - began)
+        if not patient:
+            self._durations.append(time.monotonic() - began)
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from r2d2.system.messages import say
 from r2d2.system.processes import adopt_orphans, end_descendants
 
 
-def run_node(ip: str, cpus: int, port: int, join: str | None) -> None:
+def run_node(ip: str, cpus: int, gpus: int, port: int, join: str | None) -> None:
     """Blocks until a signal. Without `join` it is the head, and makes a token if there is none."""
     if not join:
         make_token()
@@ -30,7 +30,7 @@ def run_node(ip: str, cpus: int, port: int, join: str | None) -> None:
         f"--temp-dir={folder}",
         f"--node-ip-address={ip}",
         f"--num-cpus={cpus}",
-        "--num-gpus=0",
+        f"--num-gpus={gpus}",
         f"--object-store-memory={object_store_bytes(1, say)}",
         '--resources={"TPU": 0}',
         "--min-worker-port=0",

@@ -34,3 +34,11 @@ class Worker(Host):
     def _newer_weights(self, store: Any, version: int) -> Any:
         with contextlib.suppress(ray.exceptions.RayActorError):
             return next(map(ray.get, ray.get(store.newer_than.remote(version))), None)
+
+
+class Learner(Host):
+    """An asynchronous one. Ray names a process after its class."""
+
+
+class OptimizerStore(Host):
+    """Theirs."""

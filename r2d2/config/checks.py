@@ -68,6 +68,13 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             "learner.minibatches",
             "learner.minibatches is above learner.batch_size, so some would be empty. Lower it.",
         )
+    if config.actors.lockstep and config.learner.asynchronous:
+        who = agent.name if agent.defaults.get("actors.lockstep") else "actors.lockstep"
+        yield (
+            "learner.mode",
+            f"{who} needs lock-step, in which each rollout waits for the update before it, and "
+            "asynchronous learners do not wait. Set learner.mode=allreduce, or use impala.",
+        )
     if config.actors.lockstep:
         stale = {
             "mix.fresh": config.uses_replay,
@@ -83,7 +90,7 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             )
     if config.actors.device == "gpu" and config.actors.runtime == "onnx":
         yield "actors.device", "ONNX Runtime infers on the CPU alone. Set actors.runtime=auto."
-    if config.ray.address and config.actors.count == 0:
+    if config.ray.address and config.actors.count == 0 and not config.learner.asynchronous:
         yield "ray.address", "actors.count=0 runs without Ray. Clear ray.address or add actors."
     if config.env.native and config.env.processes:
         yield "env.processes", "env.processes cannot split a native vector form. Clear env.native."

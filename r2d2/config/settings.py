@@ -29,7 +29,7 @@ class EnvSettings:
     reset_timeout: float | None = setting(300.0, "Seconds for a reset.", above=0)
     step_timeout: float | None = setting(120.0, "Seconds for a step.", above=0)
     max_failures: int = setting(
-        8, "Failures in a row, of one environment or actor, that end the run.", least=1
+        8, "Failures in a row, of an environment, actor or learner, that end the run.", least=1
     )
     time_limit: int | None = setting(None, "Truncate episodes after this many steps.", least=1)
     action_repeat: int = setting(1, "Simulator steps for each action; rewards add up.", least=1)
@@ -183,7 +183,23 @@ class ActorSettings:
 
 @dataclass(frozen=True)
 class LearnerSettings:
-    batch_size: int = setting(32, "Segments in a batch, over all ranks.", least=1, most=65_536)
+    mode: str = setting(
+        "allreduce",
+        "How learners share the model; async ones send gradients to a store on Ray.",
+        choices=("allreduce", "async"),
+    )
+    count: int | None = setting(
+        None, "Async learners; null is one for each of Ray's GPUs, or 2.", least=1, most=1024
+    )
+    max_staleness: int | None = setting(
+        None,
+        "Drop an async gradient that over this many have overtaken; null is 8 for each learner.",
+        least=0,
+    )
+    update_timeout: float = setting(
+        120.0, "Seconds in which an async learner or its store must answer.", above=0
+    )
+    batch_size: int = setting(32, "Segments in an update, over all ranks.", least=1, most=65_536)
     epochs: int = setting(
         1, "Passes over each batch. Together they count as one update.", least=1, most=1000
     )
@@ -219,6 +235,10 @@ class LearnerSettings:
     terms: list = setting(
         [], "Your own subclasses of `r2d2.Term`: `file.py:Class`, or `{file.py:Class: {settings}}`."
     )
+
+    @property
+    def asynchronous(self) -> bool:
+        return self.mode == "async"
 
 
 @dataclass(frozen=True)
@@ -390,7 +410,9 @@ class CheckpointSettings:
 
 @dataclass(frozen=True)
 class RaySettings:
-    address: str | None = setting(None, "`host:port` of a Ray cluster to run the actors on.")
+    address: str | None = setting(
+        None, "`host:port` of a Ray cluster for actors and async learners."
+    )
 
 
 @dataclass(frozen=True)

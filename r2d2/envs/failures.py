@@ -11,7 +11,7 @@ HEALTHY_STEPS = 10_000
 
 
 class Failure(NamedTuple):
-    counter: str  # env_restarts, actor_restarts or store_restarts.
+    counter: str  # env_restarts, actor_restarts, store_restarts or learner_restarts.
     part: str
     cause: str
 

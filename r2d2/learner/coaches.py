@@ -38,7 +38,8 @@ class Coaches:
     def confer(self, version: int) -> None:
         """Every rank must call this together."""
         if self._members and (self._group.size == 1 or version % _UPDATES_BETWEEN_RANKS == 0):
-            ranks, self._unshared = self._group.gather(self._unshared), []
+            with self._group.bounded(patient=True):
+                ranks, self._unshared = self._group.gather(self._unshared), []
             for coach in self._members.values():
                 coach.learn([outcome for own in ranks for outcome in own], version)
 

@@ -46,14 +46,15 @@ class Evaluations:
         self._misled = 0
         self.confirming = False  # Training is paused while this is true.
 
-    def poll(self, updates: int) -> Result | None:
-        """A result, if one is new."""
+    def poll(self, updates: int, settle: Callable[[], int] | None = None) -> Result | None:
+        """A result, if one is new. `settle` waits for the updates under way, and counts all."""
+        settle = settle or (lambda: updates)
         every, progress = self._settings.every, self._progress
         if self._playing is None and every and updates - self._begun_at >= every:
             self._begin(updates, confirming=False)
         new = progress.counts["episodes"] >= self._not_before and updates > self._begun_at
         if self._playing is None and not every and new and self._reaches(progress.score):
-            self._begin(updates, confirming=True)
+            self._begin(settle(), confirming=True)
         if self._playing is None:
             return None
         outcomes = self._actors.evaluation(0.2 if self.confirming else 0)
@@ -67,7 +68,7 @@ class Evaluations:
             self._not_before = progress.counts["episodes"] + self._window * self._misled // 2
         self._playing, self.confirming = None, not self.confirming and self._reaches(score)
         if self.confirming:
-            self._begin(updates, confirming=True)
+            self._begin(settle(), confirming=True)
         return result
 
     def _reaches(self, score: float | None) -> bool:

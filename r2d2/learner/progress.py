@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from r2d2.config.settings import EvalSettings, LogSettings, StopSettings
 
-RESTARTS = ("env_restarts", "actor_restarts", "store_restarts")
+RESTARTS = ("env_restarts", "actor_restarts", "store_restarts", "learner_restarts")
 DROPS = ("dropped_by_age", "dropped_by_kl")  # Segments.
 COUNTERS: tuple[str, ...] = ("env_steps", "trained_steps", "updates", "episodes", "skipped_updates")
-COUNTERS += (*RESTARTS, *DROPS)
+COUNTERS += (*RESTARTS, *DROPS, "stale_gradients")
 RECORDED = (*COUNTERS, "seconds", "train_return", "eval_return")
 
 
@@ -25,6 +25,7 @@ class Vote(NamedTuple):
     env_restarts: float = 0
     actor_restarts: float = 0
     store_restarts: float = 0
+    learner_restarts: float = 0
     archived: float = 0  # Its replay is on disk, for the checkpoint under way.
     # Rank 0 alone fills in the rest.
     seconds: float = 0
@@ -34,6 +35,11 @@ class Vote(NamedTuple):
     eval_return: float = 0
     confirmed: float = 0  # That evaluation was of the present weights, and has reached stop.score.
     written: float = 0  # 1 when that checkpoint is on disk, and -1 if it has failed.
+
+    @property
+    def interruption(self) -> str | None:
+        flags = {"SIGINT": self.sigint, "SIGTERM": self.sigterm, "request": self.asked}
+        return next((name for name, flag in flags.items() if flag), None)
 
 
 def limit_reached(stop: StopSettings, reached: dict[str, Any]) -> str | None:

@@ -1,6 +1,6 @@
 """One update, traced once: unstage, prepare, and for each minibatch differentiate and apply."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ class Update(NamedTuple):
     sums: dict[str, float]  # Of "steps", and of each metric over them.
     priorities: np.ndarray
     by_policy: dict[str, dict[str, float]] = {}  # noqa: RUF012  Where there are several: sums.
+    staleness: Sequence[int] = ()  # Of each gradient that a store has applied.
 
 
 class Execution(NamedTuple):
@@ -77,12 +78,15 @@ class TrainStep:
     def trace(self) -> Any:
         """The step as a concrete function. Tracing takes seconds, which the actors can use."""
         if self._function is None:
-            xla, _, fall_back = self.execution
-            if xla and fall_back and any(reasons := self._group.gather(self._why_not_xla())):
-                fall_back(next(filter(None, reasons)))
-                self._arrange(self.execution._replace(xla=False))
+            self._try_xla()
             self._function = self.traced.get_concrete_function()
         return self._function
+
+    def _try_xla(self) -> None:
+        xla, _, fall_back = self.execution
+        if xla and fall_back and any(reasons := self._group.gather(self._why_not_xla())):
+            fall_back(next(filter(None, reasons)))
+            self._arrange(self.execution._replace(xla=False))
 
     def prime(self) -> None:
         """Shows the terms a batch before any is trained on. Every rank must call this together."""

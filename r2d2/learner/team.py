@@ -75,11 +75,11 @@ class TeamStep:
     def launch(self) -> Future[Update]:
         updates = {name: member.launch() for name, member in self._members.items()}
         whole: Future[Update] = Future()
-        whole.set_result(_joined({name: own.result() for name, own in updates.items()}))
+        whole.set_result(joined_updates({name: own.result() for name, own in updates.items()}))
         return whole
 
 
-def _joined(updates: dict[str, Update]) -> Update:
+def joined_updates(updates: dict[str, Update]) -> Update:
     counts, sums = Counter[str](), Counter[str]()
     for update in updates.values():
         counts.update(update.counts)
@@ -91,6 +91,7 @@ def _joined(updates: dict[str, Update]) -> Update:
         dict(sums),
         np.sum([update.priorities for update in updates.values()], 0),
         {name: update.sums for name, update in updates.items()},
+        [age for update in updates.values() for age in update.staleness],
     )
 
 

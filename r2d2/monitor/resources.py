@@ -9,7 +9,7 @@ _MB = 2**20
 
 
 def resources() -> dict[str, float]:
-    """The children are the private Ray and its actors. Memory that they share is left out."""
+    """The children are its actors, and a private Ray. Memory that they share is left out."""
     process, children = psutil.Process(), 0
     for child in process.children(recursive=True):
         with contextlib.suppress(psutil.Error):

@@ -24,7 +24,6 @@ def export(
     constants = graph.unflatten(weights)
     if greedy:  # One row of zeros serves a batch of any size.
         constants |= {k: f.zeros(1) for k, f in graph.inputs.items() if k.startswith("noise.")}
-    if greedy:
         constants |= {
             f"context.{name}": graph.evaluated(1).get(
                 name, graph.recorded[f"context.{name}"].zeros(1)

@@ -11,11 +11,13 @@ from r2d2.data.segment import SegmentSpec
 from r2d2.learner import curriculum, scoring
 from r2d2.learner.coaches import Coach, Coaches
 from r2d2.learner.evaluations import Evaluations
+from r2d2.learner.hooks import Intervals
 from r2d2.learner.league import League
-from r2d2.learner.loop import Intervals, Learner
+from r2d2.learner.loop import Learner
 from r2d2.learner.progress import Progress
 from r2d2.learner.publisher import Publisher
 from r2d2.learner.team import make_state
+from r2d2.learner.updates import OwnUpdates
 from r2d2.pipeline.feed import Feed, ThreadedFeed
 from r2d2.pipeline.mixer import Mixer, Recipe
 from r2d2.pipeline.queue import SegmentQueue
@@ -63,15 +65,23 @@ def assemble(
     spec = policies.segment_spec(config, graph)
     actors.start(graph, spec)
 
-    stager, step, first_priorities = policies.build(config, plan, group, state, graph, say)
+    built = policies.build(config, plan, group, state, graph, say)
+    progress = Progress(config.stop, config.log, evaluation, config.clock, origin.progress)
+    updates: Any = OwnUpdates(built.step, group, progress, config.actors.lockstep)
+    stager: Any = built.stager
+    if plan.asynchronous:
+        from r2d2.run.async_learners import start_learners
+
+        updates = start_learners(config, plan, specs, graph, state, built, progress, origin, say)
+        stack.callback(updates.close)
+        stager = updates.outbox
     stores, held_out = make_stores(config, plan, group, origin, seed, spec, graph, probe, stack)
     if config.uses_replay:
-        stores.first_priorities = first_priorities()
+        stores.first_priorities = built.first_priorities()
     recipe = Recipe(config.mix, config.replay, config.demos)
     mixer = Mixer(recipe, spec, plan.batch_size, stores, seeds.derive(seed, "mix", group.rank))
     if len(origin.ranks) == group.size and (saved := origin.ranks[group.rank]):
         mixer.restore(saved)
-    progress = Progress(config.stop, config.log, evaluation, config.clock, origin.progress)
     sizes = plan.queue_capacity, plan.queue_reserve
     queue = SegmentQueue(spec, config.queue.kind, *sizes, seeds.derive(seed, "queue", group.rank))
     log = _episode_log(config.env, spec, group, origin)
@@ -82,10 +92,10 @@ def assemble(
     publisher = Publisher(state, graph, plan.total_envs, background)
     coaches = Coaches(_coaches(config, publisher, say), group, origin.coaches or {})
     publisher.orders = lambda: coaches.orders(progress.clock)
-    updates = progress.counts["updates"]
     learner = Learner(
         state,
-        step,
+        built.step,
+        updates,
         feed,
         actors,
         group,
@@ -111,13 +121,16 @@ def assemble(
         ),
     )
     state.schedules.follow(progress.clock)
-    publisher.publish(actors, updates, wait=True)
+    publisher.publish(actors, updates.version, wait=True)
+    if plan.asynchronous:
+        built.step.trace()  # It finds faults in the user's code while the learners start.
+        updates.wait_for_learners()
     group.gather(None)  # No rank's actors start before their store is written.
     if isinstance(feed, ThreadedFeed):
         feed.start(plan.prefetch)
     stack.callback(feed.close)
     stack.callback(publisher.close)
-    return Assembly(learner, graph, stager)
+    return Assembly(learner, graph, built.stager)
 
 
 def _coaches(config: Config, publisher: Publisher, say: Callable[[str], None]) -> dict[str, Coach]:

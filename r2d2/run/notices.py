@@ -26,6 +26,14 @@ def notices(request: Request) -> Iterator[str]:
         yield f"Chosen for a run of this length: {text}."
     if env.normalize_rewards and env.reward_scale != 1 and not env.reward_clip:
         yield "env.reward_scale has no effect, as env.normalize_rewards takes the unit out."
+    learner = config.learner
+    if not learner.asynchronous and (learner.count or learner.max_staleness is not None):
+        yield (
+            "learner.count and learner.max_staleness have no effect without learner.mode=async. "
+            "For allreduce, a launcher such as horovodrun starts the learners."
+        )
+    if learner.asynchronous and config.log.profile:
+        yield "log.profile does not reach asynchronous learners. Profile with allreduce."
     scores = [task.get("score", env.ladder_score) for task in env.tasks.values()]
     if env.curriculum == "ladder" and None in scores[:-1]:
         yield "Without env.ladder_score, a task is passed when its return has stopped rising."

@@ -14,7 +14,15 @@ from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.settings import Config
 from r2d2.envs.choose import make_batch
 from r2d2.envs.game import NotForGames
-from r2d2.run.plan import Plan, actors_for, is_serial, make_plan, uses_ray
+from r2d2.run.plan import (
+    Plan,
+    actors_for,
+    actors_on_ray,
+    is_serial,
+    learners_gpus,
+    make_plan,
+    uses_ray,
+)
 from r2d2.system.device import choose_device, cores_per_rank, shared_gpus
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
@@ -29,18 +37,26 @@ class Placement(NamedTuple):
 def place(
     config: Config, group: Group, seed: int, stack: contextlib.ExitStack, start: int = 0
 ) -> Placement:
-    serial, cores = is_serial(config), cores_per_rank(group)
+    serial, cores, learner = is_serial(config), cores_per_rank(group), config.learner
+    if learner.asynchronous and group.size > 1:
+        raise InputError(
+            "With learner.mode=async, `r2d2 train` starts the learners itself. Drop the launcher "
+            "and set learner.count, or set learner.mode=allreduce."
+        )
     evaluates = bool(config.eval.every and group.rank == 0)
     ahead = min(group.share(config.actors.count or 0) or actors_for(cores, False), cores + 1)
     own_ray = uses_ray(config) and not config.ray.address
     # Workers start while TensorFlow loads. Ray waits if the user's code is to be checked first.
     checked = own_ray and config.has_own_learning_code
-    start_ray = partial(_start_ray, ahead + 1 + evaluates, group, stack)
+    workers = (ahead + 1 + evaluates) * actors_on_ray(config)
+    workers += (1 + min(learner.count or 2, cores)) * learner.asynchronous
+    start_ray = partial(_start_ray, workers, learners_gpus(learner), group, stack)
     private = start_ray() if own_ray and not checked else None
     transport: Any = None
-    if not serial and not uses_ray(config):
+    if not serial and not actors_on_ray(config):
         transport = stack.enter_context(contextlib.closing(Pipes(ahead + evaluates)))
-    device = choose_device(config.learner.device, config.learner.threads, group, serial)
+    wanted = "cpu" if learner.asynchronous else learner.device
+    device = choose_device(wanted, learner.threads, group, serial)
     if sharing := shared_gpus(device, group):
         if group.nccl:
             raise InputError(sharing)
@@ -71,22 +87,26 @@ def place(
         indices = range(plan.total_envs, plan.total_envs + config.actors.evaluated_at_once)
         judged = config.env, config.eval, indices[:episodes]
         evaluator = partial(Evaluator, *judged, policies=config.players.policies)
+    if uses_ray(config):
+        from r2d2.cluster.ray_connection import connection
+
+        address = private.address() if private else str(config.ray.address)
+        stack.enter_context(connection(address, private is None, group))
     if serial:
         local = LocalActors(assignments[0], evaluator, evaluates)
         return Placement(plan, stack.enter_context(contextlib.closing(local)))
     if transport is None:
-        from r2d2.cluster.ray_connection import connection
-        from r2d2.cluster.ray_transport import RayTransport
+        from r2d2.cluster.ray_transport import RayTransport, check_room
 
-        own = private.address() if private else None
-        stack.enter_context(connection(own or str(config.ray.address), own is None, group))
-        transport = RayTransport(own is None, len(assignments) + evaluates, group)
+        if not private and not start:  # A resumed run goes on with what is left of its cluster.
+            check_room(len(assignments) + evaluates, group)
+        transport = RayTransport(private is None, group)
     pool = Pool(transport, plan.credits, assignments, evaluator, evaluates)
     return Placement(plan, stack.enter_context(contextlib.closing(pool)))
 
 
-def _start_ray(workers: int, group: Group, stack: contextlib.ExitStack) -> PrivateRay:
-    return stack.enter_context(contextlib.closing(PrivateRay(workers, 0, group.local_size)))
+def _start_ray(workers: int, gpus: int, group: Group, stack: contextlib.ExitStack) -> PrivateRay:
+    return stack.enter_context(contextlib.closing(PrivateRay(workers, gpus, group.local_size)))
 
 
 def _check_own_code(config: Config) -> None:

@@ -3,11 +3,11 @@
 import socket
 from typing import NamedTuple
 
-from r2d2.config.settings import MAX_ENVS, ActorSettings, Config
+from r2d2.config.settings import MAX_ENVS, ActorSettings, Config, LearnerSettings
 from r2d2.system.device import cores_per_rank
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
-from r2d2.system.machine import Gpu
+from r2d2.system.machine import Gpu, gpus_to_hand_out
 
 # On a CPU, XLA speeds up networks that are ruled by the overhead of ops, and slows down the rest.
 _SMALL_BELOW_WEIGHTS = 500_000
@@ -31,6 +31,7 @@ class Plan(NamedTuple):
     credits: int
     xla: bool | None  # None leaves it to the network.
     tf32: bool | None  # The same.
+    asynchronous: bool = False  # Other processes train, and `device` only holds a copy.
 
     @property
     def envs(self) -> int:
@@ -55,7 +56,8 @@ class Plan(NamedTuple):
     def describe(self, group: Group) -> str:
         where = f"actors {len(self.actors)}" if not self.serial else "serial"
         data = "offline" if self.offline else f"{where}, environments {self.envs}"
-        text = f"training on {self.device}, {data}, batch {self.batch_size}"
+        how = "asynchronously" if self.asynchronous else f"on {self.device}"
+        text = f"training {how}, {data}, batch {self.batch_size}"
         if self.replay_steps:
             text += f", replay {self.replay_steps:,} steps"
         if group.size == 1:
@@ -71,8 +73,17 @@ def is_serial(config: Config) -> bool:
     return config.actors.count == 0 or (config.offline and not config.eval.every)
 
 
-def uses_ray(config: Config) -> bool:
+def actors_on_ray(config: Config) -> bool:
     return not is_serial(config) and bool(config.ray.address or config.actors.transport == "ray")
+
+
+def uses_ray(config: Config) -> bool:
+    return actors_on_ray(config) or config.learner.asynchronous
+
+
+def learners_gpus(settings: LearnerSettings) -> int:
+    """Those of this host that asynchronous learners may take."""
+    return gpus_to_hand_out() if settings.asynchronous and settings.device != "cpu" else 0
 
 
 def actors_for(cores: int, on_gpu: bool) -> int:
@@ -85,7 +96,7 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
     cores, serial, count = cores_per_rank(group), is_serial(config), config.actors.count
     on_gpu = device.startswith("GPU")
     if count is None:
-        count = sum(group.gather(actors_for(cores, on_gpu)))
+        count = sum(group.gather(actors_for(cores, on_gpu or learners_gpus(config.learner) > 0)))
     # Lag grows with the environments, so by default more cores do not bring more of them.
     total = max(count, 1) * (config.actors.envs or 0) or max(
         config.actors.total_envs, count, group.size
@@ -130,6 +141,7 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
         config.actors.credits or (2 if actors == 1 or config.ray.address else 1),
         config.learner.xla,
         config.learner.tf32,
+        config.learner.asynchronous,
     )
 
 

@@ -10,6 +10,7 @@ from r2d2.config.settings import Config
 from r2d2.data.segment import SegmentSpec
 from r2d2.learner import scoring
 from r2d2.learner.objective import Objective
+from r2d2.learner.split_step import SplitStep
 from r2d2.learner.state import LearnerState
 from r2d2.learner.step import Execution, TrainStep
 from r2d2.learner.team import State, TeamStep, joint_priorities
@@ -26,6 +27,7 @@ class Built(NamedTuple):
     stager: Stager | TeamStager
     step: TrainStep | TeamStep
     first_priorities: Callable[[], Any]  # Traces what `Stores` has by this name.
+    steps: dict[str, Any]  # Each policy's.
 
 
 def trace(config: Config, state: State, say: Callable[[str], None]) -> Graph:
@@ -53,9 +55,9 @@ def build(
         return [scoring.first_priorities(states[name], own.spec) for name, own in stagers.items()]
 
     if not isinstance(graph, Team):
-        return Built(stager, steps[name], lambda: priorities()[0])
+        return Built(stager, steps[name], lambda: priorities()[0], steps)
     joint = TeamStager(segment_spec(config, graph), stagers, graph.aliases)
-    return Built(joint, TeamStep(steps), lambda: joint_priorities(joint, priorities()))
+    return Built(joint, TeamStep(steps), lambda: joint_priorities(joint, priorities()), steps)
 
 
 def _train_step(
@@ -81,4 +83,5 @@ def _train_step(
 
     risky = config.has_own_learning_code
     execution = Execution(plan.compiles(size, images), plan.on_gpu, fall_back if risky else None)
-    return TrainStep(state, objective, stager, group, settings, execution, config.seed)
+    kind = SplitStep if plan.asynchronous else TrainStep
+    return kind(state, objective, stager, group, settings, execution, config.seed)

@@ -39,7 +39,9 @@ class Session:
             if self.signal:  # A scheduler signals the actors too, and they may go first.
                 raise exception_for(self.signal) from None
             raise
-        if not self._save(together=True):
+        with self._learner.group.bounded(patient=True):
+            saved = self._save(together=True)
+        if not saved:
             raise RunError(
                 f"The last checkpoint could not be saved in {self._folder}. Older ones are "
                 "intact: make room, then resume."
@@ -79,11 +81,12 @@ class Session:
         return self._saver.vote()
 
     def save(self, vote: Vote, begin: bool) -> None:
-        self._saver.advance(vote)
-        if begin and not self._saver.busy:
-            self._begin_saving(together=True)
-            if not self._learner.intervals.checkpoint:  # One for each round leaves no time.
-                self._saver.finish()
+        with self._learner.group.bounded(patient=True):
+            self._saver.advance(vote)
+            if begin and not self._saver.busy:
+                self._begin_saving(together=True)
+                if not self._learner.intervals.checkpoint:  # One for each round leaves no time.
+                    self._saver.finish()
 
     def _begin_saving(self, together: bool) -> None:
         self._saver.finish(together)

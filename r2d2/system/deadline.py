@@ -22,11 +22,12 @@ class Deadline:
 
     @contextlib.contextmanager
     def within(self, seconds: float, message: str) -> Iterator[None]:
+        outer = self._message, self._due
         self.set(seconds, message)
         try:
             yield
         finally:
-            self._due = math.inf
+            self._message, self._due = outer
 
     def _watch(self) -> None:
         while time.monotonic() < self._due:

@@ -23,8 +23,11 @@ class Group:
         """Turns the loss of another rank into a RunError."""
         return contextlib.nullcontext()
 
-    def bounded(self) -> contextlib.AbstractContextManager[None]:
-        """For work that all ranks do at once, and that a lost one could hold up for ever."""
+    def bounded(self, patient: bool = False) -> contextlib.AbstractContextManager[None]:
+        """For work that all ranks do at once, and that a lost one could hold up for ever.
+
+        A `patient` wait is for ranks that may be busy with a simulator, a callback or a disk.
+        """
         return contextlib.nullcontext()
 
     def sum(self, values: np.ndarray) -> np.ndarray:

@@ -103,6 +103,11 @@ def gpus() -> int:
     return count if shown is None else min(count, len(shown.split(",")))
 
 
+def gpus_to_hand_out() -> int:
+    """As the driver counts them. One that it cannot use counts too, so that its user says why."""
+    return len(_visible_gpus()) or gpus()
+
+
 def memory() -> int:
     """All that this process and its children could have."""
     limits = [*_limits("memory.max"), *_limits("memory.limit_in_bytes")]

@@ -25,8 +25,11 @@ def bench(source: ConfigSource, overrides: Overrides, seconds: float) -> dict[st
         stack.enter_context(Signals().installed())
         group = join(stack, source, overrides)
         config, _ = agree_on(group, lambda: (checked_config(source, overrides), None))
+        if config.learner.asynchronous:
+            say("This measures one learner. `time/train` in a run shows how busy async ones are.")
         config = dataclasses.replace(
             config,
+            learner=dataclasses.replace(config.learner, mode="allreduce"),
             stop=StopSettings(),
             replay=dataclasses.replace(config.replay, save=False),
             eval=dataclasses.replace(config.eval, every=None),

@@ -67,6 +67,8 @@ def _memory(
         + _ACTOR_BYTES * len(plan.actors),
         "segments in flight": segment * (group.share(batches) + envs * (plan.credits + 2)),
     }
+    if config.learner.asynchronous and not config.ray.address:
+        needs["learners and store"] = _LEARNER_BYTES * (1 + (config.learner.count or 2))
     if config.uses_replay:
         steps = group.share(config.replay.capacity)
         needs["replay"] = replay_size(spec, steps, envs, packed_row_bytes)[1]

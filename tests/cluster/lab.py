@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -60,6 +61,16 @@ class Lab:
                 if os.readlink(link) == own:
                     found.add(int(link.parts[2]))
         return found
+
+    def kill(self, name, spared):
+        """The host falls silent, and all but the `spared` processes die."""
+        run(*self.on(name), "ip", "link", "set", "eth0", "down")
+        for pid in self.pids_on(name) - spared:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+    def revive(self, name):
+        run(*self.on(name), "ip", "link", "set", "eth0", "up")
 
     def _namespace(self, stack, kinds, setup):
         process = stack.enter_context(

@@ -104,7 +104,7 @@ def test_it_learns_under_open_mpi():
     assert len(list(Path("a/tensorboard").iterdir())) == 1
 
 
-def test_a_stall_of_a_minute_is_survived_and_a_killed_rank_ends_all():
+def test_a_stall_of_a_minute_is_survived_and_the_script_resumes_after_a_killed_rank():
     settings = toy("Slow", env__kwargs={"seconds": 62, "only": 1}, log__every_seconds=0.5)
     settings |= {"env.find_masks": False, "env.processes": False}  # No steps before the run's.
     settings |= {"actors.count": 2, "actors.runtime": "onnx"}
@@ -116,5 +116,5 @@ def test_a_stall_of_a_minute_is_survived_and_a_killed_rank_ends_all():
         family = psutil.Process(process.pid).children(recursive=True)
         ranks = [p for p in family if p.name() == "r2d2" and p.environ()["HOROVOD_RANK"] == "1"]
         ranks[0].send_signal(signal.SIGKILL)
-        assert process.wait(60) != 0
-        wait_until(lambda: not alive(family), 30)
+        wait_until(lambda: not alive(family), 60)
+        wait_until(lambda: len(json.loads(Path("a/starts.json").read_text())) == 2, 90, process)

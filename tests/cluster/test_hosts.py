@@ -70,22 +70,55 @@ def test_two_hosts_train_with_actors_on_a_third_then_stop_and_resume(lab):
 
 
 def lose_a_node_and_then_the_learner(lab, idle):
-    run = lab.root / "alpha/other"
+    run, log = lab.root / "alpha/other", Path("log")
     train = ["r2d2", "train", "corridor.yaml", f"ray.address={ALPHA}:6379", "--run-dir", "other"]
     train += ["actors.count=2", "stop.score=null", "log.every_seconds=0.5", "learner.xla=false"]
+    train += ["stop.env_steps=1e9"]
     node = ["r2d2", "ray-node", "--ip", GAMMA, "--join", f"{ALPHA}:6379", "--cpus", 2]
-    with started([*lab.on("alpha"), *train]) as learner:
-        wait_until(lambda: records(run) and records(run)[-1]["updates"], 120, learner)
-        for pid in lab.pids_on("gamma") - idle:
-            with contextlib.suppress(psutil.Error):
-                psutil.Process(pid).kill()
-        wait_until(lambda: records(run)[-1]["actor_restarts"] >= 2, 90, learner)
+
+    def workers():
+        return [sum(x.startswith("ray::Worker") for x in processes(lab, name)) for name in NAMES]
+
+    def goes_on_after(text):
+        wait_until(lambda: text in log.read_text(), 120, learner)
         before = records(run)[-1]["updates"]
+        wait_until(lambda: records(run)[-1]["updates"] > before + 20, 120, learner)
+
+    with log.open("w") as file, started([*lab.on("alpha"), *train], stdout=file) as learner:
+        wait_until(lambda: records(run) and records(run)[-1]["updates"], 120, learner)
+        lab.kill("gamma", idle)
+        lab.revive("gamma")
+        goes_on_after("goes on with 1 of 2 actors")
+        assert sum(workers()) == 1 and records(run)[-1]["actor_restarts"] == 2
         with started([*lab.on("gamma"), *node]) as replacement:
-            wait_until(lambda: records(run)[-1]["updates"] > before + 50, 120, learner)
-            assert "ray::Worker" in str(processes(lab, "gamma"))
+            goes_on_after("All 2 actors are back")
+            wait_until(lambda: workers() == [0, 0, 2], 60, learner)
             learner.kill()
-            wait_until(lambda: "ray::Worker" not in str(processes(lab, "gamma")), 60, replacement)
+            wait_until(lambda: workers() == [0, 0, 0], 60, replacement)
+
+
+def test_ranks_end_when_a_host_falls_silent_and_the_script_resumes_on_the_one_left(lab):
+    run, idle = lab.root / "alpha/run", lab.pids_on("beta")
+    settings = toy("Counting", network__core="none", log__every_seconds=0.2, stop__updates=10**6)
+    script = [*lab.on("alpha"), "HOROVOD_GLOO_TIMEOUT_SECONDS=20", "R2D2_RESTARTS=1"]
+    script += [ROOT / "launch/ssh.sh", "alpha:1,beta:1", "eth0", "run"]
+    script += overrides(settings | {"checkpoint.every_seconds": 0.5})
+
+    def starts():
+        return json.loads((run / "starts.json").read_text())
+
+    with started(script) as process:
+        wait_until(lambda: len(list(run.glob("checkpoints/0*"))) > 2, 120, process)
+        lab.kill("beta", idle)
+        wait_until(lambda: starts()[1:], 120, process)
+        wait_until(lambda: records(run)[-1]["updates"] > starts()[1]["updates"] + 20, 60, process)
+        for pid in lab.pids_on("alpha"):
+            with contextlib.suppress(psutil.Error):
+                if psutil.Process(pid).name() == "r2d2":
+                    psutil.Process(pid).kill()
+        printed = process.communicate(timeout=60)[0]
+    assert process.returncode == 1 and starts()[1]["updates"] and len(starts()) == 2, printed
+    assert "beta is lost" in printed and printed.count("The run failed. Restart") == 1
 
 
 SLURM = """\

@@ -51,6 +51,13 @@ def test_two_ranks_of_eight_open_one_gpu_each_and_nothing_else_opens_any(gpus):
     assert contexts() == [["0"], ["1"]]
 
 
+def test_asynchronous_learners_get_a_gpu_each_and_their_store_none(gpus):
+    settings = toy("Spy", stop__updates=6, network__core="none", learner__mode="async")
+    arguments = [*overrides(settings | {"learner.xla": None}), "--run-dir=a"]
+    done = r2d2("train", *arguments, prefix=loopback_only(), env=gpus(2))
+    assert "Learners 2, each on its own GPU" in done.stderr and contexts() == [["0"], ["1"]]
+
+
 def test_the_doctor_tries_an_allreduce_and_finds_what_a_first_run_would(gpus):
     done = r2d2("doctor", prefix=[*loopback_only(), *GLOO], env=gpus(1), code=1)
     assert "FAIL  ranks: There are more ranks than GPUs" in done.stdout

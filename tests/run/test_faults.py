@@ -1,6 +1,5 @@
 """Processes of a real run that crash, hang and are killed."""
 
-import contextlib
 import json
 import signal
 import subprocess
@@ -26,6 +25,7 @@ from tests.helpers import (
     saved_replay,
     started,
     summary,
+    titled,
     toy,
     wait_until,
 )
@@ -41,14 +41,6 @@ def settings(*faults, **kwargs):
 
 def latest(name):
     return (records("a") or [{}])[-1].get(name) or 0
-
-
-def titled(process, title):
-    found = []
-    for child in alive(psutil.Process(process.pid).children(recursive=True)):
-        with contextlib.suppress(psutil.Error):
-            found += [child] * " ".join(child.cmdline()).startswith(title)
-    return found
 
 
 @pytest.mark.parametrize("transport", ["auto", "ray"])

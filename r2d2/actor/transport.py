@@ -1,0 +1,32 @@
+"""The way to workers: `actor/pipes.py` on one host, or `cluster/ray_transport.py`."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from r2d2.actor.supervisor import Worker
+from r2d2.envs.failures import Failure
+from r2d2.pipeline.rollout import PolicyWeights
+
+
+class Transport(Protocol):
+    takes_weights: bool
+    store: Any  # What `Host.rollout` gets its weights from.
+
+    def spawn(self, spare: bool = False) -> Worker:
+        """A `spare` one seldom works, and needs no core of its own."""
+
+    def has_room(self) -> bool:
+        """For a worker that is not spare."""
+
+    def share(self, values: Sequence[Any], evaluator: bool = False) -> list[Any]:
+        """What stands for each of these large values in a call."""
+
+    def first_done(self, tickets: Sequence[Any], timeout: float) -> Any:
+        """The oldest that has a result, or None."""
+
+    def publish(self, weights: PolicyWeights, wait: bool) -> None: ...
+
+    def tend(self) -> list[Failure]: ...
+
+    def dismiss(self, workers: Sequence[Any], tickets: Sequence[Any], seconds: float) -> None:
+        """Gives simulators so long to close properly."""

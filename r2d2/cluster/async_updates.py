@@ -1,0 +1,149 @@
+"""Updates made by asynchronous learners, as the process that feeds them sees them.
+
+That process keeps a copy of the store's state. Actors' weights, evaluations and checkpoints are
+taken from the copy, and a store that is lost starts again from it.
+"""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from r2d2.cluster.async_crew import Crew, Member
+from r2d2.cluster.workers import ray
+from r2d2.data.segment import SegmentSpec
+from r2d2.envs.failures import HEALTHY_STEPS, Failure
+from r2d2.learner.async_learner import StoreLost
+from r2d2.learner.async_store import Snapshot
+from r2d2.learner.progress import Progress
+from r2d2.learner.step import Update
+from r2d2.learner.team import State
+from r2d2.pipeline.feed import BatchInfo
+from r2d2.pipeline.mixer import Mixed
+
+_PATIENCE_SECONDS = 0.25
+_WHOLE_EVERY_SECONDS = 2.0  # How old the optimizer's state may be when a new store takes it.
+
+
+class Outbox:
+    """It stands where a Stager does, and keeps batches until a learner is free."""
+
+    def __init__(self, spec: SegmentSpec) -> None:
+        self.spec, self.batches = spec, deque[Mixed]()
+        self.stage, self.clear = self.batches.append, self.batches.clear
+
+
+class AsyncUpdates:
+    def __init__(
+        self, crew: Crew, state: State, built: Any, progress: Progress, timeout: float
+    ) -> None:
+        """`built` has this process's own `stager`, `step` and each policy's `steps`."""
+        self._crew, self._state, self._built = crew, state, built
+        self._progress, self._timeout = progress, timeout
+        self.outbox, self.applied = Outbox(built.stager.spec), progress.counts["updates"]
+        self._under_way: dict[Member, BatchInfo] = {}
+        self._primed, self._loaded, self._whole_at = self.applied > 0, False, 0.0
+        self._staleness: list[int] = []
+
+    @property
+    def version(self) -> int:
+        return self.applied
+
+    def wait_for_learners(self) -> None:
+        """Until each is built, or has no room."""
+        while not all(x.built or (x.worker and x.worker.waiting()) for x in self._crew.members):
+            self._collect(_PATIENCE_SECONDS)
+
+    def has_room(self) -> bool:
+        last = self._progress.ends_at(self.applied + len(self._under_way))
+        return not last and self._crew.store.idle and any(x.idle for x in self._crew.learners)
+
+    def launch(self, batch: BatchInfo) -> None:
+        mixed, built, store = self.outbox.batches.popleft(), self._built, self._crew.store
+        if not self._primed:
+            self._primed = True
+            built.stager.stage(mixed)
+            built.step.prime()
+            built.stager.clear()
+        if not self._loaded:
+            self._ask_store("load", Snapshot.of(self._state, built.steps, whole=True))
+            self._loaded = store.built
+        if self._loaded:
+            # The one that has been idle longest, so that one that is lost is soon found.
+            learner = next(own for own in self._crew.learners if own.idle)
+            self._crew.learners.append(self._crew.learners.pop(self._crew.learners.index(learner)))
+            reach = partial(_call, store.worker.handle)
+            learner.begin(self._timeout, "train", reach, mixed, self._progress.clock)
+            self._under_way[learner] = batch
+
+    def finished(self, launched: bool) -> Iterator[tuple[Update, BatchInfo]]:
+        found = self._collect(0 if self.has_room() else _PATIENCE_SECONDS)
+        due = time.monotonic() - self._whole_at > _WHOLE_EVERY_SECONDS
+        if found or due:
+            self._copy_store(whole=due)
+        return iter(found)
+
+    def settled(self) -> Iterator[tuple[Update, BatchInfo]]:
+        found = []
+        while self._under_way:
+            found += self._collect(_PATIENCE_SECONDS)
+        self._copy_store(whole=True)
+        return iter(found)
+
+    def failures(self) -> list[Failure]:
+        return [self._crew.failures.popleft() for _ in range(len(self._crew.failures))]
+
+    def metrics(self) -> dict[str, float]:
+        ages, self._staleness = self._staleness, []
+        found: dict[str, float] = {"async/learners": sum(x.built for x in self._crew.learners)}
+        if ages:
+            found |= {"async/staleness": sum(ages) / len(ages), "async/max_staleness": max(ages)}
+        return found
+
+    def close(self) -> None:
+        self._crew.close()
+
+    def _collect(self, timeout: float) -> list[tuple[Update, BatchInfo]]:
+        found = []
+        for member in self._crew.done(timeout):
+            update, batch = member.take(), self._under_way.pop(member, None)
+            if update and batch:
+                found.append((update, batch))
+                self._staleness += update.staleness
+                for own in member, self._crew.store:
+                    own.back_off.worked(HEALTHY_STEPS // 100, False)
+        if late := [x for x in self._under_way if time.monotonic() > x.deadline]:
+            loaded = self._loaded
+            self._copy_store(whole=False)  # It may be the store that holds them up.
+            for learner in late if self._loaded == loaded else []:
+                learner.give_up()
+                del self._under_way[learner]
+        return found
+
+    def _copy_store(self, whole: bool) -> None:
+        if self._loaded and (snapshot := self._ask_store("snapshot", whole)):
+            snapshot.write_to(self._built.steps)
+            self.applied = snapshot.updates
+            self._whole_at = time.monotonic() if whole else self._whole_at
+
+    def _ask_store(self, *call: Any) -> Any:
+        store, result = self._crew.store, None
+        store.begin(self._timeout, *call)
+        if ray.wait([store.ticket], timeout=self._timeout)[0]:
+            result = store.take()
+        else:
+            store.give_up()
+        if not store.built:
+            self._loaded = False
+            for learner in self._under_way:  # Each now gets an error from it.
+                learner.deadline = time.monotonic() + self._timeout
+        return result
+
+
+def _call(store: Any, *call: Any) -> Any:
+    """Runs in a learner. What went wrong in the store is for its owner to find."""
+    try:
+        return ray.get(store.call.remote(*call))
+    except ray.exceptions.RayError:
+        raise StoreLost from None

@@ -1,0 +1,57 @@
+"""A worker process on Ray, and its reservation."""
+
+import time
+from typing import Any
+
+from r2d2.actor.supervisor import WorkerLost
+from r2d2.cluster.workers import ray
+from r2d2.system.errors import InputError, RunError
+
+_RESERVE_SECONDS = 3.0  # Ray grants a reservation well within this, if it has room.
+
+
+class RayWorker:
+    def __init__(
+        self, kind: type, needs: dict[str, int] | None = None, host: str | None = None
+    ) -> None:
+        """It either `needs` a CPU or a GPU, or prefers a `host`, or goes anywhere."""
+        strategies, needs = ray.util.scheduling_strategies, needs or {}
+        # Unlike an actor, a placement group tells a lack of room from a slow start.
+        self._room = ray.util.placement_group([needs]) if needs else None
+        strategy = strategies.NodeAffinitySchedulingStrategy(host, soft=True) if host else "SPREAD"
+        if self._room:
+            strategy = strategies.PlacementGroupSchedulingStrategy(self._room)
+        self.handle = ray.remote(
+            num_cpus=needs.get("CPU", 0), num_gpus=needs.get("GPU", 0), scheduling_strategy=strategy
+        )(kind).remote()
+        self._placed, self._asked_at = not needs, time.monotonic()
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        return getattr(self.handle, method).remote(*arguments)
+
+    tell = ask
+
+    def result(self, ticket: Any) -> Any:
+        try:
+            return ray.get(ticket)
+        except ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, InputError | RunError):
+                raise error.cause from None
+            raise WorkerLost(str(error)) from None
+        except ray.exceptions.RayError as error:
+            raise WorkerLost(f"{error}\nIts process died or its host was lost.") from None
+
+    def waiting(self) -> bool:
+        if self._placed or time.monotonic() - self._asked_at < _RESERVE_SECONDS:
+            return False
+        self._placed = ray.util.placement_group_table(self._room)["state"] != "PENDING"
+        return not self._placed
+
+    def end(self) -> None:
+        ray.kill(self.handle)
+        if self._room:
+            ray.util.remove_placement_group(self._room)
+
+
+def free(resource: str) -> int:
+    return int(ray.available_resources().get(resource, 0))

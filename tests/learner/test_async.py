@@ -1,0 +1,111 @@
+"""Asynchronous learners and their store, in one process and in an order that the test chooses."""
+
+import numpy as np
+import pytest
+
+from r2d2.config.load import load_config
+from r2d2.learner.async_learner import AsyncLearner
+from r2d2.learner.async_store import AsyncStore, Snapshot
+from r2d2.learner.team import make_state
+from r2d2.pipeline.mixer import Mixed
+from r2d2.run import policies
+from r2d2.run.plan import make_plan
+from r2d2.system.errors import InputError
+from r2d2.system.group import Group
+from tests.helpers import ROOT, pipeline, toy
+
+FADING = {"optimizer.learning_rate": {"start": 0.05, "end": 0, "steps": 100}}
+PLAIN = toy("Counting", network__core="none") | FADING
+TWO = {"players.policies": {"speaker": "s*", "listener": "l*"}}
+
+
+def built(settings, parts):
+    config = load_config(settings | {"learner.mode": "async"})
+    specs = {name: own.agent.env for name, own in parts.learner.state.members.items()}
+    state, plan = make_state(config, specs, "CPU:0"), make_plan(config, Group(), "CPU:0")
+    return state, policies.build(config, plan, Group(), state, parts.graph, print)
+
+
+def store_and_learner(settings, parts, bound=0):
+    held, own = built(settings, parts)
+    store = AsyncStore(held, own.steps, bound, 0)
+    state, own = built(settings, parts)
+    return held, store, AsyncLearner(state, own.stager, own.steps, 0)
+
+
+def calling(store):
+    return lambda method, *arguments: getattr(store, method)(*arguments)
+
+
+def batch_of(parts):
+    return Mixed.of(parts.learner.actors.next_rollout(0).segments)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"agent.name": "ppo", "learner.epochs": 2, "learner.minibatches": 3},
+        {"agent.name": "r2d2", "agent.target_every": 2, "mix.fresh": 1},
+        {"env.id": f"{ROOT}/tests/games.py:Signal"} | TWO,
+    ],
+    ids=["passes", "target", "policies"],
+)
+def test_one_learner_and_a_store_make_the_updates_of_the_whole_step(changes):
+    with pipeline(PLAIN | changes) as parts:
+        held, store, learner = store_and_learner(PLAIN | changes, parts)
+        first = held.save()
+        for clock in 0, 30, 60:
+            parts.stager.stage(mixed := batch_of(parts))
+            parts.learner.state.schedules.follow(clock)
+            expected = parts.learner.step.launch().result()
+            update = learner.train(calling(store), mixed, clock)
+            assert update.sums == pytest.approx(expected.sums, rel=1e-3, abs=1e-4)
+            assert update.counts["trained_steps"] == expected.counts["trained_steps"] > 0
+            np.testing.assert_allclose(update.priorities, expected.priorities, 1e-3, 1e-4)
+        found = held.save()
+        for name, array in parts.learner.state.save().items():
+            np.testing.assert_allclose(found[name], array, 1e-3, 1e-4, err_msg=name)
+        assert held.updates == 3 and sum((found[x] != first[x]).any() for x in found) > 10
+
+
+def test_stale_and_non_finite_gradients_change_nothing_and_a_new_store_goes_on():
+    with pipeline(PLAIN) as parts:
+        held, store, slow = store_and_learner(PLAIN, parts, bound=1)
+        state, own = built(PLAIN, parts)
+        quick, mixed = AsyncLearner(state, own.stager, own.steps, 1), batch_of(parts)
+
+        def overtaken(times):
+            def call(method, *arguments):
+                for _ in range(times * (method == "apply")):
+                    assert quick.train(calling(store), mixed, 0).staleness == [0]
+                before.update(held.save())
+                return calling(store)(method, *arguments)
+
+            return call
+
+        before = {}
+        assert slow.train(overtaken(1), mixed, 0).staleness == [1] and held.updates == 2
+        dropped = slow.train(overtaken(2), mixed, 0)
+        assert dropped.counts["stale_gradients"] == 1 and not (dropped.applied or dropped.skipped)
+        np.testing.assert_equal(held.save(), before)
+        broken = Mixed.of(mixed.segments | {"reward": mixed.segments["reward"] * np.nan})
+        skipped = slow.train(calling(store), broken, 0)
+        assert skipped.skipped and not skipped.applied
+        np.testing.assert_equal(held.save(), before)
+
+        store.snapshot(whole=True).write_to(own.steps)
+        again, theirs = built(PLAIN, parts)
+        successor = AsyncStore(again, theirs.steps, 1, life=1)
+        successor.load(Snapshot.of(state, own.steps, whole=True))
+        for each in store, successor:
+            assert slow.train(calling(each), mixed, 0).applied
+        np.testing.assert_equal(again.save(), held.save())
+        assert again.updates == 5
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"), [("agent.name=a2c", "a2c"), ("actors.lockstep=true", "actors.lockstep")]
+)
+def test_lock_step_is_refused_by_name(setting, named):
+    with pytest.raises(InputError, match=f"{named} needs lock-step"):
+        load_config("cartpole-impala", [setting, "learner.mode=async"])
