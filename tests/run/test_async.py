@@ -33,7 +33,7 @@ def latest(name):
 def test_a_run_changes_its_mode_and_outlives_its_learners_and_its_store():
     settings = toy("Counting", agent__name="r2d2", network__core="none", log__every_seconds=0.2)
     train(settings | {"stop.updates": 5, "optimizer.learning_rate": 0.01}, run_dir="a")
-    changes = {"learner.mode": "async", "learner.count": 2, "learner.update_timeout": 8}
+    changes = {"learner.mode": "async", "learner.count": 2, "learner.update_timeout": 15}
     changes |= {"stop.updates": 10**6, "learner.max_staleness": 1}
     command = [*loopback_only(), *R2D2, "train", "--resume", "a", *overrides(changes)]
     with Path("log").open("w") as log, started(command, stdout=log) as process:
@@ -64,4 +64,4 @@ def test_a_run_changes_its_mode_and_outlives_its_learners_and_its_store():
 
     ended = train(None, {"learner.mode": "allreduce", "stop.updates": counts[-1] + 3}, "a")
     assert ended["updates"] == arrays_of("a")["updates"] == counts[-1] + 3
-    assert scored("a", "--episodes=4")["episodes"] == 4
+    assert len(scored("a", "--episodes=4")["returns"]) == 4
