@@ -1,16 +1,15 @@
 """One environment in a process of its own, as its actor sees it. No method waits for a reply."""
 
 import math
+import pickle
 import time
-from collections.abc import Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from r2d2.config.settings import EnvSettings
 from r2d2.envs.batch import Directions
 from r2d2.envs.failures import BackOff, Failure
 from r2d2.envs.payload import Payload
+from r2d2.envs.plain_step import MARK
 from r2d2.envs.watchdog import overdue, timeouts
 from r2d2.system import seeds
 from r2d2.system.kept import KeptProcess
@@ -44,12 +43,14 @@ class EnvProcess:
         if self._keeper and not self.doing:
             self._send_reset()
 
-    def step(self, action: Sequence[np.ndarray]) -> None:
-        request = Request(action, self.directions if self._ended else None)
-        self._send("reset" if self._ended else "step", request)
+    def step(self, action: bytes) -> None:
+        if self._ended:
+            self._send("reset", Request(action, self.directions))
+        else:
+            self._send("step", action)
 
     def poll(self, readable: bool) -> Any:
-        """Its row, reward, outcomes and spec, or None. It also restarts what has failed."""
+        """A plain step, or its row, reward, outcomes and spec, or None. It restarts what fails."""
         now = time.monotonic()
         if self._keeper is None:
             if now >= self._back_off.due:
@@ -71,7 +72,7 @@ class EnvProcess:
 
     def _spawn(self) -> None:
         self._keeper = KeptProcess("r2d2.envs.process_main")
-        self.line = self._keeper.line
+        self.line, self.descriptor = self._keeper.line, self._keeper.line.fileno()
         self._send("start", self._payload)
 
     def _send_reset(self) -> None:
@@ -85,10 +86,11 @@ class EnvProcess:
 
     def _receive(self) -> Any:
         try:
-            reply = self.line.recv()
+            reply: Any = self.line.recv_bytes()
         except (EOFError, OSError):
             self._fail("")
             return None
+        reply = reply if reply.startswith(MARK) else pickle.loads(reply)
         if isinstance(reply, Exception):
             raise reply
         self.doing, self._deadline = None, math.inf
@@ -96,7 +98,7 @@ class EnvProcess:
             self._send_reset()
             return None
         if reply:
-            self._ended = bool(reply[0]["last"][0])
+            self._ended = type(reply) is not bytes and bool(reply[0]["last"][0])
             self._back_off.worked(1, self._ended)
         return reply
 

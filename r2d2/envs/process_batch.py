@@ -1,8 +1,8 @@
 """Environments in their own processes. A row is of those that are ready, so none has to wait."""
 
+import select
 import time
-from collections.abc import Sequence
-from multiprocessing.connection import wait
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,14 @@ from r2d2.data.segment import concatenate
 from r2d2.data.spec import Arrays
 from r2d2.envs.batch import Directions, EnvBatch
 from r2d2.envs.failures import Failure
+from r2d2.envs.plain_step import Wire
 from r2d2.envs.process import EnvProcess, Reset
 
 _POLL_SECONDS = 0.05
 _CLOSE_SECONDS = 1.5
+# Of the mean time between an environment's rows. Waiting so long makes rows of several, and a row
+# costs about as much whatever its size.
+_GATHER_SHARE = 0.08
 
 
 class ProcessBatch(EnvBatch):
@@ -28,7 +32,8 @@ class ProcessBatch(EnvBatch):
         trial: bool = False,
     ) -> None:
         super().__init__(settings, len(indices))
-        self._together = together
+        self._together, self._tend_at = together, 0.0
+        self._turn_seconds, self._row_at = 0.0, time.monotonic()
         self._failures: list[Failure] = []
         self._processes: list[EnvProcess] = []
         try:
@@ -41,6 +46,7 @@ class ProcessBatch(EnvBatch):
             self.close()
             raise
         self.spec = replies[0][3]
+        self._wire = Wire(self.spec)
 
     def direct(self, directions: Directions) -> None:
         for process in self._processes:
@@ -53,8 +59,9 @@ class ProcessBatch(EnvBatch):
         return self._next_row()
 
     def step(self, actions: Sequence[np.ndarray]) -> Arrays:
-        for place, env in enumerate(range(self.count) if self.which is None else self.which):
-            self._processes[env].step([column[place : place + 1] for column in actions])
+        envs = range(self.count) if self.which is None else self.which.tolist()
+        for env, action in zip(envs, self._wire.actions(actions), strict=True):
+            self._processes[env].step(action)
         return self._next_row()
 
     def failures(self) -> list[Failure]:
@@ -71,18 +78,37 @@ class ProcessBatch(EnvBatch):
     def _next_row(self) -> Arrays:
         replies = self._replies()
         while self._together and len(replies) < self.count:
-            replies = dict(sorted((replies | self._replies()).items()))
-        self.which = None if self._together else np.array(list(replies))
-        rows, rewards, outcomes, _ = zip(*replies.values(), strict=True)
-        self.rewards = np.concatenate(rewards)
-        for env, ended in zip(replies, outcomes, strict=True):
+            replies |= self._replies()
+        began, self._row_at = self._row_at, time.monotonic()
+        turn = min(self._row_at - began, _POLL_SECONDS) * self.count
+        self._turn_seconds += (turn - len(replies) * self._turn_seconds) / (8 * self.count)
+        plain = {env: reply for env, reply in replies.items() if type(reply) is bytes}
+        full = {env: reply for env, reply in replies.items() if env not in plain}
+        parts = [self._wire.rows(list(plain.values()))] if plain else []
+        for env, (row, rewards, ended, _) in full.items():
+            parts.append((row, rewards))
             self._outcomes += [outcome._replace(env=env) for outcome in ended]
-        return concatenate(rows)
+        row = concatenate([row for row, _ in parts])
+        self.rewards, self.which = np.concatenate([x for _, x in parts]), np.array([*plain, *full])
+        if self._together:
+            order, self.which = np.argsort(self.which), None
+            row, self.rewards = {name: x[order] for name, x in row.items()}, self.rewards[order]
+            self._outcomes.sort(key=lambda outcome: outcome.env)
+        return row
 
     def _replies(self) -> dict[int, Any]:
         """Waits for at least one."""
         while True:
-            ready = wait([own.line for own in self._processes if own.doing], _POLL_SECONDS)
-            polled = (process.poll(process.line in ready) for process in self._processes)
-            if replies := {env: reply for env, reply in enumerate(polled) if reply}:
+            owing = {own.descriptor: env for env, own in enumerate(self._processes) if own.doing}
+            poll = select.poll()
+            for descriptor in owing:
+                poll.register(descriptor, select.POLLIN)
+            if not self._together and len(poll.poll(0)) < self.count // 4:
+                time.sleep(min(_GATHER_SHARE * self._turn_seconds, _POLL_SECONDS))
+            ready = {owing[descriptor] for descriptor, _ in poll.poll(1000 * _POLL_SECONDS)}
+            envs: Iterable[int] = ready
+            if (now := time.monotonic()) > self._tend_at:  # For those that are late or have failed.
+                envs, self._tend_at = range(self.count), now + _POLL_SECONDS
+            polled = {env: self._processes[env].poll(env in ready) for env in envs}
+            if replies := {env: reply for env, reply in polled.items() if reply}:
                 return replies

@@ -40,8 +40,9 @@ class KeptProcess:
             )
 
     def send(self, request: Any) -> None:
+        """Bytes go as they are, and all else as a pickle."""
         with contextlib.suppress(OSError):  # It has died, which the next read shows.
-            self.line.send(request)
+            (self.line.send_bytes if type(request) is bytes else self.line.send)(request)
 
     def close(self, deadline: float = 0) -> str:
         """Ends it if it has not ended by then, and gives what it noted."""

@@ -1,9 +1,13 @@
+import contextlib
+import dataclasses
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from ale_py.vector_env import AtariVectorEnv
 
 from r2d2.config.settings import EnvSettings
+from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe
 from r2d2.envs.choose import make_batch
 from r2d2.envs.wrappers import ActionRepeat
@@ -15,8 +19,11 @@ from tests.helpers import TOYS
     ("fault", "message"),
     [("nan", "observation holds NaN"), ("shape", "observation has shape"), ("reward", "reward is")],
 )
-def test_a_bad_value_is_named_with_its_step(fault, message):
-    envs = make_batch(EnvSettings(f"{TOYS}:Faulty", {"fault": fault}), [0, 1], 0)
+@pytest.mark.parametrize("processes", [False, True])
+def test_a_bad_value_is_named_with_its_step(fault, message, processes, request):
+    settings = EnvSettings(f"{TOYS}:Faulty", {"fault": fault}, processes=processes)
+    envs = make_batch(settings, [0, 1], 0, together=True)
+    request.addfinalizer(envs.close)
     envs.reset([0, 0])
     with pytest.raises(RunError, match=f"at step 3 of an episode: {message}"):
         for _ in range(3):
@@ -77,3 +84,19 @@ def test_an_action_is_not_repeated_past_a_change_of_its_mask():
     env = ActionRepeat(Ledge(), 3, "action_mask")
     env.reset()
     assert [env.step(1)[:2] for _ in range(2)] == [(3, 3.0), (5, 2.0)]
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1"])
+def test_plain_steps_from_a_process_are_the_rows_of_the_environment_itself(name):
+    settings, found = EnvSettings(id=name, time_limit=12), []
+    for processes in False, True:
+        own = dataclasses.replace(settings, processes=processes)
+        with contextlib.closing(make_batch(own, range(2), 5, together=True)) as envs:
+            policy, rows = RandomActions(envs.spec, 0), [envs.reset([5, 6])]
+            for _ in range(40):
+                rows.append(envs.step(policy.step(rows[-1])[0]) | {"exact": envs.rewards})
+            found.append((rows, sorted(envs.outcomes(), key=lambda outcome: outcome.env)))
+    np.testing.assert_equal(found[1][0], found[0][0])
+    assert len(found[0][1]) >= 6
+    for ours, theirs in zip(found[1][1], found[0][1], strict=True):
+        assert ours == theirs._replace(total=pytest.approx(theirs.total))
