@@ -1,11 +1,12 @@
 """What one reader and the parameter store spend on each rollout of 64 light actors on Ray.
 
 The actors stand in for real ones: they take new weights, sleep, and send the same segments again.
-The cores are shared, so the limits come from CPU time and not from the rate.
+They share the cores, so the limits come from CPU time and not from the rate.
 """
 
 import argparse
 import contextlib
+import os
 import time
 from functools import partial
 from typing import Any
@@ -21,6 +22,7 @@ from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import EnvSpec, Leaf
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.system.group import Group
+from r2d2.system.tensorflow_start import import_tensorflow
 
 SHAPES = {"cartpole": ((4,), "float32", 1, 64), "pong": ((84, 84), "uint8", 4, 1024)}
 WEIGHTS = {"cartpole": 42_000, "pong": 3_800_000}
@@ -58,6 +60,7 @@ def cpu_seconds(process: psutil.Process) -> float:
 
 
 def measure(actors: Any, spec: SegmentSpec, kind: str, options: argparse.Namespace) -> None:
+    import_tensorflow()
     from r2d2.pipeline.queue import SegmentQueue
 
     queue, own = SegmentQueue(spec, "fifo", 4 * options.envs, 0, 0), psutil.Process()
@@ -65,6 +68,10 @@ def measure(actors: Any, spec: SegmentSpec, kind: str, options: argparse.Namespa
     actors.publish(PolicyWeights(0, weights, {}), True)
     actors.expect(0, True)
     (store,) = [x for x in own.children(True) if "ray::ParameterStore" in " ".join(x.cmdline())]
+    reader, *others = own.cpu_affinity()  # As on a cluster, the reader has a core to itself.
+    for process in own, *own.children(True):
+        for thread in process.threads():
+            os.sched_setaffinity(thread.id, [reader] if process is own else others)
     version = 0
     for _ in range(4):
         began, count, published = time.monotonic(), 0, 0.0
@@ -89,7 +96,7 @@ def main() -> None:
     parser.add_argument("kind", choices=list(SHAPES), help="the size of segments and weights")
     parser.add_argument("--actors", type=int, default=64)
     parser.add_argument("--envs", type=int, default=32, help="of each")
-    parser.add_argument("--rate", type=float, default=200, help="rollouts a second that they offer")
+    parser.add_argument("--rate", type=float, default=400, help="rollouts a second that they offer")
     parser.add_argument("--publications", type=float, default=5, help="in a second")
     options, group = parser.parse_args(), Group()
     spec = segment_spec(options.kind)

@@ -36,13 +36,16 @@ class Host:
         with self._guard():
             pass
 
-    def rollout(self, store: Any, least_version: int, places: Any = None) -> Any:
+    def follow(self, store: Any) -> None:
+        self._store = store
+
+    def rollout(self, least_version: int, places: Any = None) -> Any:
         with self._guard():
             self._hosted.places = places
             # The weights may still be on their way, and a store that was restarted is empty.
             pause = 0.001
             while True:
-                if newer := self._newer_weights(store, self._hosted.version):
+                if newer := self._newer_weights(self._store, self._hosted.version):
                     self._hosted.adopt(newer)
                 if self._hosted.version >= least_version:
                     return self._hosted.rollout()

@@ -77,9 +77,9 @@ class Pipes:
         self._shared[place].write(0, tuple(values))
         return [_Shared(place, index) for index in range(len(values))]
 
-    def first_done(self, tickets: Sequence[Any], timeout: float) -> Any:
+    def done(self, tickets: Sequence[Any], timeout: float) -> list[Any]:
         ready = wait({worker.process.line for worker, _ in tickets}, timeout)
-        return next((ticket for ticket in tickets if ticket[0].process.line in ready), None)
+        return [ticket for ticket in tickets if ticket[0].process.line in ready]
 
     def publish(self, weights: PolicyWeights, wait: bool) -> None:
         self._shared[_WEIGHTS].write(weights.version, weights)

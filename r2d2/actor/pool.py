@@ -62,13 +62,16 @@ class Pool:
             supervised(f"Actor {assignment.indices[0]}", partial(_actor_maker, assignment), gpu)
             for assignment in assignments
         ]
+        for actor in self._actors:  # Once: Ray takes longer to pass its handle than a rollout.
+            actor.prepare("follow", transport.store)
         self._evaluator = supervised("The evaluator", lambda _: make_evaluator, spare=not evaluates)
         self._early = self._actors + [self._evaluator] * bool(make_evaluator and evaluates)
         for supervisor in self._early:
             supervisor.present()
         indices = dict(zip(self._actors, (own.indices for own in assignments), strict=True))
         self._roster = Roster(indices, self._lockstep, transport.has_room)
-        self._pending: dict[Any, Supervisor] = {}
+        self._pending = {actor: deque[Any]() for actor in self._actors}  # Their tickets.
+        self._done = deque[Supervisor]()
         self._evaluation: Any = None
         # In lock-step, each publication lets each actor make one rollout with those weights.
         self._least_version, self._turns = 0, set[Supervisor]()
@@ -96,23 +99,20 @@ class Pool:
             self._published.set()
 
     def next_rollout(self, timeout: float) -> Rollout | None:
-        self._published.clear()
-        self._ask()
-        if not self._pending:
-            self._published.wait(timeout)
+        """A look at all actors is dear, so each serves all that are done."""
+        if not self._done:
+            self._look(timeout)
+        if not self._done:
             return None
-        ticket = self._transport.first_done(list(self._pending), timeout)
-        if ticket is None:
-            return None
-        actor = self._pending.pop(ticket)
+        actor = self._done.popleft()
         try:
-            rollout = actor.result(ticket)
+            rollout = actor.result(self._pending[actor].popleft())
         except WorkerLost:
             self._void(actor)
             return None
         actor.back_off.worked(rollout.segments["valid"].size, bool(rollout.outcomes))
         self._failures.extend(rollout.failures)
-        self._ask()
+        self._ask(actor)
         return rollout
 
     def _wait_for(self, supervisor: Supervisor, *call: Any, needed: bool) -> Any:
@@ -122,7 +122,7 @@ class Pool:
             if not supervisor.present():
                 continue
             ticket = supervisor.worker.ask(*call)
-            while supervisor.worker and not self._transport.first_done([ticket], _POLL_SECONDS):
+            while supervisor.worker and not self._transport.done([ticket], _POLL_SECONDS):
                 if supervisor.worker.waiting():
                     if not needed:
                         return None
@@ -131,20 +131,28 @@ class Pool:
                 if supervisor.worker:
                     return supervisor.result(ticket)
 
-    def _void(self, actor: Supervisor) -> None:
-        self._pending = {key: own for key, own in self._pending.items() if own is not actor}
-        self._turns.add(actor)
-
-    def _ask(self) -> None:
+    def _look(self, timeout: float) -> None:
+        self._published.clear()
         for actor in self._roster.tend():
             self._void(actor)
-        owing = list(self._pending.values())
-        for actor in filter(Supervisor.present, self._actors):
-            wanted = actor in self._turns if self._lockstep else self._credits - owing.count(actor)
-            for _ in range(wanted):
-                self._turns.discard(actor)
-                call = self._transport.store, self._least_version, self._roster.places(actor)
-                self._pending[actor.worker.ask("rollout", *call)] = actor
+        for actor in self._actors:
+            self._ask(actor)
+        if oldest := {tickets[0]: actor for actor, tickets in self._pending.items() if tickets}:
+            self._done.extend(map(oldest.__getitem__, self._transport.done(list(oldest), timeout)))
+        else:
+            self._published.wait(timeout)
+
+    def _void(self, actor: Supervisor) -> None:
+        self._pending[actor].clear()
+        self._turns.add(actor)
+
+    def _ask(self, actor: Supervisor) -> None:
+        tickets = self._pending[actor]
+        wanted = actor in self._turns if self._lockstep else self._credits - len(tickets)
+        for _ in range(wanted if actor.present() else 0):
+            self._turns.discard(actor)
+            places = self._roster.places(actor)
+            tickets.append(actor.worker.ask("rollout", self._least_version, places))
 
     def begin_evaluation(self, weights: np.ndarray, seed: int, episodes: int) -> None:
         self._to_evaluate = *self._transport.share([weights], evaluator=True), seed, episodes
@@ -156,7 +164,7 @@ class Pool:
             self._evaluation = None
         if self._evaluation is None and evaluator.present():
             self._evaluation = evaluator.worker.ask("call", "run", *self._to_evaluate)
-        if self._evaluation is None or not self._transport.first_done([self._evaluation], timeout):
+        if self._evaluation is None or not self._transport.done([self._evaluation], timeout):
             return None
         done, self._evaluation = self._evaluation, None
         try:
@@ -175,7 +183,8 @@ class Pool:
 
     def close(self) -> None:
         workers = [own.worker for own in (*self._actors, self._evaluator) if own.worker]
-        self._transport.dismiss(workers, list(self._pending), _CLOSE_SECONDS)
+        tickets = [ticket for own in self._pending.values() for ticket in own]
+        self._transport.dismiss(workers, tickets, _CLOSE_SECONDS)
 
 
 def _actor_maker(assignment: Assignment, restarts: int) -> Callable[[], Actor]:

@@ -10,7 +10,7 @@ from r2d2.pipeline.rollout import PolicyWeights
 
 class Transport(Protocol):
     takes_weights: bool
-    store: Any  # What `Host.rollout` gets its weights from.
+    store: Any  # What a `Host` gets its weights from.
 
     def spawn(self, spare: bool = False) -> Worker:
         """A `spare` one seldom works, and needs no core of its own."""
@@ -21,8 +21,8 @@ class Transport(Protocol):
     def share(self, values: Sequence[Any], evaluator: bool = False) -> list[Any]:
         """What stands for each of these large values in a call."""
 
-    def first_done(self, tickets: Sequence[Any], timeout: float) -> Any:
-        """The oldest that has a result, or None."""
+    def done(self, tickets: Sequence[Any], timeout: float) -> list[Any]:
+        """Those with a result. It waits so long for one. Each is its worker's oldest."""
 
     def publish(self, weights: PolicyWeights, wait: bool) -> None: ...
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from r2d2.actor.supervisor import Supervisor, WorkerLost
-from r2d2.cluster.ray_worker import RayWorker, free
+from r2d2.cluster.ray_worker import RayWorker, done, free
 from r2d2.cluster.workers import Learner, OptimizerStore, ray
 from r2d2.config.settings import LearnerSettings
 from r2d2.envs.failures import Failure
@@ -111,9 +111,7 @@ class Crew:
         busy = {member.ticket: member for member in self.members if member.ticket is not None}
         if not busy:
             time.sleep(timeout)
-        elif not timeout or ray.wait(list(busy), timeout=timeout)[0]:
-            return [busy[x] for x in ray.wait(list(busy), num_returns=len(busy), timeout=0)[0]]
-        return []
+        return [busy[ticket] for ticket in done(list(busy), timeout)] if busy else []
 
     def close(self) -> None:
         for member in self.members:

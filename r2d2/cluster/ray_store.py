@@ -23,7 +23,8 @@ class Store:
             remote = ray.remote(
                 num_cpus=0, scheduling_strategy=here, max_restarts=-1, max_task_retries=-1
             )
-            self.handle = remote(ParameterStore).options(name="weights").remote()
+            named = remote(ParameterStore).options(name="weights", enable_task_events=False)
+            self.handle = named.remote()
         group.gather(None)
         if not writes:
             self.handle = ray.get_actor("weights")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from r2d2.cluster.ray_store import Store
-from r2d2.cluster.ray_worker import RayWorker, free
+from r2d2.cluster.ray_worker import RayWorker, done, free
 from r2d2.cluster.workers import Worker, ray
 from r2d2.envs.failures import Failure
 from r2d2.pipeline.rollout import PolicyWeights
@@ -28,8 +28,8 @@ class RayTransport:
     def share(self, values: Sequence[Any], evaluator: bool = False) -> list[Any]:
         return list(map(ray.put, values))
 
-    def first_done(self, tickets: Sequence[Any], timeout: float) -> Any:
-        return next(iter(ray.wait(list(tickets), timeout=timeout)[0]), None)
+    def done(self, tickets: Sequence[Any], timeout: float) -> list[Any]:
+        return done(list(tickets), timeout)
 
     def publish(self, weights: PolicyWeights, wait: bool) -> None:
         self._store.publish(weights, wait)

@@ -22,7 +22,10 @@ class RayWorker:
         if self._room:
             strategy = strategies.PlacementGroupSchedulingStrategy(self._room)
         self.handle = ray.remote(
-            num_cpus=needs.get("CPU", 0), num_gpus=needs.get("GPU", 0), scheduling_strategy=strategy
+            num_cpus=needs.get("CPU", 0),
+            num_gpus=needs.get("GPU", 0),
+            scheduling_strategy=strategy,
+            enable_task_events=False,  # They are for a dashboard, and cost time in each call.
         )(kind).remote()
         self._placed, self._asked_at = not needs, time.monotonic()
 
@@ -55,3 +58,9 @@ class RayWorker:
 
 def free(resource: str) -> int:
     return int(ray.available_resources().get(resource, 0))
+
+
+def done(tickets: list[Any], timeout: float) -> list[Any]:
+    """All that have a result. It waits so long for one."""
+    ready = ray.wait(tickets, num_returns=len(tickets), timeout=0)[0]
+    return ready or (ray.wait(tickets, timeout=timeout)[0] if timeout else [])
