@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from r2d2.actor.supervisor import Supervisor, WorkerLost
-from r2d2.cluster.ray_worker import RayWorker, done, free
+from r2d2.cluster.ray_worker import RayWorker, done, free, this_host
 from r2d2.cluster.workers import Learner, OptimizerStore, ray
 from r2d2.config.settings import LearnerSettings
 from r2d2.envs.failures import Failure
@@ -118,7 +118,7 @@ class Crew:
             member.retire()
 
     def _spawn_store(self, payload: Callable[[int], Payload], restarts: int) -> RayWorker:
-        worker = RayWorker(OptimizerStore, host=ray.get_runtime_context().get_node_id())
+        worker = RayWorker(OptimizerStore, host=this_host())
         worker.tell("build", payload(restarts), None)
         return worker
 

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from r2d2.cluster.ray_worker import on_host, this_host
 from r2d2.cluster.workers import ParameterStore, ray
 from r2d2.envs.failures import Failure
 from r2d2.pipeline.rollout import PolicyWeights
@@ -17,9 +18,7 @@ class Store:
     def __init__(self, writes: bool, group: Group) -> None:
         self._writes = writes
         if writes:
-            here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
-                ray.get_runtime_context().get_node_id(), soft=True
-            )
+            here = on_host(this_host())
             remote = ray.remote(
                 num_cpus=0, scheduling_strategy=here, max_restarts=-1, max_task_retries=-1
             )

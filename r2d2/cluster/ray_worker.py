@@ -14,13 +14,13 @@ class RayWorker:
     def __init__(
         self, kind: type, needs: dict[str, int] | None = None, host: str | None = None
     ) -> None:
-        """It either `needs` a CPU or a GPU, or prefers a `host`, or goes anywhere."""
-        strategies, needs = ray.util.scheduling_strategies, needs or {}
+        """It either `needs` a CPU or a GPU, or has a `host`, or goes anywhere."""
+        needs = needs or {}
         # Unlike an actor, a placement group tells a lack of room from a slow start.
         self._room = ray.util.placement_group([needs]) if needs else None
-        strategy = strategies.NodeAffinitySchedulingStrategy(host, soft=True) if host else "SPREAD"
+        strategy = on_host(host) if host else "SPREAD"
         if self._room:
-            strategy = strategies.PlacementGroupSchedulingStrategy(self._room)
+            strategy = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(self._room)
         self.handle = ray.remote(
             num_cpus=needs.get("CPU", 0),
             num_gpus=needs.get("GPU", 0),
@@ -54,6 +54,15 @@ class RayWorker:
         ray.kill(self.handle)
         if self._room:
             ray.util.remove_placement_group(self._room)
+
+
+def this_host() -> str:
+    return ray.get_runtime_context().get_node_id()
+
+
+def on_host(host: str) -> Any:
+    """A mere preference would not do: Ray puts an actor that needs nothing on a random node."""
+    return ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(host, soft=False)
 
 
 def free(resource: str) -> int:

@@ -52,6 +52,7 @@ def test_two_hosts_train_with_actors_on_a_third_then_stop_and_resume(lab):
             printed = process.communicate(timeout=60)[0]
         assert process.returncode == 130 and "Rank 1 on beta" in printed, printed
         assert [sum(x.startswith("ray::Worker") for x in seen[name]) for name in NAMES] == [0, 0, 2]
+        assert "ray::ParameterStore" in str(seen["alpha"])
         token = (lab.root / "alpha/.ray/auth_token").read_text()
         assert len(token) == 64 and token not in str(seen) and "hush-hush" not in str(seen)
         stopped = summary(run)
