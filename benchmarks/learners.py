@@ -27,8 +27,8 @@ PRESETS = "cartpole-hidden-impala", "cartpole-r2d2"
 CLUSTER = {"ray.address": f"{ADDRESSES['alpha']}:6379", "actors.count": 2, "log.every_seconds": 1}
 ASYNC = {"learner.mode": "async", "learner.count": 2}
 # Large enough that an update's time is its arithmetic, as on a GPU host.
-HEAVY = {"network.core_size": 256, "learner.threads": 1, "eval.every": None, "stop.score": None}
-SLICE, SLOWER = 0.002, 4
+HEAVY = {"network.core_size": 128, "learner.threads": 1, "eval.every": None, "stop.score": None}
+SLICE, SLOWER, SLOWED_SECONDS = 0.004, 4, 20
 
 
 class Hosts:
@@ -69,9 +69,13 @@ def slowed(process: psutil.Process) -> Iterator[None]:
 
     def throttle() -> None:
         with contextlib.suppress(ProcessLookupError):
-            while not done.wait(SLICE):
+            began, ran = time.monotonic(), 0.0
+            while not done.is_set():
+                resumed = time.monotonic()
+                time.sleep(SLICE)
                 os.kill(process.pid, signal.SIGSTOP)
-                time.sleep(SLICE * (SLOWER - 1))
+                ran += time.monotonic() - resumed  # A sleep often lasts longer than was asked.
+                time.sleep(max(0, began + SLOWER * ran - time.monotonic()))
                 os.kill(process.pid, signal.SIGCONT)
 
     threading.Thread(target=throttle).start()
@@ -95,6 +99,7 @@ def steps(hosts: Hosts, folder: Path, seed: int) -> Iterator[dict[str, Any]]:
 
 
 def slow(hosts: Hosts, folder: Path, seed: int) -> Iterator[dict[str, Any]]:
+    """One learner is slowed for a while, which is timed. The run then goes on to its end."""
     horovod = ["horovodrun", "--gloo", "-np", "2", "-H", "beta:1,gamma:1"]
     horovod += ["--network-interface", "eth0"]
     for name, mode, launcher in ("async", ASYNC, []), ("allreduce", {}, horovod):
@@ -104,9 +109,11 @@ def slow(hosts: Hosts, folder: Path, seed: int) -> Iterator[dict[str, Any]]:
             run.wait_until(lambda run=run: run.latest("updates"))
             found = hosts.find("gamma", "-m r2d2 train" if launcher else "ray::Learner")
             with slowed(max(found, key=lambda x: x.memory_info().rss)):
-                began = run.latest("seconds") + 2
-                process.wait()
-        first, *_, last = [x for x in run.records() if x["seconds"] >= began]
+                time.sleep(2)
+                before = len(run.records())
+                time.sleep(SLOWED_SECONDS)
+                first, *_, last = run.records()[before:]
+            process.wait()
         rate = (last["updates"] - first["updates"]) / (last["seconds"] - first["seconds"])
         yield {"run": name, "updates_per_second": rate, "score": run.score()}
 

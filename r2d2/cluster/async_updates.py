@@ -45,6 +45,8 @@ class AsyncUpdates:
         self._under_way: dict[Member, BatchInfo] = {}
         self._primed, self._loaded, self._whole_at = self.applied > 0, False, 0.0
         self._staleness: list[int] = []
+        self._found: list[tuple[Update, BatchInfo]] = []  # Not yet in `applied`.
+        self._current: set[Member] = set()  # The learner whose update has ended last.
 
     @property
     def version(self) -> int:
@@ -56,7 +58,7 @@ class AsyncUpdates:
             self._collect(_PATIENCE_SECONDS)
 
     def has_room(self) -> bool:
-        last = self._progress.ends_at(self.applied + len(self._under_way))
+        last = self._progress.ends_at(self.applied + len(self._under_way) + len(self._found))
         return not last and self._crew.store.idle and any(x.idle for x in self._crew.learners)
 
     def launch(self, batch: BatchInfo) -> None:
@@ -68,28 +70,28 @@ class AsyncUpdates:
             built.stager.clear()
         if not self._loaded:
             self._ask_store("load", Snapshot.of(self._state, built.steps, whole=True))
-            self._loaded = store.built
+            self._loaded, self._current = store.built, set()
         if self._loaded:
             # The one that has been idle longest, so that one that is lost is soon found.
             learner = next(own for own in self._crew.learners if own.idle)
             self._crew.learners.append(self._crew.learners.pop(self._crew.learners.index(learner)))
             reach = partial(_call, store.worker.handle)
-            learner.begin(self._timeout, "train", reach, mixed, self._progress.clock)
+            clock, behind = self._progress.clock, learner not in self._current
+            learner.begin(self._timeout, "train", reach, mixed, clock, behind)
             self._under_way[learner] = batch
 
     def finished(self, launched: bool) -> Iterator[tuple[Update, BatchInfo]]:
-        found = self._collect(0 if self.has_room() else _PATIENCE_SECONDS)
+        waits = not (launched or self.has_room())
+        self._collect(_PATIENCE_SECONDS * waits)
+        if waits and self.outbox.batches and self.has_room():
+            return iter(())  # The learner that has become free gets its batch first.
         due = time.monotonic() - self._whole_at > _WHOLE_EVERY_SECONDS
-        if found or due:
-            self._copy_store(whole=due)
-        return iter(found)
+        return self._counted(whole=due) if self._found or due else iter(())
 
     def settled(self) -> Iterator[tuple[Update, BatchInfo]]:
-        found = []
         while self._under_way:
-            found += self._collect(_PATIENCE_SECONDS)
-        self._copy_store(whole=True)
-        return iter(found)
+            self._collect(_PATIENCE_SECONDS)
+        return self._counted(whole=True)
 
     def failures(self) -> list[Failure]:
         return [self._crew.failures.popleft() for _ in range(len(self._crew.failures))]
@@ -104,12 +106,18 @@ class AsyncUpdates:
     def close(self) -> None:
         self._crew.close()
 
-    def _collect(self, timeout: float) -> list[tuple[Update, BatchInfo]]:
-        found = []
+    def _counted(self, whole: bool) -> Iterator[tuple[Update, BatchInfo]]:
+        self._copy_store(whole)
+        found, self._found = self._found, []
+        return iter(found)
+
+    def _collect(self, timeout: float) -> None:
         for member in self._crew.done(timeout):
             update, batch = member.take(), self._under_way.pop(member, None)
+            self._current.discard(member)
             if update and batch:
-                found.append((update, batch))
+                self._found.append((update, batch))
+                self._current = {member}
                 self._staleness += update.staleness
                 for own in member, self._crew.store:
                     own.back_off.worked(HEALTHY_STEPS // 100, False)
@@ -119,7 +127,6 @@ class AsyncUpdates:
             for learner in late if self._loaded == loaded else []:
                 learner.give_up()
                 del self._under_way[learner]
-        return found
 
     def _copy_store(self, whole: bool) -> None:
         if self._loaded and (snapshot := self._ask_store("snapshot", whole)):

@@ -12,7 +12,7 @@ _RESERVE_SECONDS = 3.0  # Ray grants a reservation well within this, if it has r
 
 class RayWorker:
     def __init__(
-        self, kind: type, needs: dict[str, int] | None = None, host: str | None = None
+        self, kind: Any, needs: dict[str, int] | None = None, host: str | None = None
     ) -> None:
         """It either `needs` a CPU or a GPU, or has a `host`, or goes anywhere."""
         needs = needs or {}
@@ -25,6 +25,7 @@ class RayWorker:
             num_cpus=needs.get("CPU", 0),
             num_gpus=needs.get("GPU", 0),
             scheduling_strategy=strategy,
+            runtime_env=kind.runtime_env,
             enable_task_events=False,  # They are for a dashboard, and cost time in each call.
         )(kind).remote()
         self._placed, self._asked_at = not needs, time.monotonic()

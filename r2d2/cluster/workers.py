@@ -9,6 +9,11 @@ from r2d2.cluster.ray_switches import import_ray
 
 ray = import_ray()
 
+# A gradient is read once. Through the object stores of two hosts, it would take several times as
+# long as in the call itself.
+_LIMITS = ("RAY_max_direct_call_object_size", "RAY_task_rpc_inlined_bytes_limit")
+_INLINE = {"env_vars": dict.fromkeys(_LIMITS, str(128 * 2**20))}
+
 
 class ParameterStore:
     """Holds a reference to the newest weights. Ray copies their bytes once to each host."""
@@ -31,6 +36,8 @@ class ParameterStore:
 
 
 class Worker(Host):
+    runtime_env = None
+
     def _newer_weights(self, store: Any, version: int) -> Any:
         with contextlib.suppress(ray.exceptions.RayActorError):
             return next(map(ray.get, ray.get(store.newer_than.remote(version))), None)
@@ -39,6 +46,10 @@ class Worker(Host):
 class Learner(Host):
     """An asynchronous one. Ray names a process after its class."""
 
+    runtime_env = _INLINE
+
 
 class OptimizerStore(Host):
     """Theirs."""
+
+    runtime_env = _INLINE

@@ -32,10 +32,12 @@ class AsyncLearner:
             for step in steps.values():
                 step.prepare_to_differentiate(seed)
 
-    def train(self, store: Store, mixed: Mixed, clock: int) -> Update | None:
-        """None if the store was lost on the way."""
+    def train(self, store: Store, mixed: Mixed, clock: int, behind: bool = True) -> Update | None:
+        """Unless it is `behind`, its last weights will do. None if the store is lost on the way."""
         try:
             with naming_what_to_lower():
+                for name in self._steps if behind else []:
+                    self._adopt(name, store("weights", name, self._known.get(name)))
                 self._stager.stage(mixed)
                 self._state.schedules.follow(clock)
                 size = len(mixed.keys)
@@ -47,7 +49,6 @@ class AsyncLearner:
 
     def _update(self, store: Store, policy: str, size: int, clock: int) -> Update:
         step, priorities = self._steps[policy], np.zeros(size, np.float32)
-        self._adopt(policy, store("weights", policy, self._known.get(policy)))
         reports, ages, stale = list[dict[str, float]](), list[int](), 0
         for sent in step.passes(priorities):
             receipt: Receipt = store("apply", policy, sent, self._known[policy], bool(ages), clock)

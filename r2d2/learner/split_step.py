@@ -96,10 +96,13 @@ class SplitStep(TrainStep):
     # The store's half
 
     def prepare_to_apply(self) -> None:
+        self._try_xla()
+
         def example() -> Gradient:
             return self._differentiate_part(self._prepare_staged(self._stager.unstage())[0], None)
 
-        flat, *like, _ = self._function_of(example).get_concrete_function().structured_outputs
+        traced = tf.function(example, autograph=False).get_concrete_function()
+        flat, *like, _ = traced.structured_outputs
 
         def apply(flat: Tensor, small: Tensor, weight: Tensor) -> Tensor:
             sums, statistics = split_like(like, small)
@@ -109,7 +112,8 @@ class SplitStep(TrainStep):
             self._state.agent.after_update(self._state.updates.assign_add(1))
 
         kind = tf.float16 if self._settings.compression == "fp16" else tf.float32
-        specs = tf.TensorSpec(flat.shape, kind), tf.TensorSpec([None]), tf.TensorSpec([])
+        size = sum(x.shape.num_elements() for x in tf.nest.flatten(like))
+        specs = tf.TensorSpec(flat.shape, kind), tf.TensorSpec([size]), tf.TensorSpec([])
         self._apply_sent = self._function_of(apply).get_concrete_function(*specs)
         self.count_update = self._function_of(count).get_concrete_function()
 

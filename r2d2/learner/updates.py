@@ -28,7 +28,7 @@ class Updates(Protocol):
         """Trains on the oldest staged batch."""
 
     def finished(self, launched: bool) -> Iterator[tuple[Update, BatchInfo]]:
-        """Waits until there is room for another, though not for long if none was `launched`."""
+        """Those that have ended. It may wait for one, but not for long unless it `launched` it."""
 
     def settled(self) -> Iterator[tuple[Update, BatchInfo]]:
         """Waits for all. The learner's state is then whole, and can be saved."""

@@ -70,12 +70,10 @@ def start_learners(
     return AsyncUpdates(crew, state, built, progress, settings.update_timeout)
 
 
-def _build(recipe: _Recipe, on_gpu: bool, threads: int | None, **changes: Any) -> tuple[Any, Any]:
+def _build(recipe: _Recipe, on_gpu: bool, threads: int | None) -> tuple[Any, Any]:
     set_switches()
     leave_out_unused_imports()
-    plan = recipe.plan._replace(
-        device=choose_device("gpu" if on_gpu else "cpu", threads, Group()), **changes
-    )
+    plan = recipe.plan._replace(device=choose_device("gpu" if on_gpu else "cpu", threads, Group()))
     from r2d2.learner.team import make_state
     from r2d2.run import policies
 
@@ -96,7 +94,7 @@ def _make_learner(recipe: _Recipe, on_gpu: bool, together: int, seed: int) -> An
 
 
 def _make_store(recipe: _Recipe, bound: int, restarts: int) -> Any:
-    state, built = _build(recipe, False, None, xla=False)  # Compiling would delay each restart.
+    state, built = _build(recipe, False, recipe.settings["learner"]["threads"])
     from r2d2.learner.async_store import AsyncStore
 
     return AsyncStore(state, built.steps, bound, restarts)
