@@ -48,7 +48,8 @@ class RayWorker:
     def waiting(self) -> bool:
         if self._placed or time.monotonic() - self._asked_at < _RESERVE_SECONDS:
             return False
-        self._placed = ray.util.placement_group_table(self._room)["state"] != "PENDING"
+        state = ray.util.placement_group_table(self._room)["state"]
+        self._placed = state not in ("PENDING", "RESCHEDULING")  # The second: its host was lost.
         return not self._placed
 
     def end(self) -> None:

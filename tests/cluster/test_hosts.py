@@ -90,7 +90,8 @@ def lose_a_node_and_then_the_learner(lab, idle):
         lab.kill("gamma", idle)
         lab.revive("gamma")
         goes_on_after("goes on with 1 of 2 actors")
-        assert sum(workers()) == 1 and records(run)[-1]["actor_restarts"] == 2
+        # Until Ray knows that the host is lost, it may send a replacement there too.
+        assert sum(workers()) == 1 and records(run)[-1]["actor_restarts"] >= 2
         with started([*lab.on("gamma"), *node]) as replacement:
             goes_on_after("All 2 actors are back")
             wait_until(lambda: workers() == [0, 0, 2], 60, learner)
