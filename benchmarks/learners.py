@@ -120,7 +120,7 @@ def slow(hosts: Hosts, folder: Path, seed: int) -> Iterator[dict[str, Any]]:
 
 def kills(hosts: Hosts, folder: Path, seed: int) -> Iterator[dict[str, Any]]:
     """Each comes when the run has got over the one before."""
-    settings = {"seed": seed, "stop.score": None, "stop.env_steps": 400_000} | ASYNC
+    settings = {"seed": seed, "stop.score": None} | ASYNC
     run = hosts.run(folder / "run", "cartpole-r2d2", settings | {"eval.every": 1000})
 
     def whole(**restarts: int) -> None:

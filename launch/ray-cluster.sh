@@ -30,9 +30,17 @@ node='
 '
 
 inputs=() links=()
+forget_ended_links() {
+    for i in "${!links[@]}"; do kill -0 "${links[i]}" 2>/dev/null || unset 'links[i]'; done
+}
 finish() {
     for input in "${inputs[@]}"; do exec {input}>&-; done
-    wait "${links[@]}" || true
+    SECONDS=0
+    while forget_ended_links && [ "${#links[@]}" -gt 0 ]; do
+        # A link to a host that has vanished would wait for many minutes.
+        [ "$SECONDS" -lt 15 ] || kill "${links[@]}" 2>/dev/null || true
+        sleep 0.2
+    done
 }
 trap finish EXIT
 trap 'exit 130' INT
@@ -53,5 +61,5 @@ for host in "$@"; do
 done
 
 # The cluster outlives any node but its head.
-while kill -0 "${links[0]}" 2>/dev/null; do sleep 1; done
+while forget_ended_links && [ -v 'links[0]' ]; do sleep 1; done
 false

@@ -64,8 +64,10 @@ def test_two_hosts_train_with_actors_on_a_third_then_stop_and_resume(lab):
         assert json.loads((run / "starts.json").read_text())[1]["updates"] == stopped["updates"]
         assert summary(run)["stopped_by"] == "stop.score"
         lose_a_node_and_then_the_learner(lab, idle["gamma"])
+        lab.kill("beta", spared=lab.pids_on("beta"))  # A silent host must not hold up the end.
         cluster.send_signal(signal.SIGINT)
         assert cluster.wait(60) == 130
+        lab.revive("beta")
     assert not (lab.root / "beta" / run_dir).exists() and not list(lab.root.glob("*/oops"))
     wait_until(lambda: all(lab.pids_on(name) <= idle[name] for name in NAMES), 30)
 
