@@ -4,6 +4,7 @@ import argparse
 import json
 
 from r2d2.cli.arguments import CONFIG_HELP, add_overrides, at_least, name_and_overrides
+from r2d2.system.messages import show
 
 _ROWS = {
     "pipeline": "whole pipeline",
@@ -30,20 +31,18 @@ def run(options: argparse.Namespace) -> None:
     if result is None:
         return
     if options.json:
-        print(json.dumps(result))
+        show(json.dumps(result))
         return
-    print(f"{'':32}{'steps/s':>10}{'frames/s':>10}")
+    show(f"{'':32}{'steps/s':>10}{'frames/s':>10}")
     for key, label in _ROWS.items():
         if result.get(key):
-            print(f"{label:32}{result[key]:10,.0f}{result[key] * result['frames_per_step']:10,.0f}")
+            show(f"{label:32}{result[key]:10,.0f}{result[key] * result['frames_per_step']:10,.0f}")
     updates, alone = result["updates_per_second"], result["learner_updates_per_second"]
-    print(f"Updates per second: {updates:.3g}, and {alone:.3g} for the learner alone.")
-    print(f"A train step takes {1e3 * result['step_seconds']:.3g} ms on {result['device']}.")
+    show(f"Updates per second: {updates:.3g}, and {alone:.3g} for the learner alone.")
+    show(f"A train step takes {1e3 * result['step_seconds']:.3g} ms on {result['device']}.")
     if "actor_cores_needed" in result:
-        print(
-            f"It takes {result['actor_cores_needed']:.1f} cores of actors to keep a learner busy."
-        )
+        show(f"It takes {result['actor_cores_needed']:.1f} cores of actors to keep a learner busy.")
     if "allreduce_share" in result:
-        print(f"Allreduce takes {result['allreduce_share']:.0%} of a step.")
-    print(f"The learner waits for data {result['waiting_for_data']:.0%} of the time.")
-    print(f"The limit is the {result['bottleneck']}. {result['advice']}")
+        show(f"Allreduce takes {result['allreduce_share']:.0%} of a step.")
+    show(f"The learner waits for data {result['waiting_for_data']:.0%} of the time.")
+    show(f"The limit is the {result['bottleneck']}. {result['advice']}")

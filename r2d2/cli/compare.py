@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.cli.arguments import at_least
-from r2d2.system.messages import say
+from r2d2.system.messages import say, show
 from r2d2.system.paths import checked_output
 
 
@@ -32,7 +32,7 @@ def run(options: argparse.Namespace) -> None:
     runs = find_runs(options.dirs)
     with contextlib.redirect_stdout(sys.stderr):  # A simulator's prints must not spoil the JSON.
         result = compare(runs, options.metric, options.episodes)
-    print(json.dumps(result) if options.json else _text(result))
+    show(json.dumps(result) if options.json else _text(result))
     for warning in result["warnings"]:
         say(f"Warning: {warning}")
     if out:

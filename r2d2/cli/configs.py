@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from r2d2.config import layers
+from r2d2.system.messages import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,11 +19,11 @@ def run(options: argparse.Namespace) -> None:
     from r2d2.tools import settings_page
 
     if options.settings:
-        print(settings_page.page(), end="")
+        show(settings_page.page(), end="")
     elif options.name and options.resolved:
-        print(yaml_reader.dump(load_config(options.name).to_dict()), end="")
+        show(yaml_reader.dump(load_config(options.name).to_dict()), end="")
     elif options.name:
-        print(layers.locate(options.name, Path()).read_text(), end="")
+        show(layers.locate(options.name, Path()).read_text(), end="")
     else:
         for name, path in layers.presets().items():
-            print(f"{name:26} {path.read_text().splitlines()[0].removeprefix('# ')}")
+            show(f"{name:26} {path.read_text().splitlines()[0].removeprefix('# ')}")

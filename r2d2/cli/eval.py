@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.cli import arguments
+from r2d2.system.messages import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,10 +41,10 @@ def run(options: argparse.Namespace) -> None:
             film(trained, episodes, seed, options.video)
         result = score(trained, episodes, seed)
     if options.json:
-        print(json.dumps(result))
+        show(json.dumps(result))
         return
     each = " of each task" * ("tasks" in result)
-    print(f"{trained.label}, {episodes} episodes{each}", *_lines(result), sep="\n")
+    show(f"{trained.label}, {episodes} episodes{each}", *_lines(result), sep="\n")
 
 
 def _lines(result: dict[str, Any]) -> Iterator[str]:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from r2d2.cli import arguments
+from r2d2.system.messages import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +27,8 @@ def run(options: argparse.Namespace) -> None:
     trained = open_trained(options.dir, best=options.best)
     graph, weights = trained.one(options.policy, "--policy")
     sides = export(graph, weights, options.out, options.greedy is not False)
-    print(f"Wrote {trained.label} to {options.out}")
+    show(f"Wrote {trained.label} to {options.out}")
     for side, fields in zip(("in ", "out"), sides, strict=True):
         for name, field in fields.items():
-            print(f"  {side} {name:32} {field.describe('batch')}")
-    print("Start each state.* at zero, then feed next_state.* back. Set `first` on each reset.")
+            show(f"  {side} {name:32} {field.describe('batch')}")
+    show("Start each state.* at zero, then feed next_state.* back. Set `first` on each reset.")

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from r2d2.system.messages import show
 from r2d2.system.paths import checked_output
 
 
@@ -24,4 +25,4 @@ def run(options: argparse.Namespace) -> None:
     x = options.x or clock(runs)
     lines = curves(runs, x, options.y)
     draw(lines, x, options.y, options.out)
-    print(f"Wrote {options.out}", *(line.label for line in lines), sep="\n  ")
+    show(f"Wrote {options.out}", *(line.label for line in lines), sep="\n  ")

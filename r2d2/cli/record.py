@@ -6,6 +6,7 @@ from typing import Any
 
 from r2d2.cli import arguments
 from r2d2.system.errors import InputError
+from r2d2.system.messages import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +46,4 @@ def run(options: argparse.Namespace) -> None:
     else:
         source = open_trained(options.dir, overrides, options.best)
     returns = record(source, options.episodes, seed, options.out, options.format, options.policy)
-    print(
-        f"{len(returns)} episodes in {options.out}, mean return {sum(returns) / len(returns):.4g}"
-    )
+    show(f"{len(returns)} episodes in {options.out}, mean return {sum(returns) / len(returns):.4g}")

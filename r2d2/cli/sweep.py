@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from r2d2.system.errors import RunError
+from r2d2.system.messages import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def run(options: argparse.Namespace) -> None:
     trials = [trial_row(trial, folder) for row in table for trial in row]
     for name, rows in ("trials", trials), ("ranking", ranking(table)):
         replace_text(folder / f"{name}.csv", as_csv(rows))
-        print(f"{as_text(rows)}\n{folder / name}.csv\n")
+        show(f"{as_text(rows)}\n{folder / name}.csv\n")
     if failed := [row["run"] for row in trials if row["score"] is None]:
         raise RunError(
             f"{len(failed)} of the trials have no score. See {failed[0]}.log. A run "

@@ -25,8 +25,7 @@ class Forgiving:
             pass
         except OSError as error:
             if self._stream and error.errno in (errno.EPIPE, errno.EIO):
-                with open(os.devnull, "w") as nowhere:  # Or every later print would raise too.
-                    os.dup2(nowhere.fileno(), self._stream.fileno())
+                _discard(self._stream)
 
     def flush(self) -> None:
         pass
@@ -35,6 +34,19 @@ class Forgiving:
 def say(text: str) -> None:
     """Messages go to stderr, which leaves stdout to results."""
     Forgiving(sys.stderr).write(f"{text}\n")
+
+
+def show(*parts: str, **layout: Any) -> None:
+    """Prints a result. Its reader may have had enough, as `head` does."""
+    try:
+        print(*parts, **layout, flush=True)
+    except BrokenPipeError:
+        _discard(sys.stdout)
+
+
+def _discard(stream: TextIO) -> None:
+    with open(os.devnull, "w") as nowhere:  # Or every later print would raise too.
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 class Writes:

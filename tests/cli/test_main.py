@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,15 @@ def test_help(command, capsys):
         with pytest.raises(SystemExit) as exit:
             main(arguments)
         assert exit.value.code == 0 and command in capsys.readouterr().out
+
+
+def test_a_result_whose_reader_has_left_is_no_error():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe:
+        command = [sys.executable, "-m", "r2d2", "configs"]
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_configs(capsys):
