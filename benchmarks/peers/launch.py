@@ -29,9 +29,8 @@ def python_with(folder: Path, packages: list[str]) -> str:
     python, done = str(folder / "bin/python"), folder / "installed"
     if not done.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run(
-            [python, "-m", "pip", "install", "-q", "--no-compile", *packages], check=True
-        )
+        # With bytecode, as its users have it. Compiling PyTorch at each start would lose it races.
+        subprocess.run([python, "-m", "pip", "install", "-q", "--compile", *packages], check=True)
         if (script := Path(__file__).with_name(f"install_{folder.name}.py")).exists():
             subprocess.run([python, script], check=True)
         done.touch()
@@ -45,6 +44,7 @@ def _started(command: list[str], folder: Path) -> Iterator[psutil.Popen]:
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch, (folder / "log").open("w") as log:
         environ = os.environ | SWITCHES | {"HOME": str(folder), "TMPDIR": scratch}
         environ |= {"WANDB_MODE": "disabled", "RAY_USAGE_STATS_REPORT_URL": "none"}
+        environ.pop("PYTHONDONTWRITEBYTECODE", None)
         command = [*LOOPBACK_ONLY, *command]
         process = psutil.Popen(command, stdout=log, stderr=log, env=environ, cwd=folder)
         try:

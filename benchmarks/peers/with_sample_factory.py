@@ -47,7 +47,7 @@ def main() -> None:
         "seed": job["seed"],
         "device": "cpu",
         "rnn_type": "lstm",
-        "rnn_size": common.CORE[workload],
+        "rnn_size": common.CORE.get(workload),
         "nonlinearity": "relu",
         "encoder_mlp_layers": 64,
         "encoder_conv_architecture": "convnet_atari",
