@@ -38,16 +38,11 @@ class Report(AlgoObserver):
         self._progress.trained(runner.env_steps.get(0, 0), mean)
 
 
-def main() -> None:
-    job = common.job()
-    workload = job["workload"]
-    settings = {
-        "env": workload,
-        "train_dir": job["folder"],
-        "seed": job["seed"],
-        "device": "cpu",
+def same_work(workload: str) -> dict:
+    """The network and batches that every trainer has where rates are compared."""
+    return {
         "rnn_type": "lstm",
-        "rnn_size": common.CORE.get(workload),
+        "rnn_size": common.CORE[workload],
         "nonlinearity": "relu",
         "encoder_mlp_layers": 64,
         "encoder_conv_architecture": "convnet_atari",
@@ -63,8 +58,14 @@ def main() -> None:
         "decorrelate_envs_on_one_worker": False,
         "set_workers_cpu_affinity": False,
     }
-    if job["learn"]:  # Its authors' own.
-        settings = {key: settings[key] for key in ("env", "train_dir", "seed", "device")}
+
+
+def main() -> None:
+    job = common.job()
+    workload = job["workload"]
+    settings = {"env": workload, "train_dir": job["folder"], "seed": job["seed"], "device": "cpu"}
+    if not job["learn"]:  # A race is run on its authors' own settings.
+        settings |= same_work(workload)
     settings |= job["layout"]
     arguments = [f"--{key}={value}" for key, value in settings.items()]
     parser, _ = parse_sf_args(arguments)
