@@ -17,7 +17,7 @@ import psutil
 from r2d2.actor import pool
 from r2d2.actor.actor import Assignment
 from r2d2.cluster.private_ray import PrivateRay
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import EnvSpec, Leaf
 from r2d2.pipeline.rollout import PolicyWeights, Rollout

@@ -5,7 +5,7 @@ import functools
 import gymnasium as gym
 import numpy as np
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.envs.native import AtariBatch
 
 _GAMES, _STEPS = 4, 200

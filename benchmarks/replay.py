@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 import psutil
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.cutter import Cutter
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.segment import SegmentSpec

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from runs import SIMULATORS, Run
 
-from r2d2.config.settings import ActorSettings
+from r2d2.config.layout import ActorSettings
 
 STEP, WARM_UP = 0.01, 5
 

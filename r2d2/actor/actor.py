@@ -12,8 +12,8 @@ import numpy as np
 
 from r2d2.actor.opponents import FromPool
 from r2d2.actor.recorder import Recorder
+from r2d2.config.environment import EnvSettings
 from r2d2.config.players import PlayerSettings
-from r2d2.config.settings import EnvSettings
 from r2d2.data.cutter import Cutter, UnevenCutter
 from r2d2.data.episodes import Episode
 from r2d2.data.random_actions import RandomActions

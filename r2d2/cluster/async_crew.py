@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from r2d2.actor.supervisor import Supervisor, WorkerLost
 from r2d2.cluster.ray_worker import RayWorker, done, free, this_host
 from r2d2.cluster.workers import Learner, OptimizerStore, ray
-from r2d2.config.settings import LearnerSettings
+from r2d2.config.layout import LearnerSettings
 from r2d2.envs.failures import Failure
 from r2d2.envs.payload import Payload
 from r2d2.system.errors import InputError

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from r2d2.config.settings import Config, EnvSettings, NetworkSettings
+from r2d2.config.environment import EnvSettings
+from r2d2.config.model import NetworkSettings
+from r2d2.config.settings import Config
 from r2d2.config.tasks import weights_of
 
 

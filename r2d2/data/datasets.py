@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data import minari_files, npz_files
 from r2d2.data.codec import BadValue
 from r2d2.data.episodes import Episode, from_fields, preprocessing

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data import codec
 from r2d2.data.spec import Arrays, EnvSpec, Leaf
 

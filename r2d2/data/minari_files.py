@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data import codec
 from r2d2.data.episodes import Episode, preprocessing
 from r2d2.data.spaces import describe, to_space

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from r2d2.config.settings import SequenceSettings
+from r2d2.config.experience import SequenceSettings
 from r2d2.data.spec import Arrays, EnvSpec, Field
 
 FLAGS = ("first", "last", "terminal", "valid")  # `valid` is false on padding.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.codec import nest
 from r2d2.data.spec import EnvSpec, Leaf, Path, dotted
 from r2d2.system.errors import InputError, nearest

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import psutil
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.envs.batch import EnvBatch
 from r2d2.envs.game_batch import GameBatch
 from r2d2.envs.make import is_atari

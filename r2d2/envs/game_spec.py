@@ -8,8 +8,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from r2d2.config.environment import EnvSettings
 from r2d2.config.players import assign
-from r2d2.config.settings import EnvSettings
 from r2d2.data import codec
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe

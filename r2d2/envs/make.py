@@ -11,7 +11,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.envs.game import STATE, Game, NotForGames, is_pettingzoo
 from r2d2.envs.wrappers import ActionRepeat, MaskFromMethod
 from r2d2.system.errors import InputError, missing_extra, nearest

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import gymnasium as gym
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.envs.make import find
 from r2d2.system.errors import InputError
 from r2d2.system.local_code import LocalCode

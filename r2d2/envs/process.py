@@ -5,7 +5,7 @@ import pickle
 import time
 from typing import Any, NamedTuple
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.envs.batch import Directions
 from r2d2.envs.failures import BackOff, Failure
 from r2d2.envs.payload import Payload

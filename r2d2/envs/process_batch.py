@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.segment import concatenate
 from r2d2.data.spec import Arrays
 from r2d2.envs.batch import Directions, EnvBatch

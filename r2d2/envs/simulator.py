@@ -8,7 +8,7 @@ import weakref
 from copy import deepcopy
 from typing import Any, ClassVar
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.config.tasks import controls_at
 from r2d2.envs.batch import Directions
 from r2d2.envs.failures import BackOff, Failure, GaveUp

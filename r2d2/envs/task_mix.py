@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.config.tasks import weights_of
 from r2d2.data.spaces import describe
 from r2d2.envs.game import Game

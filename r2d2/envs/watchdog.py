@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 
 _TICK_SECONDS = 0.5
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from r2d2.config.settings import EvalSettings
+from r2d2.config.supervision import EvalSettings
 from r2d2.envs.batch import Outcome
 from r2d2.learner.actors import Actors
 from r2d2.learner.progress import Progress

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any, NamedTuple
 
-from r2d2.config.settings import EvalSettings, LogSettings, StopSettings
+from r2d2.config.supervision import EvalSettings, LogSettings, StopSettings
 
 RESTARTS = ("env_restarts", "actor_restarts", "store_restarts", "learner_restarts")
 DROPS = ("dropped_by_age", "dropped_by_kl")  # Segments.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from r2d2.config.settings import LearnerSettings
+from r2d2.config.layout import LearnerSettings
 from r2d2.data.batch import Tensor, Tensors
 from r2d2.learner.device_io import read_later, read_now
 from r2d2.learner.flat import joined, split_like

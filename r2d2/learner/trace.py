@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from r2d2.agents.agent import Agent
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Noise, Steps, Stream, Tensor, Tensors
 from r2d2.data.codec import centre_and_radius
 from r2d2.data.spec import EnvSpec, Field

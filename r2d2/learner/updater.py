@@ -9,7 +9,7 @@ import keras
 import tensorflow as tf
 
 from r2d2.agents.agent import WeightGroup
-from r2d2.config.settings import OptimizerSettings
+from r2d2.config.model import OptimizerSettings
 from r2d2.data.batch import Tensor
 from r2d2.system.errors import InputError, nearest
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from r2d2.config.settings import StopSettings
+from r2d2.config.supervision import StopSettings
 from r2d2.system.messages import Forgiving
 
 

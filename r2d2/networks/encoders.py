@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from r2d2.config.settings import NetworkSettings
+from r2d2.config.model import NetworkSettings
 from r2d2.data.batch import Tensor, Tensors
 from r2d2.data.spec import Leaf, dotted
 from r2d2.networks import torsos

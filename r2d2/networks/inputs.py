@@ -5,7 +5,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Tensor
 from r2d2.data.codec import centre_and_radius, real_options
 from r2d2.data.spec import EnvSpec, Leaf

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Batch, Steps, Tensor, task_t
 from r2d2.data.spec import EnvSpec, Field, Leaf, dotted
 from r2d2.networks.inputs import as_image, as_vector, flatten, in_bits, rows_of

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from r2d2.config.experience import DemoSettings, MixSettings, ReplaySettings
 from r2d2.config.schedule import value_at
-from r2d2.config.settings import DemoSettings, MixSettings, ReplaySettings
 from r2d2.data.segment import SegmentSpec, concatenate, count
 from r2d2.data.spec import Arrays
 from r2d2.replay.archive import Archive

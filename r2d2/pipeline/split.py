@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Batch, Steps, Tensor, Tensors
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays

@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from r2d2.config.settings import Config, EnvSettings
+from r2d2.config.environment import EnvSettings
+from r2d2.config.settings import Config
 from r2d2.data.episodes import Episode, preprocessing
 from r2d2.data.npz_files import NpzWriter
 from r2d2.data.segment import SegmentSpec

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from r2d2.config.settings import Config, EvalSettings
+from r2d2.config.settings import Config
+from r2d2.config.supervision import EvalSettings
 from r2d2.config.tasks import controls_at
 from r2d2.data.spec import EnvSpec
 from r2d2.system.errors import InputError

@@ -3,7 +3,8 @@
 import socket
 from typing import NamedTuple
 
-from r2d2.config.settings import MAX_ENVS, ActorSettings, Config, LearnerSettings
+from r2d2.config.layout import MAX_ENVS, ActorSettings, LearnerSettings
+from r2d2.config.settings import Config
 from r2d2.system.device import cores_per_rank
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group

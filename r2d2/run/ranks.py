@@ -7,8 +7,9 @@ from typing import Any
 from r2d2.cluster.launcher import join_group
 from r2d2.config import layers
 from r2d2.config.layers import ConfigSource, Overrides
+from r2d2.config.layout import LearnerSettings
 from r2d2.config.load import load_config, load_without_agent
-from r2d2.config.settings import Config, LearnerSettings
+from r2d2.config.settings import Config
 from r2d2.system import machine
 from r2d2.system.device import claim_share, naming_what_to_lower
 from r2d2.system.errors import InputError

@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from r2d2.actor.actor import Probe
+from r2d2.config.environment import EnvSettings
+from r2d2.config.experience import DemoSettings, ReplaySettings
 from r2d2.config.schedule import value_at
-from r2d2.config.settings import Config, DemoSettings, EnvSettings, ReplaySettings
+from r2d2.config.settings import Config
 from r2d2.data.cutter import cut_episode
 from r2d2.data.datasets import describe, read_episodes
 from r2d2.data.episodes import Episode

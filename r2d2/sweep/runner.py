@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config.settings import Config, StopSettings
+from r2d2.config.settings import Config
+from r2d2.config.supervision import StopSettings
 from r2d2.run.request import check_environment
 from r2d2.run.resume import is_fixed
 from r2d2.storage.atomic import replace_text

@@ -8,8 +8,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from r2d2.config.model import AuxiliarySettings
 from r2d2.config.schedule import ends
-from r2d2.config.settings import AuxiliarySettings
 from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.data.spec import Leaf
 from r2d2.losses.pixel_control import pixel_control_loss

@@ -6,7 +6,8 @@ import time
 from typing import Any
 
 from r2d2.config.layers import ConfigSource, Overrides
-from r2d2.config.settings import Config, StopSettings
+from r2d2.config.settings import Config
+from r2d2.config.supervision import StopSettings
 from r2d2.envs.make import is_atari
 from r2d2.run.placement import place
 from r2d2.run.ranks import agree_on, join

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from r2d2.actor.actor import Assignment, make_actor
-from r2d2.config.settings import Config, LearnerSettings
+from r2d2.config.layout import LearnerSettings
+from r2d2.config.settings import Config
 from r2d2.data.random_actions import RandomActions
 from r2d2.envs.choose import make_batch
 from r2d2.policy.runtime import make_runtime

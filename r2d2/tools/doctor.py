@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 from r2d2.cluster.private_ray import PrivateRay, object_store_bytes
 from r2d2.config.layers import ConfigSource, Overrides
-from r2d2.config.settings import Config, LearnerSettings
+from r2d2.config.layout import LearnerSettings
+from r2d2.config.settings import Config
 from r2d2.run.plan import Plan, make_plan
 from r2d2.run.ranks import agree_on, join
 from r2d2.run.request import checked_config

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from r2d2.actor.evaluation import Evaluator, play
-from r2d2.config.settings import Config, EnvSettings
+from r2d2.config.environment import EnvSettings
+from r2d2.config.settings import Config
 from r2d2.data.episodes import preprocessing
 from r2d2.data.minari_files import MinariWriter
 from r2d2.data.npz_files import NpzWriter

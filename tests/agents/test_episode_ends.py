@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.pipeline.split import to_batch
 from tests.helpers import pipeline, tensors_of, toy
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import r2d2
+from r2d2.config.environment import EnvSettings
 from r2d2.config.load import load_config
-from r2d2.config.settings import EnvSettings
 from r2d2.data.cutter import cut_episode
 from r2d2.data.datasets import read_episodes
 from r2d2.envs.choose import make_batch

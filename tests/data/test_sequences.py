@@ -9,8 +9,8 @@ import tensorflow as tf
 from gymnasium.spaces import Box, Dict, Discrete, Sequence, Text, Tuple
 
 import r2d2
+from r2d2.config.environment import EnvSettings
 from r2d2.config.load import load_config
-from r2d2.config.settings import EnvSettings
 from r2d2.data.codec import BadValue, encode_observations
 from r2d2.data.datasets import read_episodes
 from r2d2.data.spaces import describe

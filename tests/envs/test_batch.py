@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from ale_py.vector_env import AtariVectorEnv
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe
 from r2d2.envs.choose import make_batch

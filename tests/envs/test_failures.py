@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.envs import failures
 from r2d2.envs.choose import make_batch
 from r2d2.system.errors import RunError

@@ -1,6 +1,6 @@
 import numpy as np
 
-from r2d2.config.settings import EvalSettings, LogSettings, StopSettings
+from r2d2.config.supervision import EvalSettings, LogSettings, StopSettings
 from r2d2.envs.batch import Outcome
 from r2d2.learner.evaluations import Evaluations
 from r2d2.learner.progress import Progress, Vote

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.cutter import cut_episode
 from r2d2.data.segment import concatenate
 from r2d2.learner.flat import joined

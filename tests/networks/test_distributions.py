@@ -3,7 +3,7 @@ import tensorflow as tf
 from gymnasium import spaces
 from scipy import special, stats
 
-from r2d2.config.settings import EnvSettings
+from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Noise
 from r2d2.data.spaces import describe
 from r2d2.networks.distributions import Distribution, DuelingValues, QuadraticValues

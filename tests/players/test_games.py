@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from r2d2.actor.actor import Assignment, make_actor
+from r2d2.config.environment import EnvSettings
 from r2d2.config.players import PlayerSettings
-from r2d2.config.settings import EnvSettings
 from r2d2.data.cutter import Cutter, UnevenCutter
 from r2d2.data.random_actions import RandomActions
 from r2d2.envs.choose import make_batch
