@@ -20,7 +20,13 @@ class QueueSettings:
 @dataclass(frozen=True)
 class SequenceSettings:
     burn_in: int = setting(0, "Steps that only warm up the recurrent state.", least=0, most=20_000)
-    length: int = setting(20, "Trained steps in a segment.", least=1, most=20_000)
+    length: int = setting(
+        20,
+        "Trained steps in a segment. With the attention core, the default rises to its window, "
+        "up to 64.",
+        least=1,
+        most=20_000,
+    )
     stride: int | None = setting(None, "Steps between segments; null is the length.", least=1)
     stored_state: bool = setting(True, "Start a segment from the actor's state, not from zero.")
 

@@ -25,6 +25,8 @@ Check = Callable[[Config], Iterable[tuple[str, str]]]  # Gives keys and their pr
 
 # The limit of a config that mentions none.
 DEFAULT_LIMITS = {"env_steps": 3_000_000, "updates": 5_000}
+# The default sequence follows attention's window this far. Its cost grows with the square.
+_LONGEST_DEFAULT = 64
 _ON_DISK = ("demos.", "replay.")
 
 
@@ -79,6 +81,10 @@ def config_from(
         problems.append("env.id is missing. Name an environment, as in env.id=CartPole-v1.")
 
     config = _build(agent, known, values)
+    if not any(entry.setting == "sequence.length" for entry in entries):
+        reach = min(config.network.reach, _LONGEST_DEFAULT)
+        values["sequence.length"] = max(config.sequence.length, reach)
+        config = _build(agent, known, values)
     if not any(key.startswith("stop.") for key in values):
         values[f"stop.{config.clock}"] = DEFAULT_LIMITS[config.clock]
     limit = values.get(f"stop.{config.clock}")

@@ -35,6 +35,11 @@ class NetworkSettings:
     previous_reward: bool = setting(True, "Show the core the previous reward.")
 
     @property
+    def reach(self) -> int:
+        """How far back the built-in attention core reads. 0 for any other memory."""
+        return self.window if self.core == "attention" and not self.model else 0
+
+    @property
     def own_code(self) -> dict[str, str]:
         """The settings that name the user's code, by key."""
         names = {key: getattr(self, key) or "" for key in ("model", "encoder", "torso", "core")}

@@ -26,6 +26,15 @@ def notices(request: Request) -> Iterator[str]:
         yield f"Chosen for a run of this length: {text}."
     if env.normalize_rewards and env.reward_scale != 1 and not env.reward_clip:
         yield "env.reward_scale has no effect, as env.normalize_rewards takes the unit out."
+    length, reach = config.sequence.length, config.network.reach
+    if length < reach:
+        yield (
+            f"network.window ({reach}) is above sequence.length ({length}). No gradient reaches a "
+            "step further back than that, so the network may stop recording what it should recall. "
+            "Raise the length, or lower the window."
+        )
+    elif reach and not request.resumed and "sequence.length" not in request.start.get("stated", []):
+        yield f"Chosen for the attention core: sequence.length={length}."
     learner = config.learner
     if not learner.asynchronous and (learner.count or learner.max_staleness is not None):
         yield (

@@ -8,6 +8,7 @@ from r2d2.config.load import load_config
 from r2d2.config.schedule import Schedule
 from r2d2.pipeline.mixer import Mixed
 from tests.helpers import arrays_of, habit, pipeline, records, scored, toy
+from tests.helpers import r2d2 as command
 
 pytestmark = pytest.mark.learns
 
@@ -62,6 +63,27 @@ def test_defaults_follow_the_limit_give_way_to_the_user_and_are_printed(capsys):
     assert config(1e5, optimizer={"learning_rate": 0.5}).optimizer.learning_rate == 0.5
     r2d2.train(toy("Counting", agent__name="r2d2", stop__env_steps=100), run_dir="a")
     assert "Chosen for a run of this length: agent.target_every=10" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("agent", "plain"), [("impala", 20), ("r2d2", 16), ("sac", 8)])
+def test_the_default_sequence_spans_attentions_window(agent, plain):
+    def length(own):
+        return load_config({"env.id": "a", "agent.name": agent} | own).sequence.length
+
+    assert length({}) == plain
+    for window, expected in (4, plain), (40, 40), (64, 64), (4096, 64):
+        assert length({"network.core": "attention", "network.window": window}) == expected
+    assert length({"network.core": "attention", "sequence": {"length": 5}}) == 5
+
+
+def test_a_sequence_shorter_than_the_window_is_named_and_kept_on_a_resume(capsys):
+    settings = {"env.id": "CartPole-v1", "agent.name": "impala", "network.core": "attention"}
+    settings |= {"actors.count": 0, "learner.xla": False, "learner.batch_size": 2}
+    r2d2.train(settings | {"stop.updates": 1}, run_dir="a")
+    assert "Chosen for the attention core: sequence.length=64." in capsys.readouterr().err
+    r2d2.train(settings | {"stop.updates": 1, "sequence.length": 5}, run_dir="b")
+    assert "network.window (64) is above sequence.length (5)" in capsys.readouterr().err
+    assert "sequence.length (5)" in command("train", "--resume=b", "stop.updates=2").stderr
 
 
 def test_sac_finds_the_best_action_with_a_critics_input_and_moves_its_temperature():
