@@ -15,7 +15,7 @@ def check_memory(config: Config, plan: Plan, group: Group, env: EnvSpec) -> None
     """Before the network is built. The figures err low, so that no run that fits is refused."""
     network, rows = config.network, config.sequence.burn_in + config.sequence.length + 2
     core = 0 if network.core == "none" or network.model else network.core_size
-    state = core * (network.window if network.core == "attention" else 1)
+    state = core * (network.reach or 1)
     segment = rows * (16 + sum(f.nbytes for f in env.observation_fields().values())) + 4 * state
     widths = [*network.hidden, core, network.head_size, math.prod(env.options)]
     layers = sum(map(math.prod, itertools.pairwise(filter(None, widths)))) + 2 * core**2
