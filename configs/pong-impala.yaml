@@ -2,7 +2,7 @@
 base: _as-published.yaml
 env:
   id: ALE/Pong-v5
-  kwargs: {repeat_action_probability: 0.0}
+  kwargs: {repeat_action_probability: 0.0, use_fire_reset: false}
   reward_clip: 1
 agent:
   name: impala

@@ -2,7 +2,7 @@
 base: _as-published.yaml
 env:
   id: ALE/Pong-v5
-  kwargs: {repeat_action_probability: 0.0}
+  kwargs: {repeat_action_probability: 0.0, use_fire_reset: false}
 agent:
   name: r2d2
   discount: 0.997

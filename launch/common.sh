@@ -1,19 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Shared by one-host.sh and ssh.sh, which each define run_dir, on_first_host and launch.
 
-# horovodrun copies the whole environment onto command lines, where anyone on a host can read it.
-drop_secrets() {
-    local name
-    for name in $(compgen -e); do
-        case $name=${!name} in
-            *TOKEN=* | *SECRET*=* | *PASSWORD*=* | *_KEY=* | *_KEY_ID=* | *=*://*:*@*)
-                echo "Not passing $name to the learners. Pass secrets as files." >&2
-                unset "$name"
-                ;;
-        esac
-    done
-}
-
 # Runs the launcher out of Ctrl-C's reach. A signal asks the ranks to save and stop; the launcher
 # is only ended if they cannot be asked.
 supervise() {
@@ -36,7 +23,6 @@ supervise() {
 train() {
     local restart starts limit=${R2D2_RESTARTS:-3} status
     [[ $limit =~ ^[0-9]+$ ]] || { echo "R2D2_RESTARTS must be a whole number." >&2; exit 2; }
-    drop_secrets
     signalled=0
     trap 'signalled=130' INT
     trap 'signalled=143' TERM HUP

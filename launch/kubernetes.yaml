@@ -31,8 +31,11 @@ spec:
           envFrom:
             - secretRef: {name: r2d2-storage}
           resources:
-            limits: {cpu: "8", memory: 16Gi, nvidia.com/gpu: "1"}
+            # A pod that passes its own limit of disk has failed, and counts toward backoffLimit.
+            # Without one it would fill the node, whose evictions count as preemptions.
+            requests: {ephemeral-storage: 64Gi}
+            limits: {cpu: "8", memory: 16Gi, ephemeral-storage: 64Gi, nvidia.com/gpu: "1"}
           volumeMounts:
             - {name: scratch, mountPath: /scratch}
       volumes:
-        - {name: scratch, emptyDir: {}}
+        - {name: scratch, emptyDir: {sizeLimit: 60Gi}}

@@ -12,7 +12,7 @@ on_first_host() { "$@"; }
 
 launch() {
     shift
-    supervise horovodrun --gloo -np "$learners" r2d2 train "$@"
+    supervise r2d2 horovodrun -np "$learners" r2d2 train "$@"
 }
 
 train "$@"

@@ -23,6 +23,9 @@ trap 'signalled=limit' USR1
 trap 'signalled=cancel' TERM INT
 starts() { cat -- "$run_dir/starts.json" 2>/dev/null || true; }
 before=$(starts)
+# The ranks know each other by it. srun passes it to them, and not on a command line.
+R2D2_SECRET=$(od -An -N32 -tx1 /dev/urandom | tr -d ' \n')
+export R2D2_SECRET
 
 for ((restart = 0; ; restart++)); do
     srun --kill-on-bad-exit=1 "${cpus[@]}" \

@@ -48,7 +48,7 @@ launch() {
     where=(-H "$hosts" --network-interface "$interface")
     # horovodrun refuses an interface when every rank is on its own host.
     [[ $hosts == *,* || $(on_first_host hostname) != "$(hostname)" ]] || where=()
-    supervise horovodrun --gloo -np "$total" "${where[@]}" r2d2 train "$@"
+    supervise r2d2 horovodrun -np "$total" "${where[@]}" r2d2 train "$@"
 }
 
 train "$@"

@@ -41,6 +41,7 @@ TINY = {
     "replay.ratio": 4,
     "replay.min_fill": 48,
     "eval.every": None,
+    "eval.episodes": 4,
 }
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from r2d2.actor.constants import ConstantInputs
 from r2d2.actor.opponents import FromPool
 from r2d2.actor.recorder import Recorder
 from r2d2.config.environment import EnvSettings
@@ -117,6 +118,7 @@ class Actor:
         self._recorder = Recorder(spec.env, envs.count) if assignment.log_episodes else None
         self._may_stagger, self._spec = assignment.stagger, spec
         self._row: Arrays = {}
+        self._constants = ConstantInputs(envs.specs)
         self._surplus: list[Arrays] = []
         if not (assignment.env.tasks or assignment.env.controls):  # Those come with the weights.
             self._reset()
@@ -147,6 +149,7 @@ class Actor:
             row, which, state = self._row, envs.which, self._stepper.core_state(envs.which)
             actions, outputs = self._stepper.step(row, which)
             inference += time.perf_counter() - began
+            self._constants.add(envs.policy, row)
             if cut := self._cutter.add(row | outputs, state, self.version, which):
                 cuts.append(cut)
                 missing, deadline = missing - count(cut), min(deadline, began + patience)
@@ -167,7 +170,9 @@ class Actor:
             segments = {name: x[:wanted] for name, x in segments.items()}
         seconds = {"actor_inference": inference, "actor_environments": simulation}
         self._keep_out_of_step(outcomes := envs.outcomes())
-        return Rollout(segments, outcomes, episodes, seconds, envs.failures())
+        return Rollout(
+            segments, outcomes, episodes, seconds, envs.failures(), self._constants.found()
+        )
 
     def _reset(self) -> None:
         envs = self._envs

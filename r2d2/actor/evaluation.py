@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,7 @@ class Evaluator:
     ) -> None:
         """`trial` is for a policy that is not a trained one, and so does not know of masks."""
         self._settings, self._limit, changes = settings, None, settings.env_kwargs
+        self._told = False
         tasks = {
             name: task | {"kwargs": merge(task.get("kwargs", {}), changes)}
             for name, task in env.tasks.items()
@@ -84,18 +86,25 @@ class Evaluator:
         self.envs.expect(specs)
         for spec in specs:
             _check_spaces(self.envs, spec)
-        self._graph, self.against = graph, self._settings.opponent(specs[0].competitive)
+        self._graph = graph
         self._runtimes = {id(own): make_runtime(own) for own in graph.members.values()}
-        if self.against and not isinstance(self.envs, GameBatch):
-            raise InputError(f"{self.envs.settings.id} is no game, so it has no opponent to name.")
 
-    def policy(self, weights: np.ndarray, seed: int) -> Any:
+    def seat_opponent(self, seed: int, rivals: bool) -> list[str]:
+        """Gives a game's players."""
+        envs, against = self.envs, self._settings.opponent(rivals)
+        if not isinstance(envs, GameBatch):
+            if against:
+                raise InputError(f"{envs.settings.id} is no game, so it has no opponent to name.")
+            return []
+        envs.matchmaker = lambda game, void: None
+        if against:
+            opponent = opponents.named(against, envs, seeds.derive(seed, "opponent"))
+            envs.matchmaker = opponents.InTurn(envs, opponent)
+        return envs.players
+
+    def policy(self, weights: np.ndarray, seed: int, rivals: bool) -> Any:
         """It also seats the opponent."""
-        envs, graph, players = self.envs, self._graph, []
-        if isinstance(envs, GameBatch):
-            players, own = envs.players, seeds.derive(seed, "opponent")
-            if self.against:
-                envs.matchmaker = opponents.InTurn(envs, opponents.named(self.against, envs, own))
+        envs, graph, players = self.envs, self._graph, self.seat_opponent(seed, rivals)
         seed, greedy = seeds.derive(seed, "actions"), self._settings.greedy
         runtimes = self._runtimes
         stepper = make_stepper(graph, lambda x: runtimes[id(x)], envs.count, seed, players, greedy)
@@ -108,27 +117,42 @@ class Evaluator:
         weights: np.ndarray,
         seed: int,
         episodes: int,
+        rivals: bool,
         give_up: Callable[[], bool | None] = lambda: None,
     ) -> tuple[list[Outcome], list[Failure]]:
         """No outcomes, if it gave up."""
+        policy = partial(self.policy, weights, seed, rivals)
+        return self.run_policy(policy, seed, episodes, give_up)
+
+    def run_policy(
+        self,
+        policy: Callable[[], Any],
+        seed: int,
+        episodes: int,
+        give_up: Callable[[], bool | None] = lambda: None,
+    ) -> tuple[list[Outcome], list[Failure]]:
         envs, outcomes = self.envs, list[Outcome]()
         alone = np.eye(len(envs.settings.tasks)).tolist()
         for shares in alone or [[]]:
             if shares:
                 envs.direct(Directions(shares, envs.settings.controls))
-            results = play(envs, self.policy(weights, seed), episodes, seed, after_row=give_up)
+            results = play(envs, policy(), episodes, seed, after_row=give_up)
             # By environment, as the order in which they end can depend on their speed.
             outcomes += sorted((outcome for outcome, _ in results), key=lambda outcome: outcome.env)
         self.tell_of_cuts(outcomes)
         return outcomes if len(outcomes) == episodes * (len(alone) or 1) else [], envs.failures()
 
+    def cuts(self, outcomes: list[Outcome]) -> int:
+        """The episodes that eval.max_steps ended."""
+        return sum(outcome.truncated and outcome.steps == self._limit for outcome in outcomes)
+
     def tell_of_cuts(self, outcomes: list[Outcome]) -> None:
-        if cut := sum(outcome.steps == self._limit for outcome in outcomes):
+        if (cut := self.cuts(outcomes)) and not self._told:
             say(
                 f"{cut} of {len(outcomes)} episodes had not ended after {self._limit:,} steps, and "
                 "were cut there. Set eval.max_steps or env.time_limit for another length."
             )
-            self._limit = None
+            self._told = True
 
     def close(self) -> None:
         self.envs.close()

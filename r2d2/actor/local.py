@@ -1,5 +1,6 @@
 """An actor and an evaluator in the learner's own process, for serial and offline runs."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from r2d2.actor.actor import Assignment, Probe, make_actor
 from r2d2.actor.evaluation import Evaluator
 from r2d2.data.segment import SegmentSpec
+from r2d2.data.spec import EnvSpec
 from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
@@ -51,12 +53,12 @@ class LocalActors:
         self._failures += rollout.failures
         return rollout
 
-    def begin_evaluation(self, weights: np.ndarray, seed: int, episodes: int) -> None:
+    def begin_evaluation(self, weights: np.ndarray, seed: int, episodes: int, rivals: bool) -> None:
         if not self._evaluator:
             assert self._make_evaluator
             self._evaluator = self._make_evaluator()
             self._evaluator.start(self._graph)
-        outcomes, failures = self._evaluator.run(weights, seed, episodes, self.interrupted)
+        outcomes, failures = self._evaluator.run(weights, seed, episodes, rivals, self.interrupted)
         self._outcomes = outcomes or None
         self._failures += failures
 
@@ -71,3 +73,24 @@ class LocalActors:
         self._actor.close()
         if self._evaluator:
             self._evaluator.close()
+
+
+class NoActors:
+    """For offline training without a simulator. `spec` reads the spaces from the dataset."""
+
+    takes_weights, in_process = False, True
+
+    def __init__(self, spec: Callable[[], EnvSpec]) -> None:
+        self._spec = spec
+
+    def probe(self, rows: int) -> Probe:
+        return Probe({"": self._spec()}, math.inf, False)
+
+    def start(self, graph: Graph, spec: SegmentSpec) -> None:
+        pass
+
+    def expect(self, version: int, wait: bool) -> None:
+        pass
+
+    def failures(self) -> list[Failure]:
+        return []

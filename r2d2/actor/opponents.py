@@ -10,9 +10,9 @@ import numpy as np
 from r2d2.data import codec
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.envs.game import Turn
 from r2d2.envs.game_batch import GameBatch, Match
 from r2d2.envs.game_spec import encode
+from r2d2.envs.seats import Turn
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.script import Script
 from r2d2.policy.team import Graph, make_stepper, open_graph
@@ -21,6 +21,8 @@ from r2d2.storage.remote import open_checkpoint
 from r2d2.system.errors import InputError
 from r2d2.system.imports import names_code
 from r2d2.system.messages import say
+
+_MOST_VOID = 1000
 
 
 class _Opponent:
@@ -107,7 +109,7 @@ def sides(envs: GameBatch) -> list[Collection[int]]:
     if len(envs.players) < 2:
         raise InputError(f"{envs.settings.id} has one player, and so no seat for an opponent.")
     if len(envs.specs) == 1:
-        return [{seat} for seat in envs.policy_of]
+        return [{seat} for seat in range(max(2, envs.seats_at_start))]
     return [{seat for seat, own in envs.policy_of.items() if own == name} for name in envs.specs]
 
 
@@ -116,11 +118,17 @@ class InTurn:
 
     def __init__(self, envs: GameBatch, opponent: _Opponent) -> None:
         self._opponent, self._sides, self._games = opponent, sides(envs), envs.instances
-        self._played = Counter[int]()
+        self._numbers, self._void = dict[int, int](), Counter[int]()
 
-    def __call__(self, game: int) -> Match:
-        number = game + self._games * self._played[game]
-        self._played[game] += 1
+    def __call__(self, game: int, void: bool) -> Match:
+        self._void[game] = void * (self._void[game] + 1)
+        if self._void[game] > _MOST_VOID + len(self._sides):
+            raise InputError(
+                f"{_MOST_VOID:,} games in a row lacked our side or the opponent's, so there is "
+                "nothing to score. Set eval.against=self."
+            )
+        before = self._numbers.get(game, game - self._games)
+        number = self._numbers[game] = before + (1 if void else self._games)
         return Match(self._opponent, self._sides[number % len(self._sides)])
 
 
@@ -138,7 +146,7 @@ class FromPool:
             self._opponent = Frozen(self._envs, self._graph, weights, seed)
             self._opponent.version = version
 
-    def __call__(self, game: int) -> Match | None:
+    def __call__(self, game: int, void: bool) -> Match | None:
         if self._opponent is None or self._random.random() >= self._share:
             return None
         return Match(self._opponent, next(self._sides))

@@ -154,8 +154,13 @@ class Pool:
             places = self._roster.places(actor)
             tickets.append(actor.worker.ask("rollout", self._least_version, places))
 
-    def begin_evaluation(self, weights: np.ndarray, seed: int, episodes: int) -> None:
-        self._to_evaluate = *self._transport.share([weights], evaluator=True), seed, episodes
+    def begin_evaluation(self, weights: np.ndarray, seed: int, episodes: int, rivals: bool) -> None:
+        self._to_evaluate = (
+            *self._transport.share([weights], evaluator=True),
+            seed,
+            episodes,
+            rivals,
+        )
 
     def evaluation(self, timeout: float) -> list[Outcome] | None:
         evaluator = self._evaluator
@@ -170,8 +175,8 @@ class Pool:
         try:
             outcomes, failures = evaluator.result(done)
         except WorkerLost:
-            weights, seed, episodes = self._to_evaluate  # The same episodes might fail again.
-            self._to_evaluate = weights, seeds.derive(seed, "restart"), episodes
+            weights, seed, *rest = self._to_evaluate  # The same episodes might fail again.
+            self._to_evaluate = weights, seeds.derive(seed, "restart"), *rest
             return None
         evaluator.back_off.worked(0, True)
         self._failures.extend(failures)

@@ -23,7 +23,7 @@ class Casa(Impala):
 
     def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
         if env.continuous:
-            raise InputError("casa needs discrete actions, not a float Box. Use ppo or naf.")
+            raise InputError("casa needs discrete actions, not a float Box. Set agent.name=ppo.")
         super().__init__(config, env, settings)
 
     def heads(self) -> dict[str, int]:

@@ -21,7 +21,7 @@ class NAF(QLearner):
 
     def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
         if env.choices:
-            raise InputError("naf needs actions that are all float Boxes. Use r2d2 or ppo.")
+            raise InputError("naf needs actions that are all Boxes. Set agent.name=ppo.")
         super().__init__(config, env, settings)
         self.noise_memory = 1 - settings.noise_decay  # An Ornstein-Uhlenbeck process.
 

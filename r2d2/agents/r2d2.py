@@ -22,7 +22,9 @@ class R2D2(QLearner):
     def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
         if env.continuous:
             raise InputError(
-                f"{settings.name} needs discrete actions, not a float Box. Use naf or ppo."
+                f"{settings.name} needs discrete actions, not a float Box. Set agent.name=ppo or, "
+                "to "
+                "learn from demonstrations, agent.name=bc."
             )
         super().__init__(config, env, settings)
         self.eval_epsilon = settings.eval_epsilon

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from r2d2.agents.agent import Agent, Loss, WeightGroup
@@ -26,8 +27,9 @@ class SAC(Agent):
     Settings = SACSettings
 
     def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
-        if env.choices or (abs(abs(continuous_bounds(env)) - 1) > 1e-3).any():
-            raise InputError("sac needs actions that are all bounded float Boxes. Use ppo.")
+        if env.choices:
+            raise InputError("sac needs actions that are all Boxes. Set agent.name=ppo.")
+        self._bounds = continuous_bounds(env)
         super().__init__(config, env, settings)
         self.critics = [self.add_network(f"critic_{n}", self._critic()) for n in (1, 2)]
         self.target = self.add_network("target", self.make_network(self.heads()), trained=False)
@@ -47,7 +49,7 @@ class SAC(Agent):
         return {"draws": self._draws}
 
     def act(self, outputs: Tensors, mask: Tensor, noise: Noise) -> tuple[Tensors, Tensors]:
-        return {"continuous": _sample(outputs["policy"], noise.normal)[0]}, {}
+        return {"continuous": squashed_sample(outputs["policy"], noise.normal, self._bounds)[0]}, {}
 
     def prepare(self, batch: Batch) -> tuple[Tensor, Tensors]:
         state = self.model.burn_in(batch)
@@ -59,7 +61,7 @@ class SAC(Agent):
     def loss(self, batch: Batch, prepared: tuple[Tensor, Tensors]) -> Loss:
         (state, fixed), settings, steps = prepared, self.settings, batch.sequence
         outputs, _ = self.model.unroll(steps, state)
-        action, log_prob = _sample(outputs["policy"], fixed["normal"])
+        action, log_prob = squashed_sample(outputs["policy"], fixed["normal"], self._bounds)
         temperature = tf.stop_gradient(tf.exp(self.log_temperature.value))
 
         # The entropy of the next step counts as a part of this one's reward.
@@ -78,7 +80,8 @@ class SAC(Agent):
             q = tf.minimum(*_values(self.critics, outputs["value"], action))
         climb = tf.reduce_sum(tf.stop_gradient(tape.gradient(q, action)) * action, -1)
         policy_t = (temperature * log_prob - climb)[:-1]
-        excess_t = -log_prob[:-1] - settings.target_entropy * self.env.continuous
+        free = int((self._bounds[1] > self._bounds[0]).sum())
+        excess_t = -log_prob[:-1] - settings.target_entropy * free
         temperature_t = self.log_temperature.value * tf.stop_gradient(excess_t)
 
         metrics = {
@@ -114,14 +117,30 @@ class SAC(Agent):
         return keras.Sequential([*layers, keras.layers.Dense(1)])
 
 
-def _sample(outputs: Tensor, normal: Tensor) -> tuple[Tensor, Tensor]:
-    """A Gaussian's sample through a tanh, and its log-probability."""
+def squashed_sample(outputs: Tensor, normal: Tensor, bounds: np.ndarray) -> tuple[Tensor, Tensor]:
+    """A Gaussian's sample, brought inside the bounds, and its log-probability.
+
+    Between two bounds it goes through a tanh, and beside one through a softplus. An element whose
+    bounds are equal is no choice, and has no probability.
+    """
     mean, spread = tf.split(outputs, 2, -1)
     log_std = 6 * tf.sigmoid(spread + 1.2) - 5  # From 0.007 to 2.7; about 0.7 at first.
     raw = mean + tf.exp(log_std) * normal
-    log_slope = 2 * (math.log(2) - raw - tf.nn.softplus(-2 * raw))
+    action, log_slope = tf.tanh(raw), 2 * (math.log(2) - raw - tf.nn.softplus(-2 * raw))
+    (low, high), (has_low, has_high) = bounds, np.abs(bounds) < 1e29
+    if not (both := has_low & has_high).all():
+        side = has_low.astype(np.float32) - has_high  # 1 above a bound, -1 below one, else 0.
+        bound = np.where(has_low, low, high) * np.abs(side)
+        gap = np.where(side, np.abs(bound), 1)
+        inward = side * raw + gap + np.log(-np.expm1(-gap))  # So that 0 stays 0.
+        action = tf.where(
+            both, action, tf.where(side != 0, bound + side * tf.nn.softplus(inward), raw)
+        )
+        log_slope = tf.where(both, log_slope, np.abs(side) * -tf.nn.softplus(-inward))
     log_prob = -0.5 * (tf.square(normal) + math.log(2 * math.pi)) - log_std - log_slope
-    return tf.tanh(raw), tf.reduce_sum(log_prob, -1)
+    if (low == high).any():
+        action, log_prob = tf.where(low == high, low, action), tf.where(low == high, 0.0, log_prob)
+    return action, tf.reduce_sum(log_prob, -1)
 
 
 def _values(critics: list[keras.Model], features: Tensor, action: Tensor) -> list[Tensor]:

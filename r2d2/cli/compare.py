@@ -9,7 +9,6 @@ from typing import Any
 
 from r2d2.cli.arguments import at_least
 from r2d2.system.messages import say, show
-from r2d2.system.paths import checked_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +27,7 @@ def run(options: argparse.Namespace) -> None:
     from r2d2.tools.compare import compare
     from r2d2.tools.run_groups import find_runs
 
-    out = options.plot and checked_output(options.plot, "--plot")
+    out = options.plot and plot.checked_plot(options.plot, "--plot")
     runs = find_runs(options.dirs)
     with contextlib.redirect_stdout(sys.stderr):  # A simulator's prints must not spoil the JSON.
         result = compare(runs, options.metric, options.episodes)
@@ -36,12 +35,12 @@ def run(options: argparse.Namespace) -> None:
     for warning in result["warnings"]:
         say(f"Warning: {warning}")
     if out:
-        x, y = plot.clock(runs), result["metric"]
+        x, y = plot.clock(runs), result["curve"]
         plot.draw(plot.curves(runs, x, y), x, y, out)
 
 
 def _text(result: dict[str, Any]) -> str:
-    from r2d2.monitor.tables import as_text
+    from r2d2.monitor.tables import as_text, percent
 
     groups, rows = result["groups"], []
     keys = list(dict.fromkeys(key for group in groups for key in group["settings"]))
@@ -51,6 +50,6 @@ def _text(result: dict[str, Any]) -> str:
         rows.append({"group": number} | about | {key: group["settings"].get(key) for key in keys})
     lines = [f"A run's score is {result['score']}. Intervals are of 95%.", as_text(rows)]
     for pair in result["pairs"]:
-        chance = "{:.0%} ({:.0%} to {:.0%})".format(pair["probability"], *pair["interval"])
+        chance = "{} ({} to {})".format(*map(percent, [pair["probability"], *pair["interval"]]))
         lines.append(f"The chance that {pair['group']} beats {pair['other']} is {chance}.")
     return "\n".join(lines)

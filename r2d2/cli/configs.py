@@ -21,7 +21,9 @@ def run(options: argparse.Namespace) -> None:
     if options.settings:
         show(settings_page.page(), end="")
     elif options.name and options.resolved:
-        show(yaml_reader.dump(load_config(options.name).to_dict()), end="")
+        tree = load_config(options.name).to_dict()
+        del tree["env"]["format"], tree["env"]["exempt"]
+        show(yaml_reader.dump(tree), end="")
     elif options.name:
         show(layers.locate(options.name, Path()).read_text(), end="")
     else:

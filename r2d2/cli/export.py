@@ -18,17 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.policy.export import export
     from r2d2.system import machine
+    from r2d2.tools.export import export
     from r2d2.tools.load import open_trained
 
     if "tensorflow" not in sys.modules:  # Or this is the user's process, with its own use for them.
         machine.show_only(None)
-    trained = open_trained(options.dir, best=options.best)
-    graph, weights = trained.one(options.policy, "--policy")
-    sides = export(graph, weights, options.out, options.greedy is not False)
-    show(f"Wrote {trained.label} to {options.out}")
-    for side, fields in zip(("in ", "out"), sides, strict=True):
-        for name, field in fields.items():
-            show(f"  {side} {name:32} {field.describe('batch')}")
-    show("Start each state.* at zero, then feed next_state.* back. Set `first` on each reset.")
+    trained = open_trained(options.dir, best=options.best, plays=False)
+    show(*export(trained, options.out, options.policy, options.greedy), sep="\n")

@@ -1,6 +1,7 @@
 """Parses the command line, and turns errors into messages and exit codes."""
 
 import argparse
+import errno
 import gc
 import importlib
 import sys
@@ -23,9 +24,13 @@ COMMANDS = (
     "doctor",
     "bench",
     "sweep",
+    "horovodrun",
     "install-horovod",
     "ray-node",
 )
+
+
+_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ESTALE, errno.EACCES)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,6 +42,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, RunError) as error:
         say(f"r2d2: {error}")
         return 2 if isinstance(error, InputError) else 1
+    except OSError as error:
+        if error.errno not in _OF_THE_DISK:
+            raise
+        say(
+            f"r2d2: {error.strerror}{f': {error.filename}' * bool(error.filename)}. Check the disk."
+        )
+        return 1
     except KeyboardInterrupt:
         return 130
 
@@ -50,6 +62,8 @@ def _run(arguments: list[str]) -> int | None:
     name, *rest = arguments
     if name not in modules:
         raise InputError(f"There is no command {name!r}. {nearest(name, COMMANDS)}")
+    if name == "horovodrun":  # Its options are Horovod's.
+        return modules[name].run(argparse.Namespace(arguments=rest))
     parser = argparse.ArgumentParser(f"r2d2 {name}", description=modules[name].__doc__)
     modules[name].add_arguments(parser)
     return modules[name].run(parser.parse_intermixed_args(rest))

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from r2d2.system.messages import show
-from r2d2.system.paths import checked_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,12 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.tools.plot import clock, curves, draw
+    from r2d2.tools.plot import checked_plot, clock, curves, draw
     from r2d2.tools.run_groups import find_runs
 
-    checked_output(options.out, "--out")
+    out = checked_plot(options.out, "--out")
     runs = find_runs(options.dirs)
     x = options.x or clock(runs)
     lines = curves(runs, x, options.y)
-    draw(lines, x, options.y, options.out)
+    draw(lines, x, options.y, out)
     show(f"Wrote {options.out}", *(line.label for line in lines), sep="\n  ")

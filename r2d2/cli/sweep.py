@@ -28,6 +28,7 @@ def run(options: argparse.Namespace) -> None:
         show(f"{as_text(rows)}\n{folder / name}.csv\n")
     if failed := [row["run"] for row in trials if row["score"] is None]:
         raise RunError(
-            f"{len(failed)} of the trials have no score. See {failed[0]}.log. A run "
-            "that ended no episode needs a higher limit; the same command tries failed ones again."
+            f"{len(failed)} of the trials have no score. See {failed[0]}.log. The same "
+            "command tries failed ones again. One that ended no episode needs a higher limit, and "
+            "so a new --run-dir."
         )

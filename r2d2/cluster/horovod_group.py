@@ -2,8 +2,9 @@
 
 import atexit
 import contextlib
+import functools
+import io
 import os
-import pickle
 import re
 import socket
 import time
@@ -13,7 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from r2d2.cluster.ray_token import token_path
+from r2d2.cluster.rendezvous import add_password
+from r2d2.cluster.secret import Signer, run_secret
 from r2d2.data.batch import Tensor
+from r2d2.system import wire
 from r2d2.system.deadline import Deadline
 from r2d2.system.errors import InputError, RunError
 from r2d2.system.group import Group, T
@@ -52,7 +57,7 @@ def explain(error: Exception) -> str:
 
 
 class HorovodGroup(Group):
-    """Ranks exchange pickles, and trust each other as they trust each other's gradients."""
+    """Ranks exchange plain data, signed with the run's secret. Sums go as Horovod sends them."""
 
     def __init__(self, expected_size: int) -> None:
         # Horovod's own thread answers for a busy rank, so the timeout only covers the start-up
@@ -63,6 +68,7 @@ class HorovodGroup(Group):
             os.environ.setdefault("HOROVOD_CYCLE_TIME", "5")
         self._tf = import_tensorflow()
         hvd = _import_horovod()
+        add_password()
         hvd.init()
         self._hvd = hvd
         self.rank, self.size = hvd.rank(), hvd.size()
@@ -115,15 +121,40 @@ class HorovodGroup(Group):
         return self._hvd.allreduce(tensor, op=self._hvd.Sum)
 
     def broadcast(self, value: T) -> T:
-        data = pickle.dumps(value) if self.rank == 0 else b""
+        self._signer.next_round()
+        data = self._signer.signed(0, wire.encode(value)) if self.rank == 0 else b""
         size, parts = int(self.sum(np.array([len(data)], np.int64))[0]), []
         with self._tf.device("CPU:0"):
             for start in range(0, size, _CHUNK_BYTES):
                 length = min(_CHUNK_BYTES, size - start)
                 chunk = np.frombuffer(data[start : start + length].ljust(length), np.uint8)
                 parts.append(self._hvd.broadcast(self._tf.constant(chunk), 0).numpy().tobytes())
-        return value if self.rank == 0 else pickle.loads(b"".join(parts))
+        return value if self.rank == 0 else wire.decode(self._signer.opened(0, b"".join(parts)))
 
     def gather(self, value: T) -> list[T]:
+        self._signer.next_round()
+        messages = self._gather_bytes(self._signer.signed(self.rank, wire.encode(value)))
+        return [wire.decode(self._signer.opened(*pair)) for pair in enumerate(messages)]
+
+    @functools.cached_property
+    def _signer(self) -> Signer:
+        """Before the first message, each rank proves that it has the secret.
+
+        It waits until then because a collective is an op, which fixes TensorFlow's devices.
+        """
+        signer = Signer(run_secret(), self._gather_bytes(os.urandom(16)))
+        proofs = self._gather_bytes(signer.signed(self.rank, b""))
+        if strangers := [rank for rank, x in enumerate(proofs) if not signer.holds(rank, x)]:
+            raise InputError(
+                f"Rank {strangers[0]} has not the same secret as rank {self.rank}, so it may not "
+                "join. Launch with `r2d2 horovodrun` or a script in launch/, or copy "
+                f"{token_path()} from the first host to the others."
+            )
+        return signer
+
+    def _gather_bytes(self, data: bytes) -> list[bytes]:
+        """Each begins with its length, so that one collective is enough."""
+        framed = np.frombuffer(len(data).to_bytes(8) + data, np.uint8)
         with self._tf.device("CPU:0"):
-            return self._hvd.allgather_object(value)
+            stream = io.BytesIO(self._hvd.allgather(self._tf.constant(framed)).numpy())
+        return [stream.read(int.from_bytes(stream.read(8))) for _ in range(self.size)]

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Mapping
 
+from r2d2.cluster.rendezvous import GUARDED, make_server
 from r2d2.system.errors import RunError
 
 _WAIT_SECONDS = 300
@@ -32,17 +33,17 @@ def rendezvous(environ: Mapping[str, str]) -> tuple[str, int]:
 def meet_under_slurm() -> None:
     from horovod.runner.common.util.hosts import HostInfo, get_host_assignments
     from horovod.runner.gloo_run import create_slot_env_vars
-    from horovod.runner.http.http_server import RendezvousHandler, RendezvousHTTPServer
 
     counts = tasks_per_node(os.environ["SLURM_STEP_TASKS_PER_NODE"])
     hosts = [HostInfo(f"node{index}", count) for index, count in enumerate(counts)]
     slots = get_host_assignments(hosts, sum(counts))
     rank = sum(counts[: int(os.environ["SLURM_NODEID"])]) + int(os.environ["SLURM_LOCALID"])
     host, port = rendezvous(os.environ)
+    if not counts[1:]:
+        host, os.environ["HOROVOD_GLOO_IFACE"] = "127.0.0.1", "lo"
     if rank == 0:
-        # A host's own name often resolves to loopback, so with others it listens everywhere.
         try:
-            server = RendezvousHTTPServer(("" if counts[1:] else host, port), RendezvousHandler, 0)
+            server = make_server((_own_address(host, alone=not counts[1:]), port))
         except OSError as error:
             raise RunError(
                 f"Cannot listen on {port} ({error}). Set R2D2_RENDEZVOUS_PORT."
@@ -56,7 +57,14 @@ def meet_under_slurm() -> None:
         HOROVOD_GLOO_RENDEZVOUS_PORT=str(port),
         HOROVOD_CONTROLLER="gloo",
         HOROVOD_CPU_OPERATIONS="gloo",
+        **{GUARDED: "1"},
     )
+
+
+def _own_address(host: str, alone: bool) -> str:
+    """If its name resolves to loopback here, as it often does, it has to listen everywhere."""
+    address = socket.gethostbyname(host)
+    return "" if address.startswith("127.") and not alone else address
 
 
 def _wait_for(host: str, port: int) -> None:

@@ -47,7 +47,9 @@ class AgentSettings:
     # Whether acting reads the value estimates, which can then have no inputs of their own.
     acts_on_values: ClassVar[bool] = False
 
-    name: str = setting("", "An agent below, or your own as `file.py:Class`.", imports=True)
+    name: str = setting(
+        "", "An agent below, or your own as `file.py:Class`.", imports=True, resume="fixed"
+    )
 
     @classmethod
     def implied(cls, config: Any) -> dict[str, Any]:
@@ -152,7 +154,11 @@ class PPOSettings(ActorCriticSettings):
 
 @dataclass(frozen=True)
 class CasaSettings(VTraceSettings):
-    defaults: ClassVar[dict[str, Any]] = {**VTraceSettings.defaults, "queue.kind": "shuffle"}
+    defaults: ClassVar[dict[str, Any]] = {
+        **VTraceSettings.defaults,
+        "queue.kind": "shuffle",
+        "env.max_choices": 65_536,
+    }
 
     normalize_values: bool = setting(False, "Learn V, but not Q, in units of its spread (PopArt).")
     temperature: float = setting(0.1, "Divides the advantages to give the logits.", above=0)
@@ -170,6 +176,7 @@ class R2D2Settings(AgentSettings):
         "network.layer_norm": True,
         "actors.total_envs": 32,
         "eval.every": 1000,
+        "env.max_choices": 65_536,
     }
     acts_on_values: ClassVar[bool] = True
 
@@ -181,7 +188,7 @@ class R2D2Settings(AgentSettings):
     epsilon_spread: Scalar = setting(
         7.0, "Environment i of N has ε = epsilon^(1 + spread × i / (N − 1)).", least=0
     )
-    eval_epsilon: float = setting(1e-3, "ε in evaluation.", least=0, most=1)
+    eval_epsilon: float = setting(1e-3, "ε in evaluation.", least=0, most=1, scored=True)
 
     @classmethod
     def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
@@ -204,7 +211,10 @@ class R2D3Settings(R2D2Settings):
 
 @dataclass(frozen=True)
 class NAFSettings(AgentSettings):
-    defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults | {"network.layer_norm": False}
+    defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults | {
+        "network.layer_norm": False,
+        "env.max_choices": 0,
+    }
     acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = _discount()
@@ -225,6 +235,7 @@ class SACSettings(AgentSettings):
         "sequence.length": 8,
         "network.head_size": 128,
         "actors.total_envs": 8,
+        "env.max_choices": 0,
     }
 
     discount: Scalar = _discount()

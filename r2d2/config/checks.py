@@ -15,37 +15,46 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
         yield (
             "sequence.stride",
             f"sequence.stride ({sequence.stride}) is above sequence.length ({sequence.length}), "
-            "so some steps would never be trained on. Lower the stride.",
+            "so some steps would never be trained on. Lower the stride, or set "
+            "sequence.stride=null.",
         )
     if config.uses_demos and not demos.path:
         yield "demos.ratio", "demos.ratio is above 0 but demos.path is not set. Name a dataset."
     if agent.needs_behaviour and (config.uses_demos or replay.prefill):
         yield (
             "demos.ratio" if config.uses_demos else "replay.prefill",
-            f"{agent.name} needs behaviour log-probabilities, which episode files lack. Train "
-            "r2d3 on them, or clone them with agent.name=bc and pass that run as init.from.",
+            f"{agent.name} needs behaviour log-probabilities, which episode files lack. Clone "
+            "them with agent.name=bc, and pass that run as init.from.",
         )
     if agent.acts_on_values and config.env.critic_keys:
         yield (
             "env.critic_keys",
             f"{agent.name} cannot have env.critic_keys: its values choose its actions, so the "
-            "policy would need whatever they read. Use impala or ppo, or leave those parts out "
-            "with env.observation_keys.",
+            "policy would need whatever they read. Set agent.name=ppo, or set "
+            "env.critic_keys=null and leave those parts out with env.observation_keys.",
         )
+    if config.offline and config.eval.every and not config.env.id:
+        yield "eval.every", "Evaluation needs a simulator. Set env.id, or eval.every=null."
     yield from _own_network(config.network)
     yield from _tasks(config.env)
     files = {"demos.ratio": config.uses_demos, "replay.prefill": replay.prefill}
     files["log.episodes"] = config.log.episodes
     for key in filter(files.get, files):
         if len(config.players.policies) > 1:
-            yield key, f"An episode file is of one policy, so {key} needs a shared one. Clear it."
+            yield (
+                key,
+                f"An episode file is of one policy, so {key} needs a shared one. Remove that key.",
+            )
     if config.init.parts and not config.init.from_:
-        yield "init.parts", "init.parts names what to take from init.from, which is not set."
+        yield (
+            "init.parts",
+            "init.parts names what to take from init.from, which is not set. Set init.parts=null.",
+        )
     if config.uses_replay and replay.min_fill > replay.capacity // 2:
         yield (
             "replay.capacity",
             f"replay.capacity ({replay.capacity:,}) must be at least twice replay.min_fill "
-            f"({replay.min_fill:,}). Raise the one or lower the other.",
+            f"({replay.min_fill:,}). Set replay.min_fill={replay.capacity // 2}.",
         )
     limit = config.stop.env_steps
     if config.uses_replay and not replay.prefill and limit and limit <= replay.min_fill:
@@ -55,27 +64,30 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             "the run would end before its first update. Raise the one or lower the other.",
         )
     if replay.prefill and not config.uses_replay:
-        yield "replay.prefill", "replay.prefill is set but nothing is replayed. Lower mix.fresh."
+        fix = "Set replay.prefill=null." if config.offline else "Set mix.fresh=0.5."
+        yield "replay.prefill", f"replay.prefill is set but nothing is replayed. {fix}"
     if config.offline:
         for key in ("env_steps", "episodes"):
             if getattr(config.stop, key) and not (config.stop.updates or config.stop.seconds):
                 yield (
                     f"stop.{key}",
-                    f"Offline training (demos.ratio=1) never reaches stop.{key}. Set stop.updates.",
+                    f"Offline training (demos.ratio=1) never reaches stop.{key}. Set "
+                    "stop.updates=5000.",
                 )
         if config.stop.score is not None and not config.eval.every:
-            yield "stop.score", "Offline, stop.score needs evaluation. Set eval.every."
+            yield "stop.score", "Offline, stop.score needs evaluation. Set eval.every=1000."
     if config.learner.minibatches > config.learner.batch_size:
         yield (
             "learner.minibatches",
-            "learner.minibatches is above learner.batch_size, so some would be empty. Lower it.",
+            "learner.minibatches is above learner.batch_size, so some would be empty. Set "
+            "learner.minibatches=1.",
         )
     if config.actors.lockstep and config.learner.asynchronous:
         who = agent.name if agent.defaults.get("actors.lockstep") else "actors.lockstep"
         yield (
             "learner.mode",
             f"{who} needs lock-step, in which each rollout waits for the update before it, and "
-            "asynchronous learners do not wait. Set learner.mode=allreduce, or use impala.",
+            "asynchronous learners do not wait. Set learner.mode=allreduce.",
         )
     if config.actors.lockstep:
         stale = {
@@ -93,9 +105,12 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
     if config.actors.device == "gpu" and config.actors.runtime == "onnx":
         yield "actors.device", "ONNX Runtime infers on the CPU alone. Set actors.runtime=auto."
     if config.ray.address and config.actors.count == 0 and not config.learner.asynchronous:
-        yield "ray.address", "actors.count=0 runs without Ray. Clear ray.address or add actors."
+        yield "ray.address", "actors.count=0 runs without Ray. Set ray.address=null."
     if config.env.native and config.env.processes:
-        yield "env.processes", "env.processes cannot split a native vector form. Clear env.native."
+        yield (
+            "env.processes",
+            "env.processes cannot split a native vector form. Set env.native=false.",
+        )
     if config.env.native and (
         config.env.wrappers or config.env.action_repeat > 1 or config.env.time_limit
     ):
@@ -112,7 +127,10 @@ def _own_network(network: NetworkSettings) -> Iterator[tuple[str, str]]:
         if name and ":" not in name:
             yield f"network.{key}", f"network.{key} must have the form file.py:name, not {name!r}."
     if network.model and network.encoder:
-        yield "network.encoder", "network.model replaces network.encoder too. Clear one."
+        yield (
+            "network.encoder",
+            "network.model replaces network.encoder too. Set network.encoder=null.",
+        )
     if (network.model or network.encoder) and network.torso not in ("auto", "mlp"):
         key = "network.model" if network.model else "network.encoder"
         yield "network.torso", f"{key} replaces every torso. Set network.torso=auto."
@@ -124,7 +142,10 @@ def _tasks(env: EnvSettings) -> Iterator[tuple[str, str]]:
     if env.curriculum != "none" and len(env.tasks) < 2:
         yield "env.curriculum", f"env.curriculum={env.curriculum} needs two or more env.tasks."
     if env.native and (env.tasks or env.controls):
-        yield "env.native", "A native vector form takes no env.tasks or env.controls. Clear it."
+        yield (
+            "env.native",
+            "A native vector form takes no env.tasks or env.controls. Set env.native=false.",
+        )
     scored = env.ladder_score is not None or any("score" in task for task in env.tasks.values())
     if scored and env.curriculum == "progress":
         yield "env.curriculum", "Only a ladder moves on at a score. Set env.curriculum=ladder."

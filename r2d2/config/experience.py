@@ -19,15 +19,20 @@ class QueueSettings:
 
 @dataclass(frozen=True)
 class SequenceSettings:
-    burn_in: int = setting(0, "Steps that only warm up the recurrent state.", least=0, most=20_000)
+    burn_in: int = setting(
+        0, "Steps that only warm up the recurrent state.", least=0, most=20_000, resume="replay"
+    )
     length: int = setting(
         20,
         "Trained steps in a segment. With the attention core, the default rises to its window, "
         "up to 64.",
         least=1,
         most=20_000,
+        resume="replay",
     )
-    stride: int | None = setting(None, "Steps between segments; null is the length.", least=1)
+    stride: int | None = setting(
+        None, "Steps between segments; null is the length.", least=1, resume="replay"
+    )
     stored_state: bool = setting(True, "Start a segment from the actor's state, not from zero.")
 
     @property

@@ -23,9 +23,20 @@ _BOUNDS = {
 def setting(default: Any, help: str, **rules: Any) -> Any:
     """A dataclass field with one line of help.
 
-    Rules: `least`, `most` and `above` bound a number. `choices` lists valid names, and `imports`
-    also allows `module:name` or `file.py:name`. `path` marks a file or folder. `before` is the
-    value that stands for a stored config from before the key, where that is not the default.
+    What it accepts: `least`, `most` and `above` bound a number. `choices` lists valid names, and
+    `imports` also allows `module:name` or `file.py:name`. `path` marks a file or folder.
+
+    What it means to a run that exists already:
+    - `resume` is "fixed" if a resume cannot change it, "replay" if saved replay fixes it,
+      "nonzero" if it cannot go to or from 0, and "unrelated" if it does not affect learning.
+    - `inherit` is "always" if `init.from` takes it along with the weights, and "same_env" if it
+      does so for the same env.id.
+    - `scored` says that scores under different values cannot be compared.
+    - `traced` says that the trained policy has it built in, so that `r2d2 eval` cannot change it.
+    - `before` is the value that stands for a stored config from before the key existed.
+
+    `private` keeps its text out of TensorBoard and trackers. Only stored configs may set one that
+    is `internal`. A section's `rules` hold for all of its settings.
     """
     metadata = {"help": help, **rules}
     if isinstance(default, dict | list):
@@ -69,12 +80,12 @@ def settings_of(section: type) -> dict[str, Setting]:
     """The settings of a dataclass, by the key that users write."""
     hints, defaults = typing.get_type_hints(section), section()
     found = {}
-    for field in dataclasses.fields(section):
-        hint = hints[field.name]
+    for field in (field for field in dataclasses.fields(section) if field.compare):
+        hint, rules = hints[field.name], getattr(section, "rules", {}) | dict(field.metadata)
         union = typing.get_origin(hint) in (types.UnionType, typing.Union)
         kinds = typing.get_args(hint) if union else (hint,)
         default = getattr(defaults, field.name)
-        found[field.name.rstrip("_")] = Setting(field.name, kinds, default, field.metadata)
+        found[field.name.rstrip("_")] = Setting(field.name, kinds, default, rules)
     return found
 
 
@@ -99,7 +110,7 @@ def _convert(value: Any, kind: Any) -> Any:
     if not isinstance(value, kind):
         words = {str: "text", dict: "a mapping", list: "a list"}.get(kind, kind.__name__)
         raise InputError(f"must be {words}, not {value!r}")
-    return value.strip() if isinstance(value, str) else value
+    return value.strip() if type(value) is str else value
 
 
 def number(value: Any, kind: type) -> int | float:

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2.config import yaml_reader
+from r2d2.config.migration import migrated
 from r2d2.system.errors import InputError, nearest
 
 ConfigSource = str | Path | Mapping[str, Any]
 Overrides = Iterable[str] | Mapping[str, Any]
+_BESIDE_STORED = ("starts.json", "checkpoint.json")
 
 
 class Entry(NamedTuple):
@@ -59,6 +61,8 @@ def from_source(
         folder, chain = path.parent, (*chain, path.resolve())
         if not isinstance(tree, Mapping):
             raise InputError(f"{path}:1: a config is a mapping, with env.id and agent.name.")
+        if path.name == "config.yaml" and any(path.with_name(x).exists() for x in _BESIDE_STORED):
+            tree = migrated(yaml_reader.plain(tree), new_run=True)
     own = _unique(flatten(tree, name, folder), problems)
     base = own.pop("base", None)
     if base is None or base.value is None:

@@ -1,6 +1,7 @@
 """The settings of actors and learners: how many, where, and on what devices."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from r2d2.config.fields import setting
 
@@ -112,7 +113,9 @@ class LearnerSettings:
     compression: str = setting("none", "How gradients cross the network.", choices=("none", "fp16"))
     max_skips: int = setting(20, "Non-finite updates in a row that end the run.", least=1)
     terms: list = setting(
-        [], "Your own subclasses of `r2d2.Term`: `file.py:Class`, or `{file.py:Class: {settings}}`."
+        [],
+        "Your own subclasses of `r2d2.Term`: `file.py:Class`, or `{file.py:Class: {settings}}`.",
+        private=True,
     )
 
     @property
@@ -122,6 +125,8 @@ class LearnerSettings:
 
 @dataclass(frozen=True)
 class RaySettings:
+    rules: ClassVar[dict[str, Any]] = {"resume": "unrelated"}
+
     address: str | None = setting(
         None, "`host:port` of a Ray cluster for actors and async learners."
     )

@@ -1,6 +1,7 @@
 """Builds a checked Config, and reports all that is wrong with one at once."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from r2d2.config.schedule import Schedule
 from r2d2.config.settings import Config
 from r2d2.config.tasks import read_tasks, with_steps
 from r2d2.config.terms import filled_in
+from r2d2.config.variables import Expanded, expanded
 from r2d2.config.yaml_reader import plain
 from r2d2.system.errors import InputError, nearest
 from r2d2.system.imports import anchor, names_code
@@ -27,6 +29,7 @@ Check = Callable[[Config], Iterable[tuple[str, str]]]  # Gives keys and their pr
 DEFAULT_LIMITS = {"env_steps": 3_000_000, "updates": 5_000}
 # The default sequence follows attention's window this far. Its cost grows with the square.
 _LONGEST_DEFAULT = 64
+MISSING_ENV = "env.id is missing. Name an environment, as in env.id=CartPole-v1."
 _ON_DISK = ("demos.", "replay.")
 
 
@@ -42,15 +45,19 @@ def load_config(
 def load_without_agent(
     source: ConfigSource, overrides: Overrides, check: Check = lambda config: ()
 ) -> Config:
-    """For a caller that reads only sections in which the agent has no say."""
+    """For a caller that only plays, and so needs neither an agent nor its data."""
     problems: list[str] = []
     entries = layers.from_source({"agent.name": "impala"}, problems)
     entries += layers.from_source(source, problems) + layers.from_overrides(overrides, problems)
-    return config_from(entries, problems, check)
+    return config_from(entries, problems, check, trains=False)
 
 
 def config_from(
-    entries: list[Entry], problems: list[str], check: Check, stored: Collection[str] = ()
+    entries: list[Entry],
+    problems: list[str],
+    check: Check,
+    stored: Collection[str] = (),
+    trains: bool = True,
 ) -> Config:
     """Later entries win. `problems` are those met in reading them.
 
@@ -59,6 +66,12 @@ def config_from(
     agent = _agent_settings(entries, problems)
     defaults = [Entry(k, v, "the agent's default", Path()) for k, v in agent.defaults.items()]
     known = schema(agent)
+    by_a_run = any(entry.key == "format" for entry in entries)
+    entries = [x for x in entries if x.key.partition(".")[0] not in ("format", "resolved")]
+    for entry in [] if by_a_run else entries:
+        item = known.get(entry.setting)
+        if item and item.rules.get("internal") and entry.value != item.default:
+            problems.append(f"{entry.origin}: {entry.key} is only for stored runs. Remove it.")
     defaults += [
         Entry(key, item.rules["before"], "the run's release", Path())
         for key, item in known.items()
@@ -66,22 +79,29 @@ def config_from(
     ]
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
+    written: dict[str, tuple[Any, Any]] = {}
     for entry in defaults + entries:
         if agent is AgentSettings and entry.key.startswith("agent.") and problems:
             continue  # Without a valid agent, its keys cannot be judged.
         try:
             _apply(entry, known, values)
-            origins[entry.key] = entry.origin
+            origins[entry.key], value = entry.origin, values.get(entry.key)
+            written.pop(entry.key, None)
+            if isinstance(expanded(entry.value), Expanded) and not isinstance(value, Expanded):
+                written[entry.key] = value, entry.value
         except InputError as error:
             problems.append(f"{entry.origin}: {entry.key}: {error}")
     ids = [task.get("id") for task in values.get("env.tasks", {}).values()]
     if ids and all(ids) and not values.get("env.id"):
         values["env.id"] = ids[0]
-    elif not any(entry.key == "env.id" and entry.value for entry in entries):
-        problems.append("env.id is missing. Name an environment, as in env.id=CartPole-v1.")
 
     config = _build(agent, known, values)
-    if not any(entry.setting == "sequence.length" for entry in entries):
+    if not (config.env.id or any(x.key == "env.id" and x.value for x in entries)):
+        if config.offline and config.demos.path:  # The dataset has the spaces.
+            values |= {} if _states(entries, "eval.every") else {"eval.every": None}
+        elif trains:
+            problems.append(MISSING_ENV)
+    if not _states(entries, "sequence.length"):
         reach = min(config.network.reach, _LONGEST_DEFAULT)
         values["sequence.length"] = max(config.sequence.length, reach)
         config = _build(agent, known, values)
@@ -105,14 +125,18 @@ def config_from(
         values["learner.terms"] = [filled_in(term, limit) for term in config.learner.terms]
     except InputError as error:
         problems.append(f"{origins['learner.terms']}: learner.terms: {error}")
-    config = _build(agent, known, values)
-    found = list(contradictions(config))
+    config = dataclasses.replace(_build(agent, known, values), written=written)
+    found = [x for x in contradictions(config) if trains or x[0].startswith("env.")]
     # `check` imports the environment, which a config that is wrong anyway should not wait for.
     for key, problem in found if found or problems else check(config):
         problems.append(f"{origins[key]}: {problem}" if key in origins else problem)
     if problems:
         raise InputError("\n".join(problems))
     return config
+
+
+def _states(entries: list[Entry], key: str) -> bool:
+    return any(entry.setting == key for entry in entries)
 
 
 def schema(agent: type[AgentSettings]) -> dict[str, Setting]:
@@ -127,13 +151,20 @@ def schema(agent: type[AgentSettings]) -> dict[str, Setting]:
     return known
 
 
+@functools.cache
+def unrelated_keys() -> set[str]:
+    """The settings that do not affect what is learned."""
+    known = schema(AgentSettings).items()
+    return {key for key, item in known if item.rules.get("resume") == "unrelated"}
+
+
 def _agent_settings(entries: list[Entry], problems: list[str]) -> type[AgentSettings]:
     named = [entry for entry in entries if entry.key == "agent.name"]
     if not named:
         problems.append(f"agent.name is missing. Choose one of {', '.join(BUILT_IN)}.")
         return AgentSettings
-    name = str(named[-1].value).strip()
     try:
+        name = str(expanded(named[-1].value)).strip()
         if ":" not in name:
             return BUILT_IN[choice(name, BUILT_IN)][0]
         settings = getattr(agent_class(anchor(name, named[-1].folder)), "Settings", None)
@@ -147,7 +178,7 @@ def _agent_settings(entries: list[Entry], problems: list[str]) -> type[AgentSett
 
 def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> None:
     parts = entry.key.split(".")
-    key, value = ".".join(parts[:2]), plain(entry.value)
+    key, value = ".".join(parts[:2]), expanded(plain(entry.value))
     if key not in known:
         section = [name for name in known if name.startswith(key + ".")]
         if section and value is None:
@@ -163,9 +194,10 @@ def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> N
         current = dataclasses.asdict(current)
     if isinstance(current, dict) and isinstance(value, dict):
         value = merge(current, value)
+    given = value
     value = setting.parse(value)
     if key == "agent.name" and ":" not in value:
-        value = value.lower()
+        given = value = value.lower()
     elif key in ("env.wrappers", "learner.terms"):
         value = [_class_with_arguments(item, entry.folder) for item in value]
     elif key == "env.tasks":
@@ -181,7 +213,17 @@ def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> N
         value = list(map(place, value)) if isinstance(value, list) else place(value)
     elif value and setting.rules.get("imports"):
         value = anchor(value, entry.folder)
-    values[key] = value
+    values[key] = value if "choices" in setting.rules else _remembering(value, given, entry.folder)
+
+
+def _remembering(value: Any, given: Any, folder: Path) -> Any:
+    """A path that was made absolute is still stored with its variable."""
+    if isinstance(value, list) and isinstance(given, list):
+        return [_remembering(*pair, folder) for pair in zip(value, given, strict=False)]
+    if not (isinstance(given, Expanded) and type(value) is str):
+        return value
+    relative = value != given and not (is_url(given) or given.startswith(("/", "~")))
+    return Expanded.of(value, f"{folder.resolve()}/{given.written}" if relative else given.written)
 
 
 def _placed(path: str, folder: Path, remote: bool) -> str:

@@ -1,6 +1,7 @@
 """The settings of the network, and of what trains it beside the agent's loss."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from r2d2.config.fields import setting
 from r2d2.config.schedule import Scalar
@@ -8,6 +9,8 @@ from r2d2.config.schedule import Scalar
 
 @dataclass(frozen=True)
 class NetworkSettings:
+    rules: ClassVar[dict[str, Any]] = {"resume": "fixed", "inherit": "always"}
+
     model: str | None = setting(
         None, "Your own whole network: a subclass of `r2d2.Network`.", imports=True
     )
@@ -48,11 +51,16 @@ class NetworkSettings:
 
 @dataclass(frozen=True)
 class OptimizerSettings:
-    name: str = setting("adam", "The optimizer.", choices=("adam", "rmsprop", "sgd"))
+    name: str = setting(
+        "adam", "The optimizer.", choices=("adam", "rmsprop", "sgd"), resume="fixed"
+    )
     learning_rate: Scalar = setting(1e-3, "The step size.", least=0)
     epsilon: Scalar = setting(1e-7, "Adam's or RMSProp's ε.", above=0)
     decay: Scalar | None = setting(
-        None, "Decay of squared gradients; null is 0.999 (Adam) or 0.99.", above=0, most=1
+        None,
+        "Decay of the mean squared gradient; null is 0.999 (Adam) or 0.99 (RMSProp).",
+        above=0,
+        most=0.999999,  # At 1, as float32 rounds it, the mean never takes in a gradient.
     )
     clip_norm: Scalar | None = setting(10.0, "Limit on the gradient's global norm.", above=0)
 
@@ -63,13 +71,16 @@ class CuriositySettings:
         "none",
         "The intrinsic reward: a forward model's error, or an ensemble's disagreement.",
         choices=("none", "error", "disagreement"),
+        resume="fixed",
     )
     scale: Scalar = setting(0.01, "Its standard deviation, beside scaled rewards.", least=0)
     revisits: bool = setting(
         False, "Also pay for an observation that the segment has shown before."
     )
-    features: int = setting(32, "Size of the features that are predicted.", least=2, most=4096)
-    ensemble: int = setting(5, "Forward models that disagree.", least=2, most=100)
+    features: int = setting(
+        32, "Size of the features that are predicted.", least=2, most=4096, resume="fixed"
+    )
+    ensemble: int = setting(5, "Forward models that disagree.", least=2, most=100, resume="fixed")
     inverse_cost: Scalar = setting(
         1.0, "Weight of the inverse model's loss; 0 leaves the features random.", least=0
     )
@@ -77,11 +88,15 @@ class CuriositySettings:
 
 @dataclass(frozen=True)
 class AuxiliarySettings:
+    rules: ClassVar[dict[str, Any]] = {"resume": "nonzero"}  # A weight above 0 adds a head.
+
     reward_prediction: Scalar = setting(0.0, "Weight of predicting a reward's sign.", least=0)
     pixel_control: Scalar = setting(0.0, "Weight of learning to change the image.", least=0)
     inverse_dynamics: Scalar = setting(0.0, "Weight of telling an action by its effect.", least=0)
     reconstruction: Scalar = setting(0.0, "Weight of redrawing the observation.", least=0)
-    cells: int = setting(12, "Images are averaged to at most this many cells a side.", least=1)
+    cells: int = setting(
+        12, "Images are averaged to at most this many cells a side.", least=1, resume="fixed"
+    )
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,9 @@ SHARED = "shared"  # The one policy's name, where the config gives none.
 @dataclass(frozen=True)
 class PlayerSettings:
     policies: dict = setting(
-        {}, "Each policy's players, by name or as in `red_*`; empty shares one policy."
+        {},
+        "Each policy's players, by name or as in `red_*`; empty shares one policy.",
+        resume="fixed",
     )
     opponents: str = setting(
         "latest", "Who a policy trains against; pool adds past ones.", choices=("latest", "pool")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from r2d2.config.agents import AgentSettings
-from r2d2.config.environment import EnvSettings
+from r2d2.config.environment import FORMAT, EnvSettings
 from r2d2.config.experience import (
     DemoSettings,
     FilterSettings,
@@ -26,6 +26,7 @@ from r2d2.config.model import (
 from r2d2.config.players import PlayerSettings
 from r2d2.config.schedule import ends
 from r2d2.config.supervision import CheckpointSettings, EvalSettings, LogSettings, StopSettings
+from r2d2.config.variables import as_written
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Config:
     log: LogSettings = field(default_factory=LogSettings)
     checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
     ray: RaySettings = field(default_factory=RaySettings)
+    # For each number, flag or choice that came from a variable: its value, and how it was written.
+    written: dict[str, tuple[Any, Any]] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def offline(self) -> bool:
@@ -80,9 +83,28 @@ class Config:
         return self.queue.capacity or batches * self.learner.batch_size
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(
+        """Every setting. A text that came from a variable is as it was written."""
+        tree = self.portable()
+        del tree["format"]
+        return as_written(tree)
+
+    def portable(self) -> dict[str, Any]:
+        """What `load_config` makes the same config from, in a process without its variables."""
+        tree = dataclasses.asdict(
             self, dict_factory=lambda items: {key.rstrip("_"): value for key, value in items}
         )
+        del tree["written"]
+        return {"format": FORMAT} | tree
+
+    def to_stored(self) -> dict[str, Any]:
+        """With every variable as written. `resolved` has the values of those that gave no text."""
+        tree, resolved = as_written(self.portable()), {}
+        for dotted, (value, written) in self.written.items():
+            section, _, key = dotted.rpartition(".")
+            holder = tree[section] if section else tree
+            if holder[key] == value:
+                holder[key], resolved[dotted] = written, value
+        return tree | ({"resolved": resolved} if resolved else {})
 
 
 def by_dotted_key(tree: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from r2d2.config.variables import Expanded
 from r2d2.system.errors import InputError
 
 MAX_BYTES = 4 * 2**20
@@ -131,6 +132,8 @@ def parse(text: str, source: str, problems: list[str]) -> Any:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = " ".join(filter(None, [error.context, error.problem]))
         hint = " Indent with spaces, not tabs." if "'\\t'" in cause else ""
+        if "${" in text:
+            hint += ' Inside {…} or […], a variable needs quotes: "${NAME}".'
         if "\u00a0" in text:
             at = text.count("\n", 0, text.index("\u00a0")) + 1
             hint += f" Line {at} has a no-break space; replace it with a plain one."
@@ -165,7 +168,7 @@ def plain(value: Any) -> Any:
         return str(value)
     if hasattr(value, "tolist"):
         return value.tolist()
-    if value is None or type(value) in (str, int, float, bool):
+    if value is None or type(value) in (str, Expanded, int, float, bool):
         return value
     raise InputError(f"{value!r} cannot be saved in a config. Build it in a factory instead")
 

@@ -47,7 +47,10 @@ def column(values: Any, leaf: Leaf, root: str) -> np.ndarray:
     if leaf.kind == "text":
         encoded = [str(text).encode() for text in values]
         if max(map(len, encoded)) > leaf.size:
-            raise BadValue(f"{name} is longer than {leaf.size} bytes (see env.text_bytes)")
+            raise BadValue(
+                f"{name} is longer than {leaf.size} bytes. Start a new run with a higher "
+                "env.text_bytes"
+            )
         return np.array(encoded, f"S{leaf.size}").view(np.uint8).reshape(-1, leaf.size)
     try:
         array = given = np.array(values)
@@ -98,7 +101,7 @@ def padded(
     if counts.max() > room:
         raise BadValue(
             f"{dotted((root, *(leaf.sequence or ())))} has {counts.max()} items, and env.max_items "
-            f"is {room}. Raise it"
+            f"is {room}. Start a new run with a higher one"
         )
     present, array = (
         np.arange(room) < counts[:, None],
@@ -182,11 +185,23 @@ def _flags(mask: Any) -> np.ndarray:
     return values > 0
 
 
-def centre_and_radius(leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
-    """The map from a Box's own units to ours. An unbounded element keeps its units."""
+def has_bounds(leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
+    """For each element, whether it has a lower and an upper one. A type's own limit is none."""
+    far = 1e30 if np.dtype(leaf.dtype).kind == "f" else 2**31 - 1
     low, high = leaf.bounds()
-    bounded = (np.abs(low) < 1e30) & (np.abs(high) < 1e30) & (high > low)
-    low, high = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
+    return np.abs(low) < far, np.abs(high) < far
+
+
+def centre_and_radius(leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
+    """The map from a Box's own units to ours, in which its bounds are at -1 and 1.
+
+    An element that lacks a bound keeps its units. Its centre is as near to 0 as it can be while
+    it stays one unit inside the other bound.
+    """
+    (low, high), (has_low, has_high) = leaf.bounds(), has_bounds(leaf)
+    bounded = has_low & has_high & (high > low)
+    inside = np.where(high > low, np.clip(0, low + 1, high - 1), low) if leaf.anchored else 0
+    low, high = np.where(bounded, low, inside - 1.0), np.where(bounded, high, inside + 1.0)
     return (high + low) / 2, (high - low) / 2
 
 

@@ -35,6 +35,18 @@ def fingerprint(path: Path) -> str:
     return digest.hexdigest()
 
 
+def spec_of(path: Path, settings: EnvSettings) -> EnvSpec:
+    """The spaces that the dataset states."""
+    files_of(path)
+    if not (folder := minari_files.data_folder(path)):
+        raise InputError(
+            f"{path} holds .npz episodes, which state no spaces. Set env.id to an environment "
+            "that has them, or use a Minari dataset."
+        )
+    with _blame(f"{folder}/metadata.json"):
+        return minari_files.stated_spec(folder, settings)
+
+
 def read_episodes(
     path: Path,
     spec: EnvSpec,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from r2d2.config.environment import EnvSettings
+from r2d2.config.variables import as_written
 from r2d2.data import codec
 from r2d2.data.spec import Arrays, EnvSpec, Leaf
 
@@ -58,7 +59,7 @@ class Episode(NamedTuple):
 def preprocessing(settings: EnvSettings) -> dict[str, Any]:
     """The settings that act inside the environment, and so cannot apply to stored episodes."""
     wrappers = [
-        {name.rpartition(":")[2]: arguments for name, arguments in wrapper.items()}
+        {name.rpartition(":")[2]: as_written(arguments) for name, arguments in wrapper.items()}
         for wrapper in settings.wrappers
     ]
     return {"wrappers": wrappers, "action_repeat": settings.action_repeat}
@@ -83,16 +84,31 @@ def from_fields(fields: dict[str, Any], spec: EnvSpec) -> Episode:
         observations |= _sequence(fields, leaves, steps + 1)
     actions = [_within_bounds(_checked(fields, x, "actions", steps), x) for x in spec.actions]
     if spec.mask:
-        flags_leaf = Leaf((), "box", (sum(spec.choices),), "bool", (0,), (1,))
-        masks = _checked(fields, flags_leaf, "action_mask", steps + 1)
-        observations["mask"] = mask = codec.encode_masks(spec, list(masks))
-        taken = codec.encode_actions(spec, actions)["action.discrete"].T
+        observations["mask"] = _masks(fields, spec, actions)
+    return Episode(observations, actions, rewards, bool(ends["terminations"][-1]))
+
+
+def _masks(fields: dict[str, Any], spec: EnvSpec, actions: list[np.ndarray]) -> np.ndarray:
+    """One for each observation. A file may lack the first (from `reset`) or the last.
+
+    The actions show which. Where they fit both ways, an option is allowed if either allows it.
+    """
+    steps, given = len(actions[0]), fields.get("action_mask")
+    short = given is not None and np.shape(given)[:1] == (steps,)
+    flags = Leaf((), "box", (sum(spec.choices),), "float64", (-np.inf,), (np.inf,))
+    if given is not None and np.asarray(given).dtype.kind == "f":  # Added to logits, maybe.
+        fields = {"action_mask": np.maximum(given, -1)}
+    masks = list(_checked(fields, flags, "action_mask", steps + (not short)))
+    ways = [[None, *masks], [*masks, None]] if short else [masks]
+    taken, fitting = codec.encode_actions(spec, actions)["action.discrete"].T, []
+    for mask in (codec.encode_masks(spec, way) for way in ways):
         pairs = zip(codec.by_choice(spec, mask[:-1]), taken, strict=True)
         forbidden = np.any([~own[np.arange(steps), index] & own.any(1) for own, index in pairs], 0)
-        if forbidden.any():
-            step = forbidden.argmax()
-            raise codec.BadValue(f"actions breaks the mask at step {step} (see env.mask_key)")
-    return Episode(observations, actions, rewards, bool(ends["terminations"][-1]))
+        fitting += [] if forbidden.any() else [mask]
+    if not fitting:
+        step = forbidden.argmax()
+        raise codec.BadValue(f"actions breaks the mask at step {step} (see env.mask_key)")
+    return np.any(fitting, 0)
 
 
 def _within_bounds(actions: np.ndarray, leaf: Leaf) -> np.ndarray:

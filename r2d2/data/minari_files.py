@@ -1,6 +1,7 @@
 """Episodes as a Minari dataset."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,12 +12,14 @@ import numpy as np
 
 from r2d2.config.environment import EnvSettings
 from r2d2.data import codec
+from r2d2.data.conventions import refuse_other_masks
 from r2d2.data.episodes import Episode, preprocessing
 from r2d2.data.spaces import describe, to_space
 from r2d2.data.spec import EnvSpec, Leaf
 from r2d2.system.errors import InputError, missing_extra
 
 _OURS = "r2d2_preprocessing"
+_SPARE_BYTES = 2**15  # For each array's index and last chunk.
 _ONLY_WATCHING: tuple[str, ...] = (
     "DataCollector",
     "OrderEnforcing",
@@ -40,15 +43,30 @@ def _minari() -> Any:
     return minari
 
 
+def _open(folder: Path) -> tuple[Any, dict[str, Any]]:
+    metadata = json.loads((folder / "metadata.json").read_text())
+    if "observation_space" not in metadata or "action_space" not in metadata:
+        raise InputError(
+            f"{folder}/metadata.json states no spaces. Minari would run the code that it names "
+            "to find them, so it is not loaded. Save the dataset again with its spaces."
+        )
+    return _minari().dataset.minari_storage.MinariStorage.read(folder), metadata
+
+
+def stated_spec(folder: Path, settings: EnvSettings) -> EnvSpec:
+    """For a run that has no simulator to ask."""
+    storage, metadata = _open(folder)
+    infos = [x["infos"] or {} for x in storage.get_episodes([0][: metadata["total_episodes"]])]
+    seen, masked = storage.observation_space, any(settings.mask_key in info for info in infos)
+    spec = describe(seen, storage.action_space, settings, masked, settings.frame_stack or 1)
+    if settings.seeks_masks and spec.choices and not spec.mask:
+        refuse_other_masks([*infos, getattr(seen, "spaces", {})])
+    return spec
+
+
 class MinariReader:
     def __init__(self, folder: Path, spec: EnvSpec, settings: EnvSettings) -> None:
-        metadata = json.loads((folder / "metadata.json").read_text())
-        if "observation_space" not in metadata or "action_space" not in metadata:
-            raise InputError(
-                f"{folder}/metadata.json states no spaces. Minari would run the code that it names "
-                "to find them, so it is not loaded. Save the dataset again with its spaces."
-            )
-        self._storage = _minari().dataset.minari_storage.MinariStorage.read(folder)
+        self._storage, metadata = _open(folder)
         self._mask_key = settings.mask_key
         self.preprocessing: dict[str, Any] = json.loads(metadata.get(_OURS, "{}"))
         if _OURS not in metadata and metadata.get("env_spec"):
@@ -72,7 +90,8 @@ class MinariReader:
             wanted, found = (", ".join(_summary(x, root) for x in side) for side in sides)
             if wanted != found:
                 raise InputError(
-                    f"{folder}: the dataset has {found}, but {settings.id} has {wanted}. "
+                    f"{folder}: the dataset has {found}, but {settings.id or 'the first one'} has "
+                    f"{wanted}. "
                     "Use a dataset of this environment."
                 )
 
@@ -120,7 +139,8 @@ def _as_stored(leaf: Leaf) -> Leaf:
 def _summary(leaf: Leaf, root: str) -> str:
     if leaf.kind == "text":
         return f"{leaf.name(root)} text"
-    about = f"{leaf.name(root)} {leaf.kind}{list(leaf.shape)}"
+    whole = root == "actions" and np.dtype(leaf.dtype).kind != "f"  # See env.max_choices.
+    about = f"{leaf.name(root)} {'discrete' if whole else leaf.kind}{list(leaf.shape)}"
     if leaf.kind == "discrete" or root == "actions":
         bounds = (" ".join(f"{x:g}" for x in side) for side in (leaf.low, leaf.high))
         return "{} from {} to {}".format(about, *bounds)
@@ -162,6 +182,7 @@ class MinariWriter:
 
     def write(self, episode: Episode) -> None:
         fields = episode.to_fields(self._spec)
+        self._reserve(sum(3 * np.asarray(x).nbytes + _SPARE_BYTES for x in fields.values()))
         for root, leaves in (
             ("observations", self._spec.observations),
             ("actions", self._spec.actions),
@@ -173,3 +194,18 @@ class MinariWriter:
         infos = {} if mask is None else {self._mask_key: mask}
         buffer = self._minari.data_collector.EpisodeBuffer(**fields, infos=infos)
         self._storage.update_episodes([buffer])
+
+    def _reserve(self, size: int) -> None:
+        """Raises OSError if the disk lacks room. A write that ran out of it would ruin the file.
+
+        HDF5 gives back what it has not used when it closes the file, and the metadata needs less.
+        """
+        with (self._storage.data_path / "main_data.hdf5").open("r+b") as file:
+            end = file.seek(0, os.SEEK_END)
+            try:
+                os.posix_fallocate(file.fileno(), end, size)
+            except OSError:
+                file.truncate(end)
+                raise
+            if not end:  # HDF5 only begins a file that is empty.
+                file.truncate(0)

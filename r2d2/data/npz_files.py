@@ -62,7 +62,10 @@ class NpzWriter:
         while (file := self._folder / f"{self._prefix}-{self._number:06}.npz").exists():
             self._number += 1
         partial = file.with_suffix(".partial")
-        with partial.open("wb") as stream:
-            fields = episode.to_fields(self._spec)
-            np.savez_compressed(stream, preprocessing=self._preprocessing, **fields)
-        partial.rename(file)
+        try:
+            with partial.open("wb") as stream:
+                fields = episode.to_fields(self._spec)
+                np.savez_compressed(stream, preprocessing=self._preprocessing, **fields)
+            partial.rename(file)
+        finally:
+            partial.unlink(missing_ok=True)

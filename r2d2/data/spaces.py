@@ -37,16 +37,22 @@ def describe(
         kept |= {k for k in parts if any(_within(x, k) for x in settings.critic_keys)}
         observation_space = spaces.Dict({key: x for key, x in parts.items() if key in kept})
     elif settings.observation_keys:
-        raise InputError(f"env.observation_keys needs a Dict, not {observation_space}. Clear it.")
+        raise InputError(
+            f"env.observation_keys needs a Dict, not {observation_space}. Set "
+            "env.observation_keys=null."
+        )
     observations = tuple(_leaves(observation_space, "observation", (), settings))
+    if mask:  # It has a flag for each value.
+        settings = replace(settings, max_choices=MAX_OPTIONS)
     actions = tuple(_leaves(action_space, "action", (), settings))
+    actions = tuple(replace(leaf, anchored=settings.format > 2) for leaf in actions)
     if not observations or not actions:
         raise InputError("The environment's observation or action space is empty.")
     discrete = any(leaf.kind == "discrete" for leaf in actions)
     observations = _with_critic_keys(observations, settings.critic_keys)
     mask, tasks = mask if discrete else None, tuple(settings.tasks)
     spec = EnvSpec(observations, actions, mask, frame_stack, tasks=tasks)
-    if settings.reading == 1:
+    if settings.format == 1:
         return spec
     return replace(
         spec,
@@ -106,7 +112,9 @@ def _leaves(space: Any, root: str, path: Path, settings: EnvSettings) -> Iterato
     def leaf(kind: str, low: Any, high: Any, dtype: Any = None) -> Leaf:
         low, high = (np.asarray(x, np.float64).ravel() for x in np.broadcast_arrays(low, high))
         if kind == "discrete" and (high - low).max(initial=0) >= MAX_OPTIONS:
-            raise InputError(f"{where} has over {MAX_OPTIONS:,} options. Split it, or use floats.")
+            raise InputError(
+                f"{where} has over {MAX_OPTIONS:,} options. Split it, or make it a Box."
+            )
         if (low == low[:1]).all() and (high == high[:1]).all():
             low, high = low[:1], high[:1]
         shape, name = tuple(map(int, space.shape)), np.dtype(dtype or space.dtype).name
@@ -127,8 +135,11 @@ def _leaves(space: Any, root: str, path: Path, settings: EnvSettings) -> Iterato
     elif isinstance(space, spaces.MultiBinary):
         yield leaf("discrete" if root == "action" else "box", 0, 1)
     elif isinstance(space, spaces.Box):
-        whole = root == "action" and space.dtype.kind != "f"
-        yield leaf("discrete" if whole else "box", space.low, space.high)
+        values = (space.high.astype(float) - space.low).max(initial=0) + 1
+        few = space.dtype.kind == "b" or (
+            space.dtype.kind != "f" and values <= settings.max_choices
+        )
+        yield leaf("discrete" if few and root == "action" else "box", space.low, space.high)
     elif root == "observation" and isinstance(space, spaces.Sequence):
         yield from _sequence(space, path, settings)
     elif root == "observation" and isinstance(space, spaces.Text):
@@ -149,7 +160,7 @@ def to_space(leaves: Sequence[Leaf]) -> spaces.Space:
     def one(leaf: Leaf) -> spaces.Space:
         if leaf.kind == "text":
             return spaces.Text(leaf.size, min_length=0, charset="".join(map(chr, range(32, 127))))
-        low, high = (x.reshape(leaf.shape).astype(leaf.dtype) for x in leaf.bounds())
+        low, high = (x.reshape(leaf.shape).astype(leaf.dtype) for x in leaf.safe_bounds())
         dtype: Any = np.dtype(leaf.dtype).type
         if leaf.kind != "discrete":
             return spaces.Box(low, high, dtype=dtype)

@@ -51,6 +51,8 @@ class Leaf:
     # What a picture's axes are: stacked frames, channels, height and width. It is empty for any
     # other leaf, and None where the rules of format 1 hold.
     axes: str | None = None
+    # Whether an action starts inside a Box that has one bound, or no width. Not before format 3.
+    anchored: bool = False
 
     @property
     def item(self) -> "Leaf":
@@ -91,6 +93,12 @@ class Leaf:
         """The low and high of each element, flat."""
         return np.resize(self.low, self.size), np.resize(self.high, self.size)
 
+    def safe_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Those that its type can hold. As a float, the largest int64 is beyond it."""
+        most = np.inf if np.dtype(self.dtype).kind == "f" else 2.0**63 - 1024
+        low, high = self.bounds()
+        return low, np.minimum(high, most)
+
     def name(self, root: str) -> str:
         return dotted((root, *self.path))
 
@@ -100,7 +108,7 @@ class EnvSpec:
     """Inside the pipeline, an action of any space is at most two vectors.
 
     `action.discrete` has one index from 0 for each choice. `action.continuous` has one number for
-    each element of a float Box, with the Box's bounds at -1 and 1.
+    each element of any other Box, with the Box's bounds at -1 and 1.
     """
 
     observations: tuple[Leaf, ...]
@@ -112,7 +120,8 @@ class EnvSpec:
     # In a game: a policy's name, its players, and whether what one wins another loses.
     policy: str = ""
     players: tuple[str, ...] = ()
-    competitive: bool = False
+    competitive: bool = False  # As random play at the run's start suggests.
+    mask_method: bool = False  # The mask in `info` is put there from `action_masks()`.
 
     @functools.cached_property
     def choices(self) -> list[int]:

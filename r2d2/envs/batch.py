@@ -10,6 +10,7 @@ import numpy as np
 
 from r2d2.config.environment import EnvSettings
 from r2d2.data import codec
+from r2d2.data.conventions import refuse_other_masks, success
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.failures import Failure
 from r2d2.envs.watchdog import pulse
@@ -30,6 +31,9 @@ class Outcome(NamedTuple):
     task: str = ""
     result: float | None = None  # Against an opponent: 1 for a win, 0.5 for a draw, 0 for a loss.
     opponent: int | None = None  # Its version, if it is of the pool.
+    truncated: bool = False  # A time limit ended it.
+    success: float | None = None  # If `info` says. In a game, the share of our players.
+    returns: tuple[float, ...] = ()  # In a game, by seat.
 
 
 class Directions(NamedTuple):
@@ -93,6 +97,10 @@ class EnvBatch:
     def stagger(self, outcomes: list[Outcome]) -> None:
         """Spreads the environments of these episodes, which ended together, over their length."""
 
+    def given(self, place: int) -> tuple[Any, dict[str, Any]]:
+        """The observation and `info` behind a place of the latest row, as the simulator's own."""
+        raise NotImplementedError
+
     def render(self) -> np.ndarray:
         """A picture of the first environment."""
         raise NotImplementedError
@@ -107,14 +115,17 @@ class EnvBatch:
         kind = SimulatorError if isinstance(error, codec.Misfit) else RunError
         return kind(f"{self.settings.id}, {text}.")
 
-    def _refuse_masks(self, infos: Sequence[Any]) -> None:
+    def _refuse_masks(self, infos: Sequence[Any], spec: EnvSpec | None = None) -> None:
         """For a run without masks."""
-        key = self.settings.mask_key
-        if self.settings.find_masks and self.spec.choices and any(key in x for x in infos if x):
+        key, spec = self.settings.mask_key, spec or self.spec
+        if self.settings.seeks_masks and spec.choices and any(key in x for x in infos if x):
             raise codec.Misfit(
                 f"`info` has a mask in {key!r}, but had none at the start. Give one from `reset` "
-                "too, with all ones if need be, or set env.mask_key=null to ignore masks"
+                "too, with all ones if need be, and start a new run. Or set env.mask_key=null to "
+                "ignore masks"
             )
+        if self.settings.seeks_more_masks and spec.choices:
+            refuse_other_masks(infos)
 
 
 class LockstepBatch(EnvBatch):
@@ -154,7 +165,17 @@ class LockstepBatch(EnvBatch):
         for env in self._ended.nonzero()[0].tolist():
             info = numbers_in(self._last_info(env))
             total, steps = self._totals[env].item(), int(self._steps[env])
-            self._outcomes.append(Outcome(env, total, steps, info, self._task(env)))
+            self._outcomes.append(
+                Outcome(
+                    env,
+                    total,
+                    steps,
+                    info,
+                    self._task(env),
+                    truncated=not terminal[env],
+                    success=success(info),
+                )
+            )
             self._totals[env], self._steps[env] = 0, 0
         flags = {"first": first, "last": self._ended, "terminal": terminal, "valid": self._valid}
         return observation | flags | {"reward": reward.astype(np.float32)}

@@ -46,7 +46,7 @@ def make_batch(
     extra = {"render_mode": "rgb_array"} if render else {}
     simulators = [Simulator(settings, index, **extra) for index in indices]
     if simulators[0].is_game():
-        games = -(-len(indices) // len(simulators[0].env.players)) if by_player else len(indices)
+        games = -(-len(indices) // simulators[0].env.at_start) if by_player else len(indices)
         return GameBatch(settings, policies or {}, simulators[:games], trial)
     batch = SyncBatch(settings, simulators, seed)
     timed = settings.processes is None and spare_cores is not None and len(indices) > 1

@@ -1,27 +1,21 @@
 """A PettingZoo environment, parallel or turn-based, as a series of players' turns."""
 
-from typing import Any, NamedTuple
+import contextlib
+import copy
+import inspect
+import math
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from r2d2.config.environment import EnvSettings
 from r2d2.data.codec import Misfit
+from r2d2.data.conventions import MASK_METHOD, SIGNATURES
+from r2d2.envs.seats import Seats
 from r2d2.system.errors import InputError
 
 STATE = "state"  # In env.critic_keys, it names the game's `state()`.
-
-
-class Turn(NamedTuple):
-    """One row of a player's stream. All but the last of an episode ask for an action."""
-
-    seat: int  # The player's place in `possible_agents`.
-    observation: Any
-    info: dict[Any, Any]
-    reward: float  # All that the player was paid since its turn before.
-    first: bool
-    terminal: bool
-    last: bool
-    state: Any
 
 
 class NotForGames(InputError):
@@ -35,44 +29,48 @@ def is_pettingzoo(env: Any) -> bool:
     return any(kind.__module__.startswith("pettingzoo.") for kind in type(env).__mro__)
 
 
-class Game(gym.Env):
-    """`reset` gives turns in place of an observation. `step` takes and gives them by seat."""
+def make_game(env: Any, settings: EnvSettings) -> "Game":
+    parallel = any(kind.__name__ == "ParallelEnv" for kind in type(env).__mro__)
+    return (ParallelGame if parallel else TurnBasedGame)(env, settings)
 
-    def __init__(self, env: Any, time_limit: int | None, wants_state: bool) -> None:
-        if not getattr(env, "possible_agents", None):
-            raise InputError(f"{env} has no possible_agents. List there all who may ever play.")
-        self.game, self._ids, self._limit = env, list(env.possible_agents), time_limit
-        self._seats = {player: seat for seat, player in enumerate(self._ids)}
-        self.players = list(map(str, self._ids))
-        self.spaces = [(env.observation_space(x), env.action_space(x)) for x in self._ids]
+
+class Game(gym.Env):
+    """`reset` gives turns in place of an observation. `step` takes actions by seat."""
+
+    turn_based = False
+
+    def __init__(self, env: Any, settings: EnvSettings) -> None:
+        self.game, self._limit, self._mask_key = env, settings.time_limit, settings.mask_key
+        self.listed = list(getattr(env, "possible_agents", None) or [])
+        self.players, self.at_start = list(map(str, self.listed)), len(self.listed)
+        examples = self.listed
+        if not self.listed:
+            env.reset(seed=0)
+            if not env.agents:
+                raise InputError(f"{env} begins without players. List them in possible_agents.")
+            self.players = [f"player_{seat}" for seat in range(settings.max_players)]
+            self.at_start, examples = len(env.agents), env.agents[:1] * len(self.players)
+        self.spaces = [(env.observation_space(x), env.action_space(x)) for x in examples]
+        self.seats = Seats(self.listed, len(self.players))
+        self._latest_state: Any = None
         shown = [space for space, _ in self.spaces if isinstance(space, gym.spaces.Dict)]
-        self.has_state = wants_state and not any(STATE in space.spaces for space in shown)
-        self._parallel = any(kind.__name__ == "ParallelEnv" for kind in type(env).__mro__)
-        in_rounds = getattr(env, "metadata", {}).get("is_parallelizable")
-        self.turn_based = not (self._parallel or in_rounds)
+        self.has_state = STATE in settings.critic_keys and all(STATE not in x.spaces for x in shown)
+        holders = (x for x in (env, env.unwrapped) if getattr(x, MASK_METHOD, None) is not None)
+        self.mask_holder = next(holders, None) if settings.seeks_more_masks else None
 
     def reset(self, **arguments: Any) -> Any:
-        count = len(self._ids)
-        self.totals, self.moves, self.over = [0.0] * count, [0] * count, False
-        self._owed, self._seen = [0.0] * count, dict[int, Any]()  # Of those in an episode.
-        result = self.game.reset(**arguments)
-        if not self._parallel:
-            return self._next_turn(), {}
-        if not (isinstance(result, tuple) and len(result) == 2):
-            raise InputError(f"reset gave {result!r:.80}, not the observations and the infos.")
-        return self._round(result[0], {}, {}, result[1]), {}
+        self.seats.clear()
+        self.over, self.longest = False, 0  # The most moves of a player.
+        self._begin(self.game.reset(**arguments))
+        return self.seats.turns(self.over), {}
 
     def step(self, actions: dict[int, Any]) -> Any:
-        for seat in actions:
-            self.moves[seat] += 1
-        if not self._parallel:
-            self.game.step(*actions.values())
-            self._pay(self.game.rewards)
-            return self._next_turn()
-        named = {self._ids[seat]: action for seat, action in actions.items()}
-        observations, rewards, terminated, truncated, infos = self.game.step(named)
-        self._pay(rewards)
-        return self._round(observations, terminated, truncated, infos)
+        seats = self.seats
+        named = {x: actions[seats.seat_of[x]] for x in seats.playing if seats.seat_of[x] in actions}
+        seats.moves.update(named.keys())
+        self.longest = max([self.longest, *map(seats.moves.__getitem__, named)])
+        self._move(dict(sorted(named.items(), key=lambda item: seats.seat_of[item[0]])))
+        return seats.turns(self.over)
 
     def render(self) -> Any:
         return self.game.render()
@@ -80,75 +78,161 @@ class Game(gym.Env):
     def close(self) -> None:
         self.game.close()
 
-    def _round(self, observations: Any, terminated: Any, truncated: Any, infos: Any) -> list[Turn]:
-        state, present, turns = self._state(), set(map(self._seat, self.game.agents)), []
-        for seat in sorted(present | self._seen.keys()):
-            player = self._ids[seat]
-            cut = bool(truncated.get(player)) or self._out_of_time
-            terminal = bool(terminated.get(player)) or not (cut or seat in present)
-            if seat in self._seen or not (terminal or cut):
-                seen = observations.get(player), (infos or {}).get(player)
-                turns.append(self._turn(seat, *seen, terminal, cut, state))
-        self.over = not self._seen
-        return turns
-
-    def _next_turn(self) -> list[Turn]:
-        """The last rows of all who are done, as those are not asked again, and the next to move."""
-        game, state, turns = self.game, self._state(), []
-        terminated, truncated, agents = game.terminations, game.truncations, game.agents
-        for seat in list(self._seen):
-            player = self._ids[seat]
-            if player not in agents:
-                turns.append(self._turn(seat, None, None, True, False, state))
-            elif terminated[player] or truncated[player] or self._out_of_time:
-                seen, terminal = game.observe(player), bool(terminated[player])
-                turns.append(self._turn(seat, seen, game.infos.get(player), terminal, True, state))
-        self.over = self._out_of_time or all(terminated[x] or truncated[x] for x in agents)
-        for _ in self._ids if not self.over else []:
-            player = game.agent_selection
-            if not (game.terminations[player] or game.truncations[player]):
-                seen = game.observe(player), game.infos.get(player)
-                return [*turns, self._turn(self._seat(player), *seen, False, False, state)]
-            game.step(None)
-        if not self.over:
-            raise Misfit(f"{player} is done and stays selected. Call _was_dead_step in `step`")
-        return turns
-
-    def _turn(
-        self, seat: int, observation: Any, info: Any, terminal: bool, cut: bool, state: Any
-    ) -> Turn:
-        first, last = seat not in self._seen, terminal or cut
-        if observation is None and not last:
-            raise Misfit(f"{self.players[seat]} is to act, and has no observation")
-        before = self._seen.pop(seat, None)
-        observation = before if observation is None else observation
-        if not last:
-            self._seen[seat] = observation
-        reward, self._owed[seat] = self._owed[seat], 0.0
-        return Turn(seat, observation, info or {}, reward, first, terminal, last, state)
-
-    def _pay(self, rewards: dict[Any, Any]) -> None:
-        for player, reward in rewards.items():
-            try:
-                seat, paid = self._seat(player), float(np.asarray(reward).item())
-            except (ValueError, TypeError) as error:
-                raise Misfit(f"{player}'s reward is {reward!r:.80} ({error})") from None
-            self._owed[seat] += paid
-            self.totals[seat] += paid
-
-    def _seat(self, player: Any) -> int:
-        if player not in self._seats:
-            raise Misfit(f"{player!r} plays, and is not in possible_agents. Add it there")
-        return self._seats[player]
+    @property
+    def out_of_time(self) -> bool:
+        return self._limit is not None and self.longest >= self._limit
 
     @property
-    def _out_of_time(self) -> bool:
-        return self._limit is not None and max(self.moves) >= self._limit
+    def returns(self) -> tuple[float, ...]:
+        """By seat."""
+        totals = [0.0] * len(self.players)
+        for player, total in self.seats.totals.items():
+            if player in self.seats.seat_of:
+                totals[self.seats.seat_of[player]] += total
+        return tuple(totals)
 
-    def _state(self) -> Any:
+    def _begin(self, result: Any) -> None:
+        raise NotImplementedError
+
+    def _move(self, actions: dict[Any, Any]) -> None:
+        raise NotImplementedError
+
+    def _show(self, seen: dict[Any, tuple[Any, Any]], state: Any) -> None:
+        """From the observation and `info` of each player who is to act."""
+        masks = self._masks(list(seen)) if seen and self.mask_holder is not None else {}
+        for player, (observation, info) in seen.items():
+            if not self.listed and player not in self.seats.playing:
+                self._check_spaces(player)
+            if masks.get(player) is not None:
+                info = {self._mask_key: copy.copy(masks[player])} | (info or {})
+            self.seats.show(player, observation, info, state)
+
+    def _masks(self, players: list[Any]) -> dict[Any, Any]:
+        """The method may take a player, or give each one's, or give one for all who are to act."""
+        masks = getattr(self.mask_holder, MASK_METHOD)
+        if callable(masks) and inspect.signature(masks).parameters:
+            return {player: masks(player) for player in players}
+        masks = masks() if callable(masks) else masks
+        if isinstance(masks, dict) and not masks.keys().isdisjoint(self.game.agents):
+            return masks
+        if (
+            isinstance(self.game.action_space(players[0]), gym.spaces.Discrete)
+            and np.ndim(masks) == 2
+        ):
+            order = self.listed if len(masks) == len(self.listed) else self.game.agents
+            return dict(zip(order, masks, strict=False))
+        return dict.fromkeys(players, masks)
+
+    def _check_spaces(self, player: Any) -> None:
+        if (self.game.observation_space(player), self.game.action_space(player)) != self.spaces[0]:
+            raise Misfit(
+                f"{player} has other spaces than the first player. List all in possible_agents, "
+                "and give each kind its own policy in players.policies"
+            )
+
+    def _state(self, over: bool) -> Any:
+        """A game that is over may have none. Its last rows then repeat the one before."""
         try:
-            return np.array(self.game.state()) if self.has_state else None
+            with contextlib.suppress(*[Exception] * over):
+                self._latest_state = np.array(self.game.state()) if self.has_state else None
         except NotImplementedError:
             raise InputError(
                 f"env.critic_keys has {STATE!r}, but the game has no `state()`. Add one."
             ) from None
+        return self._latest_state
+
+
+class ParallelGame(Game):
+    def _begin(self, result: Any) -> None:
+        if not (isinstance(result, tuple) and len(result) == 2):
+            raise InputError(f"reset gave {result!r:.80}, not the observations and the infos.")
+        self._round(result[0], {}, {}, result[1] or {})
+
+    def _move(self, actions: dict[Any, Any]) -> None:
+        result = self.game.step(actions)
+        if not (isinstance(result, tuple) and len(result) == 5):
+            raise Misfit(f"step gave {result!r:.80}. {SIGNATURES}")
+        observations, rewards, terminated, truncated, infos = result
+        for player, reward in rewards.items():
+            self.seats.pay(player, reward)
+        self._round(observations, terminated, truncated, infos or {})
+
+    def _round(self, observations: Any, terminated: Any, truncated: Any, infos: Any) -> None:
+        seats, present = self.seats, [] if self.out_of_time else self.game.agents
+        live = [x for x in present if not (terminated.get(x) or truncated.get(x))]
+        live.sort(key=lambda player: seats.seat_of.get(player, math.inf))
+        self.over, seen = not live, {x: (observations.get(x), infos.get(x)) for x in live}
+        state = self._state(self.over)
+        for player in sorted(seats.playing.keys() - seen.keys(), key=seats.seat_of.__getitem__):
+            terminal = bool(terminated.get(player)) or not (
+                truncated.get(player) or self.out_of_time
+            )
+            seats.leave(player, observations.get(player), infos.get(player), terminal, state)
+        self._show(seen, state)
+
+
+class TurnBasedGame(Game):
+    def __init__(self, env: Any, settings: EnvSettings) -> None:
+        super().__init__(env, settings)
+        self.turn_based = not getattr(env, "metadata", {}).get("is_parallelizable")
+        self._in_use: set[str] = set()  # Which of `rewards` and `last()` have ever paid.
+
+    def _begin(self, result: Any) -> None:
+        self._next_turn()
+
+    def _move(self, actions: dict[Any, Any]) -> None:
+        ((mover, action),) = actions.items()
+        before = self._numbers("_cumulative_rewards")
+        self.game.step(action)
+        for player, reward in self._payments(mover, before).items():
+            self.seats.pay(player, reward)
+        self._next_turn()
+
+    def _payments(self, mover: Any, before: dict[Any, float]) -> dict[Any, float]:
+        """A game may keep only `rewards`, or only the sums that `last()` gives, or both."""
+        rewards, after = self._numbers("rewards"), self._numbers("_cumulative_rewards")
+        self._in_use |= {k for k, x in (("rewards", rewards), ("last", after)) if any(x.values())}
+        if self._in_use == {"last"}:
+            return {x: total - before.get(x, 0) * (x != mover) for x, total in after.items()}
+        for player, total in after.items() if "last" in self._in_use else []:
+            paid, owed = rewards.get(player, 0), before.get(player, 0)
+            if math.isfinite(paid) and min(abs(total - paid), abs(total - paid - owed)) > 1e-4 * (
+                abs(paid) + abs(owed)
+            ):
+                raise Misfit(
+                    f"`rewards` pays {player} {paid:g}, while what `last()` pays it goes from "
+                    f"{owed:g} to {total:g}: the two disagree. End `step` with "
+                    "`self._accumulate_rewards()`, and clear `rewards` only at the start of the "
+                    "next"
+                )
+        return rewards
+
+    def _numbers(self, name: str) -> dict[Any, float]:
+        given = getattr(self.game, name, None) or {}
+        try:
+            return {player: float(np.asarray(x).item()) for player, x in given.items()}
+        except (ValueError, TypeError) as error:
+            raise Misfit(f"the rewards are {given!r:.80} ({error})") from None
+
+    def _next_turn(self) -> None:
+        """Takes the steps of players who are done. The game may begin again after the last."""
+        game, seats = self.game, self.seats
+        for _ in range(len(game.agents) + 1):
+            terminated, truncated, agents = game.terminations, game.truncations, game.agents
+            live = [x for x in agents if not (terminated[x] or truncated[x] or self.out_of_time)]
+            state = self._state(not live)
+            for player in [x for x in seats.playing if x not in live]:
+                seen = game.observe(player) if player in agents else None
+                terminal = player not in agents or bool(terminated[player])
+                seats.leave(player, seen, game.infos.get(player), terminal, state)
+            for player in live:
+                seats.release(player)
+            if not agents or self.out_of_time:
+                break
+            if (player := game.agent_selection) in live:
+                return self._show({player: (game.observe(player), game.infos.get(player))}, state)
+            with contextlib.suppress(*[Exception] * (not live)):  # Some expect a reset instead.
+                game.step(None)
+        if live:
+            raise Misfit(f"{player} is done and stays selected. Call _was_dead_step in `step`")
+        self.over = True

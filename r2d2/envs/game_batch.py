@@ -9,10 +9,11 @@ import numpy as np
 
 from r2d2.config.environment import EnvSettings
 from r2d2.data import codec
+from r2d2.data.conventions import refuse_other_masks, success
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs import game_spec
 from r2d2.envs.batch import Outcome, numbers_in
-from r2d2.envs.game import Turn
+from r2d2.envs.seats import Turn
 from r2d2.envs.simulated import SimulatedBatch
 from r2d2.envs.simulator import CRASHES, Simulator
 from r2d2.envs.watchdog import pulse
@@ -45,7 +46,7 @@ class GameBatch(SimulatedBatch):
         game, self._simulators = simulators[0].env, simulators
         self.players: list[str] = game.players
         super().__init__(settings, len(simulators) * len(self.players))
-        self.instances = len(simulators)
+        self.instances, self.seats_at_start = len(simulators), game.at_start
         seats = game_spec.describe_players(game, settings, turns[0].state if turns else None)
         self._specs = game_spec.by_policy(self.players, seats, policies)
         self.policy_of = {
@@ -56,7 +57,8 @@ class GameBatch(SimulatedBatch):
         if trial:
             self._try_out(game, seats)
         self.spec = next(iter(self._specs.values()))
-        self.matchmaker: Callable[[int], Match | None] = lambda game: None
+        # It is told the game, and whether the one before was void, as a side did not take part.
+        self.matchmaker: Callable[[int, bool], Match | None] = lambda game, void: None
 
     @property
     def specs(self) -> dict[str, EnvSpec]:
@@ -69,7 +71,7 @@ class GameBatch(SimulatedBatch):
         self.spec = next(iter(self._specs.values()))
 
     def reset(self, seeds: Sequence[int]) -> Arrays:
-        self._outcomes, self._matches = [], dict[int, Match | None]()
+        self._outcomes, self._matches, self._void = [], dict[int, Match | None](), set[int]()
         self._actions: list[dict[int, Any]] = [{} for _ in self._simulators]
         self._infos: list[dict[int, Any]] = [{} for _ in self._simulators]
         self._ours = defaultdict[str, list[tuple[int, Turn]]](list)
@@ -81,6 +83,9 @@ class GameBatch(SimulatedBatch):
     def step(self, actions: Sequence[np.ndarray]) -> Arrays:
         self._take(self._shown, codec.split_actions(self._specs[self.policy], actions))
         return self._next_row()
+
+    def given(self, place: int) -> tuple[Any, dict[str, Any]]:
+        return self._shown[place][1][1:3]
 
     def _try_out(self, game: Any, seats: list[EnvSpec]) -> None:
         masked, rivals = set[int](), game.turn_based
@@ -105,10 +110,17 @@ class GameBatch(SimulatedBatch):
                 with pulse.during("step"):
                     for game in range(self.instances):
                         self._advance(game)
-            self.policy, self._shown = self._ours.popitem()
+            self.policy, waiting = self._ours.popitem()
+            shown = dict[tuple[int, int], tuple[int, Turn]]()
+            for game, turn in waiting:  # A stream's next episode has to wait for the next row.
+                if shown.setdefault((game, turn.seat), (game, turn))[1] is not turn:
+                    self._ours[self.policy].append((game, turn))
+            self._shown = list(shown.values())
             spec, turns = self._specs[self.policy], [turn for _, turn in self._shown]
-            if spec.choices and not spec.mask:
-                self._refuse_masks([turn.info for turn in turns])
+            if spec.choices and not spec.mask and self.settings.seeks_masks:
+                self._refuse_masks([turn.info for turn in turns], spec)
+                if self.settings.seeks_more_masks:
+                    refuse_other_masks([turns[0].observation])
             row = game_spec.encode(spec, turns, self.settings.mask_key)
         except codec.BadValue as error:
             raise self._fatal(error, f"in a game: {error}") from None
@@ -129,7 +141,8 @@ class GameBatch(SimulatedBatch):
 
     def _deal(self, game: int, turns: Sequence[Turn], new: bool) -> None:
         if new:
-            self._matches[game], self._infos[game] = self.matchmaker(game), {}
+            self._matches[game], self._infos[game] = self.matchmaker(game, game in self._void), {}
+            self._void.discard(game)
         match = self._matches[game]
         for turn in turns:
             if match is None or turn.seat in match.ours:
@@ -138,23 +151,38 @@ class GameBatch(SimulatedBatch):
             elif not turn.last:
                 self._theirs[match.opponent].append((game, turn))
         if self._simulators[game].env.over:
-            self._outcomes.append(self._outcome(game, match))
+            if outcome := self._outcome(game, match):
+                self._outcomes.append(outcome)
+            else:
+                self._void.add(game)
 
-    def _outcome(self, game: int, match: Match | None) -> Outcome:
-        """Its total is the mean over our players."""
+    def _outcome(self, game: int, match: Match | None) -> Outcome | None:
+        """Its total is the mean over our players. A match that lacked one of its sides has none."""
         env, infos = self._simulators[game].env, defaultdict(list)
-        played = [seat for seat, moves in enumerate(env.moves) if moves or env.totals[seat]]
-        ours = list(match.ours) if match else played
-        for seat in ours:
-            own = numbers_in(self._infos[game].get(seat))
-            for key, value in (own | {f"return.{self.players[seat]}": env.totals[seat]}).items():
+        seats, totals = env.seats.seat_of, env.seats.totals
+        played = [x for x in seats if env.seats.moves[x] or totals[x]]
+        ours = [x for x in played if match is None or seats[x] in match.ours]
+        if match and not 0 < len(ours) < len(played):
+            return None
+        own = [numbers_in(self._infos[game].get(seats[player])) for player in ours]
+        for player, numbers in zip(ours, own, strict=True):
+            named = {f"return.{player}": totals[player]} if env.listed else {}
+            for key, value in (numbers | named).items():
                 infos[key].append(value)
-        total = _mean([env.totals[seat] for seat in ours])
-        info = {key: _mean(values) for key, values in infos.items()}
-        outcome = Outcome(game, total, max(env.moves), info, self._task(game))
+        total, flags = _mean([totals[player] for player in ours]), list(map(success, own))
+        outcome = Outcome(
+            game,
+            total,
+            env.longest,
+            {key: _mean(values) for key, values in infos.items()},
+            self._task(game),
+            truncated=env.out_of_time,
+            success=_mean([x or 0.0 for x in flags]) if {*flags} - {None} else None,
+            returns=env.returns,
+        )
         if match is None:
             return outcome
-        lead = total - _mean([env.totals[seat] for seat in played if seat not in ours])
+        lead = total - _mean([totals[player] for player in played if player not in ours])
         return outcome._replace(
             result=(1 + float(np.sign(lead))) / 2, opponent=match.opponent.version
         )

@@ -1,5 +1,6 @@
 """What each policy of a game sees and does, and whether its players are rivals."""
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +15,9 @@ from r2d2.data import codec
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe
 from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.envs.game import STATE, Turn
+from r2d2.envs.game import STATE
+from r2d2.envs.rivalry import Rivalry
+from r2d2.envs.seats import Turn
 from r2d2.envs.watchdog import pulse
 from r2d2.system.errors import InputError
 
@@ -32,8 +35,12 @@ def describe_players(game: Any, settings: EnvSettings, state: Any = None) -> lis
         (leaf,) = describe(space, game.spaces[0][1], plain).observations
         private = (replace(leaf, critic=True),)
     stack = settings.frame_stack or 1
-    specs = [describe(seen, done, settings, False, stack) for seen, done in game.spaces]
-    return [replace(spec, observations=spec.observations + private) for spec in specs]
+    specs = [
+        describe(seen, done, settings, game.mask_holder is not None, stack)
+        for seen, done in game.spaces
+    ]
+    method = game.mask_holder is not None
+    return [replace(x, observations=x.observations + private, mask_method=method) for x in specs]
 
 
 def by_policy(
@@ -47,10 +54,17 @@ def by_policy(
                 raise InputError(
                     f"{own[0]} and {player} share a policy, but their spaces differ: "
                     f"{first.outline()}; and {spec.outline()}. Give each its own, as in "
-                    f"players.policies='{{one: [{own[0]}], other: [{player}]}}'"
+                    f"players.policies='{json.dumps(_by_spaces(players, specs))}'"
                 )
         found[name] = replace(first, policy=name, players=own)
     return found
+
+
+def _by_spaces(players: Sequence[str], specs: Sequence[EnvSpec]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for player, spec in zip(players, specs, strict=True):
+        groups.setdefault(spec.outline(), []).append(player)
+    return {f"policy_{index}": own for index, own in enumerate(groups.values())}
 
 
 def with_masks(spec: EnvSpec) -> EnvSpec:
@@ -74,11 +88,11 @@ def encode(spec: EnvSpec, turns: Sequence[Turn], mask_key: str | None) -> Arrays
 
 
 def try_out(game: Any, specs: Sequence[EnvSpec], mask_key: str | None) -> tuple[set[int], bool]:
-    """Plays at random. Gives the seats with masks in `info`, and whether the game is a contest."""
-    specs, masked, returns = list(map(with_masks, specs)), set[int](), list[list[float]]()
+    """Plays at random. Gives the seats with masks in `info`, and whether players seem rivals."""
+    specs, masked, rivalry, paid = list(map(with_masks, specs)), set[int](), Rivalry(), False
     policies = [RandomActions(spec, seat) for seat, spec in enumerate(specs)]
-    turns, deadline = game.reset(seed=0)[0], time.monotonic() + _TRIAL_SECONDS
-    while len(returns) < _TRIAL_GAMES:
+    turns, deadline, games = game.reset(seed=0)[0], time.monotonic() + _TRIAL_SECONDS, 0
+    while games < _TRIAL_GAMES:
         actions = {}
         for turn in (turn for turn in turns if not turn.last):
             masked |= {turn.seat} if mask_key in turn.info else set()
@@ -87,17 +101,10 @@ def try_out(game: Any, specs: Sequence[EnvSpec], mask_key: str | None) -> tuple[
             (actions[turn.seat],) = codec.split_actions(spec, columns)
         if time.monotonic() > deadline:
             break
-        returns += [game.totals] * game.over
+        if game.over:
+            rivalry.add(game.returns)
+            games, paid = games + 1, paid or any(game.returns)
         with pulse.during("reset" if game.over else "step"):
             turns = game.reset()[0] if game.over else game.step(actions)
-    return masked, len(specs) > 1 and _are_rivals(np.array(returns), game.turn_based)
-
-
-def _are_rivals(returns: np.ndarray, turn_based: bool) -> bool:
-    """`returns` is `[games, seats]`. Where they tell nothing, taking turns does."""
-    if not returns.any():
-        return turn_based
-    if (returns.max(1) > returns.min(1)).any() and np.allclose(returns.sum(1), 0):
-        return True
-    varied = returns[:, returns.std(0) > 0].T
-    return len(returns) >= 10 and len(varied) > 1 and bool(np.corrcoef(varied).min() < -0.7)
+    # Where nothing was paid, taking turns suggests a contest. The run revises this guess.
+    return masked, len(specs) > 1 and bool(rivalry.verdict(9) if paid else game.turn_based)

@@ -1,6 +1,5 @@
 """Finds an environment by its id and builds one."""
 
-import copy
 import inspect
 import os
 import re
@@ -12,7 +11,10 @@ from typing import Any
 import gymnasium as gym
 
 from r2d2.config.environment import EnvSettings
-from r2d2.envs.game import STATE, Game, NotForGames, is_pettingzoo
+from r2d2.config.load import MISSING_ENV
+from r2d2.config.variables import as_read
+from r2d2.data.conventions import MASK_METHOD
+from r2d2.envs.game import NotForGames, is_pettingzoo, make_game
 from r2d2.envs.wrappers import ActionRepeat, MaskFromMethod
 from r2d2.system.errors import InputError, missing_extra, nearest
 from r2d2.system.imports import import_module, import_object
@@ -31,6 +33,8 @@ _RUNNING_STATISTICS |= dict.fromkeys(["return_rms", "ret_rms"], "env.normalize_r
 
 def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
     """The registry's entry or the user's factory. Starts no simulator."""
+    if not env_id:
+        raise InputError(MISSING_ENV)
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     where, _, name = env_id.rpartition(":")
     if where.split(".")[0] in ("pettingzoo", "mpe2") and not find_spec(where.split(".")[0]):
@@ -68,7 +72,7 @@ def problems_of(settings: EnvSettings) -> Iterator[tuple[str, str]]:
         except InputError as error:
             yield "env.tasks", f"env.tasks: {name}: {error}"
     if atari and settings.controls:
-        yield "env.controls", "Atari's `reset` takes no options. Clear env.controls."
+        yield "env.controls", "Atari's `reset` takes no options. Set env.controls=null."
     for wrapper in settings.wrappers:
         try:
             import_object(next(iter(wrapper)))
@@ -101,7 +105,7 @@ def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
     creator: Any = getattr(found, "entry_point", found)
     if isinstance(creator, str):
         creator = gym.envs.registration.load_env_creator(creator)
-    kwargs = copy.deepcopy(settings.kwargs) | extra  # It may change what it is given.
+    kwargs = as_read(settings.kwargs) | extra  # It may change what it is given.
     if "env_index" in inspect.signature(creator).parameters:
         kwargs["env_index"] = index
     # Our own checks name the field and the step, and hold for every step.
@@ -110,17 +114,20 @@ def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
         env = build(**kwargs)
         for wrapper in settings.wrappers:
             ((name, arguments),) = wrapper.items()
-            env = import_object(name)(env, **copy.deepcopy(arguments))
+            env = import_object(name)(env, **as_read(arguments))
     except TypeError as error:
-        if "argument" not in str(error):
+        # Gymnasium adds all the arguments, secrets among them.
+        cause = str(error).partition(" was raised from the environment creator")[0]
+        if "argument" not in cause:
+            error.args = (cause,)
             raise
-        raise InputError(f"Check env.kwargs and env.wrappers of {settings.id}: {error}") from error
+        raise InputError(f"Check env.kwargs and env.wrappers of {settings.id}: {cause}") from None
     except gym.error.DependencyNotInstalled as error:
         raise InputError(f"{settings.id}: {error}") from error
     if is_pettingzoo(env):
         if settings.action_repeat > 1:
             raise NotForGames("env.action_repeat", "Repeat actions with env.wrappers")
-        return Game(env, settings.time_limit, STATE in settings.critic_keys)
+        return make_game(env, settings)
     if not isinstance(env, gym.Env):
         raise InputError(
             f"{settings.id} gave {env!r}. It must return a gymnasium.Env or a PettingZoo one."
@@ -128,9 +135,9 @@ def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
     for name in "observation_space", "action_space":
         if not isinstance(getattr(env, name, None), gym.Space):
             raise InputError(f"{settings.id} has no {name}. Set it to one of gymnasium.spaces.")
-    if not settings.stateful_wrappers:
+    if "wrappers" not in settings.exempt:
         _refuse_running_statistics(env)
-    if settings.find_masks and settings.mask_key and env.has_wrapper_attr("action_masks"):
+    if settings.seeks_masks and settings.mask_key and env.has_wrapper_attr(MASK_METHOD):
         env = MaskFromMethod(env, settings.mask_key)
     if settings.action_repeat > 1:
         env = ActionRepeat(env, settings.action_repeat, settings.mask_key)
@@ -144,6 +151,6 @@ def _refuse_running_statistics(env: gym.Env) -> None:
                 raise InputError(
                     f"The wrapper {type(env).__name__} keeps running statistics, which evaluation "
                     f"and exports would lack. Remove it: {ours}=true, the default, does its work "
-                    "and is saved. To keep it anyway, set env.stateful_wrappers=true."
+                    "and is saved."
                 )
         env = env.env

@@ -18,7 +18,7 @@ class Payload(NamedTuple):
 
     @classmethod
     def of(cls, content: Any, env: EnvSettings, code: LocalCode | None = None) -> "Payload":
-        found = {own.id: find(own.id) for own in [env, *env.of_each_task()]}
+        found = {own.id: find(own.id) for own in [env, *env.of_each_task()] if own.id}
         entries = {env_id: None if callable(x) else x for env_id, x in found.items()}
         return cls(code or LocalCode.collect(), cloudpickle.dumps((content, entries)))
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from r2d2.data import codec
+from r2d2.data.conventions import OTHER_MASKS
 from r2d2.data.spec import Arrays, EnvSpec, Leaf
 from r2d2.envs.simulator import CRASHES
 from r2d2.envs.sync_batch import SyncBatch
@@ -88,7 +89,11 @@ class OneEnv(SyncBatch):
             observation, reward, terminal, truncated, info = result
             if terminal or truncated or type(reward) not in _NUMBERS or not math.isfinite(reward):
                 return None
-            if type(info) is not dict or self.settings.mask_key in info:
+            if (
+                type(info) is not dict
+                or self.settings.mask_key in info
+                or OTHER_MASKS & info.keys()
+            ):
                 return None
             parts = [_HEAD.pack(MARK, reward)]
             for leaf, dtype, small in self._boxes:

@@ -5,11 +5,12 @@ import os
 import re
 import traceback
 import weakref
-from copy import deepcopy
 from typing import Any, ClassVar
 
 from r2d2.config.environment import EnvSettings
 from r2d2.config.tasks import controls_at
+from r2d2.config.variables import as_read
+from r2d2.data.conventions import SIGNATURES
 from r2d2.envs.batch import Directions
 from r2d2.envs.failures import BackOff, Failure, GaveUp
 from r2d2.envs.game import Game
@@ -21,11 +22,6 @@ from r2d2.system.errors import InputError, SimulatorError
 from r2d2.system.signals import Terminated
 
 CRASHES = (Exception, SystemExit)
-SIGNATURES = (
-    "It must have `reset(self, *, seed=None, options=None)`, which returns the observation and "
-    "`info`, and `step(self, action)`, which returns observation, reward, terminated, truncated, "
-    "info"
-)
 _WRONG_CALL = re.compile(r"\b(reset|step)\(\) (got an unexpected|takes|missing)")
 
 
@@ -74,7 +70,7 @@ class Simulator:
         if shares:
             self.env.shares = shares
         with pulse.during("reset"):
-            result = self.env.reset(**seed, **({"options": deepcopy(options)} if options else {}))
+            result = self.env.reset(**seed, **({"options": as_read(options)} if options else {}))
         if not (isinstance(result, tuple) and len(result) == 2 and is_info(result[1])):
             raise SimulatorError(f"{self._settings.id}: reset gave {result!r:.80}. {SIGNATURES}.")
         return result[0], result[1] or {}

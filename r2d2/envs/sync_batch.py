@@ -3,30 +3,24 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from r2d2.config.environment import EnvSettings
 from r2d2.data import codec
+from r2d2.data.conventions import MASK_METHOD, SIGNATURES, refuse_other_masks
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe
 from r2d2.data.spec import Arrays
 from r2d2.envs.batch import Directions, LockstepBatch, Outcome, Stepped
 from r2d2.envs.make import is_atari
 from r2d2.envs.simulated import SimulatedBatch
-from r2d2.envs.simulator import CRASHES, SIGNATURES, Simulator, is_info
+from r2d2.envs.simulator import CRASHES, Simulator, is_info
 from r2d2.envs.watchdog import pulse
-from r2d2.system.errors import InputError
 
 _TRIAL_STEPS, _TRIAL_SECONDS = 200, 0.2
-_OTHER_MASKS: tuple[str, ...] = (
-    "action_masks",
-    "avail_actions",
-    "available_actions",
-    "invalid_action_mask",
-)
-_OTHER_MASKS += ("legal_actions", "legal_moves", "valid_actions", "valid_action_mask")
 
 
 class Trial(NamedTuple):
@@ -50,12 +44,13 @@ class SyncBatch(LockstepBatch, SimulatedBatch):
         stack = settings.frame_stack or (4 if is_atari(settings) else 1)
         self.spec = describe(env.observation_space, env.action_space, settings, masked, stack)
         if self._may_have_masks:
-            _refuse_other_masks(info, observation)
+            refuse_other_masks([info, observation])
+        if self.spec.mask == "info" and settings.seeks_masks:
+            self.spec = replace(self.spec, mask_method=env.has_wrapper_attr(MASK_METHOD))
 
     @property
     def _may_have_masks(self) -> bool:
-        sought = self.settings.find_masks and self.settings.mask_key
-        return bool(sought and self.spec.choices and not self.spec.mask)
+        return bool(self.settings.seeks_masks and self.spec.choices and not self.spec.mask)
 
     def try_out(self, timed: bool) -> Trial:
         """Takes random steps in the first environment, if there is anything to find out."""
@@ -148,9 +143,8 @@ class SyncBatch(LockstepBatch, SimulatedBatch):
                 return f"at step {step} of an episode: {own}"
         return super()._blame(error)
 
-    def latest(self, env: int) -> tuple[Any, dict[str, Any]]:
-        """The observation and `info` behind its newest row, as the environment gave them."""
-        return self._results[env][0], self._results[env][4] or {}
+    def given(self, place: int) -> tuple[Any, dict[str, Any]]:
+        return self._results[place][0], self._results[place][4] or {}
 
     def _last_info(self, env: int) -> dict[str, Any]:
         return self._results[env][4]
@@ -168,12 +162,3 @@ def one_each(values: Sequence[Any], dtype: type, name: str) -> np.ndarray:
         return np.array([np.asarray(value).item() for value in values], dtype)
     except (ValueError, TypeError):
         raise codec.Misfit(f"{name} is {values[0]!r:.80}, not one number") from None
-
-
-def _refuse_other_masks(info: dict[str, Any], observation: Any) -> None:
-    for key in _OTHER_MASKS:
-        if key in info or (isinstance(observation, dict) and key in observation):
-            raise InputError(
-                f"The environment gives {key!r}, which looks like an action mask. If it has 1 for "
-                f"each allowed option, set env.mask_key={key}. To ignore it, set env.mask_key=null."
-            )

@@ -7,6 +7,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
+from r2d2.data.conventions import MASK_METHOD
+
 
 class KeepIndices(gym.ObservationWrapper):
     """Shows only some elements of a vector, which makes a memory task of an ordinary one."""
@@ -40,7 +42,7 @@ class MaskFromMethod(gym.Wrapper):
         return observation, reward, terminated, truncated, info
 
     def _with_mask(self, info: dict[str, Any] | None) -> dict[str, Any]:
-        mask = self.env.get_wrapper_attr("action_masks")
+        mask = self.env.get_wrapper_attr(MASK_METHOD)
         return {self._key: copy.copy(mask() if callable(mask) else mask)} | (info or {})
 
 

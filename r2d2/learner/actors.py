@@ -18,7 +18,9 @@ class Actors(Protocol):
     def expect(self, version: int, wait: bool) -> None:
         """Says that this version is on its way. With `wait`, it waits for all actors to start."""
 
-    def begin_evaluation(self, weights: np.ndarray, seed: int, episodes: int) -> None: ...
+    def begin_evaluation(
+        self, weights: np.ndarray, seed: int, episodes: int, rivals: bool
+    ) -> None: ...
 
     def evaluation(self, timeout: float) -> list[Outcome] | None:
         """The result of the evaluation begun last, or None if it needs longer."""

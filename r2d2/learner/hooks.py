@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from r2d2.learner.progress import Vote
 
 
@@ -13,9 +11,10 @@ class Hooks(Protocol):
 
     def asked_to_stop(self) -> bool: ...
 
-    def updated(self) -> None: ...
+    def called_off(self) -> bool:
+        """Whether a callback has ended the run."""
 
-    def scored(self, score: float, updates: int, weights: np.ndarray) -> None: ...
+    def updated(self) -> None: ...
 
     def report(self, record: dict[str, Any]) -> None: ...
 

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from r2d2.envs.failures import Failure
 from r2d2.learner.actors import Actors
 from r2d2.learner.coaches import Coaches
-from r2d2.learner.evaluations import Evaluations
+from r2d2.learner.evaluations import Evaluations, Result
 from r2d2.learner.hooks import Hooks, Intervals
 from r2d2.learner.meters import Meters
-from r2d2.learner.progress import DROPS, Progress
+from r2d2.learner.progress import DROPS, Progress, Vote
 from r2d2.learner.publisher import Publisher
 from r2d2.learner.step import TrainStep, Update
 from r2d2.learner.team import State, TeamStep
@@ -42,14 +43,16 @@ class Learner:
         """Trains until a limit, a signal or a request, and says which it was."""
         meters = self.meters = Meters(self.progress, self.feed, self.group)
         self._in_vain, self._followed = 0, self.updates.version
-        voting, staged, reason = Voting(self, hooks), None, self.progress.limit_reached()
+        voting = Voting(self.group, hooks, self.intervals, self.progress.seconds)
+        staged, reason = None, self.progress.limit_reached()
+        vote: Vote | None = None
         while not reason:
             with meters.phase("waiting_for_data"):
                 arrived = None if staged else self.feed.next(_PATIENCE_SECONDS)
             if arrived and arrived.staged:
                 staged = arrived
             with meters.phase("voting"):
-                vote = voting.hold(staged is not None, arrived.env_steps if arrived else 0)
+                vote = self._vote(voting, staged is not None, arrived.env_steps if arrived else 0)
             self.progress.add(vote)
             solved = self.progress.limit_reached() == "stop.score"
             launched = vote.ready == self.group.size and not solved
@@ -63,13 +66,15 @@ class Learner:
             if launched:
                 hooks.updated()
             reason = vote.interruption or self.progress.limit_reached()
+            reason = reason or ("request" if vote.called_off else None)
             if vote.report and not reason:
                 with meters.phase("reporting"):
                     hooks.report(self.record())
             with meters.phase("checkpoint"):
                 hooks.save(vote, begin=bool(vote.checkpoint and not reason))
         self.settle()
-        return reason
+        interrupted = vote.interruption if vote else None
+        return interrupted or self._conclude(voting) or reason
 
     def settle(self) -> int:
         """Waits for the updates under way, and gives the count of all."""
@@ -82,6 +87,44 @@ class Learner:
         scheduled = self.state.schedules.metrics(clock) | self.coaches.metrics(clock)
         with self.group.bounded(patient=True):
             return self.meters.record() | self.validate() | scheduled | self.updates.metrics()
+
+    def _vote(self, voting: Voting, staged: bool, env_steps: int) -> Vote:
+        outcomes, newest, result = self.feed.outcomes(), self.publisher.newest, None
+        self.meters.episodes(outcomes, "episode")
+        self.coaches.observe(outcomes)
+        if self.group.rank == 0:
+            if newest:
+                self.evaluations.observe(outcomes, newest.version, newest.weights)
+            result = self.evaluations.poll(self.updates.version, self.settle)
+        ready = staged and self.updates.has_room() and not self.evaluations.confirming
+        return voting.hold(ready, env_steps, outcomes, self._failures(), **self._of(result))
+
+    def _conclude(self, voting: Voting) -> str | None:
+        """Rank 0 scores the final weights, while all keep voting. Gives what interrupted that."""
+        votes: list[Vote] = []
+
+        def waiting(**more: float) -> bool:
+            votes[:] = [voting.hold(False, 0, [], self._failures(), **more)]
+            self.progress.add(votes[0]._replace(seconds=self.progress.seconds))
+            return not (votes[0].interruption or votes[0].concluded)
+
+        if self.group.rank == 0:
+            result = self.evaluations.conclude(self.updates.applied, waiting)
+            waiting(concluded=True, **self._of(result))
+        while self.group.rank and not (votes and votes[0].concluded):
+            waiting()
+        return votes[0].interruption
+
+    def _of(self, result: Result | None) -> dict[str, float]:
+        """An evaluation's part of the vote."""
+        if not result:
+            return {}
+        self.meters.episodes(result.outcomes, "evaluation")
+        about = {"eval_return": result.score, "eval_updates": result.updates}
+        return about | {"evaluated": True, "confirmed": result.confirmed}
+
+    def _failures(self) -> list[Failure]:
+        return self.actors.failures() + self.updates.failures()
 
     def _launch(self, batch: BatchInfo) -> None:
         lags = self.updates.version - batch.versions

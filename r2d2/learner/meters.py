@@ -73,6 +73,8 @@ class Meters:
                 self.mean(f"time/{name}", seconds / elapsed)
             for name in ("env_steps", "trained_steps", "updates"):
                 self.mean(f"speed/{name}_per_second", (now[name] - self._before[name]) / elapsed)
+        for name, _ in feed.constants or ():
+            self.mean(f"unchanged/{name}", 1)
         self.mean("queue/fill", len(feed.queue) / feed.queue.capacity)
         made, stores = feed.mixer.made - self._made, feed.mixer.stores
         if stores.replay is not None:

@@ -1,15 +1,16 @@
 """How far the run has come, over all ranks, and whether that is far enough."""
 
+import uuid
 from collections import deque
 from typing import Any, NamedTuple
 
-from r2d2.config.supervision import EvalSettings, LogSettings, StopSettings
+from r2d2.config.supervision import LogSettings, StopSettings
 
 RESTARTS = ("env_restarts", "actor_restarts", "store_restarts", "learner_restarts")
 DROPS = ("dropped_by_age", "dropped_by_kl")  # Segments.
 COUNTERS: tuple[str, ...] = ("env_steps", "trained_steps", "updates", "episodes", "skipped_updates")
 COUNTERS += (*RESTARTS, *DROPS, "stale_gradients")
-RECORDED = (*COUNTERS, "seconds", "train_return", "eval_return")
+RECORDED = (*COUNTERS, "seconds", "train_return", "eval_return", "eval_updates")
 
 
 class Vote(NamedTuple):
@@ -21,7 +22,8 @@ class Vote(NamedTuple):
     returns: float  # Their sum.
     sigint: float
     sigterm: float
-    asked: float  # By a callback or by `r2d2 stop`.
+    asked: float  # By `r2d2 stop`.
+    called_off: float = 0  # By a callback.
     env_restarts: float = 0
     actor_restarts: float = 0
     store_restarts: float = 0
@@ -33,7 +35,9 @@ class Vote(NamedTuple):
     checkpoint: float = 0
     evaluated: float = 0
     eval_return: float = 0
+    eval_updates: float = 0
     confirmed: float = 0  # That evaluation was of the present weights, and has reached stop.score.
+    concluded: float = 0  # It has the score of the final weights, or has given up on it.
     written: float = 0  # 1 when that checkpoint is on disk, and -1 if it has failed.
 
     @property
@@ -53,6 +57,21 @@ def confirmed_score(stored: dict[str, Any]) -> float | None:
     return stored.get("confirmed", stored.get("score"))  # Format 1 stopped on its score.
 
 
+def without_scores(stored: dict[str, Any]) -> dict[str, Any]:
+    """What a resume keeps of a checkpoint's progress when scores come to mean something else."""
+    kept = {name: stored[name] for name in (*COUNTERS, "seconds") if name in stored}
+    return kept | {"measure": uuid.uuid4().hex}
+
+
+def summarized(record: dict[str, Any]) -> dict[str, Any]:
+    """Its eval_return is of the final weights, or else absent."""
+    summary = {name: record.get(name, 0 if name in COUNTERS else None) for name in RECORDED}
+    if record.get("confirmed") is not None:  # Format 2 notes no other evaluation's updates.
+        summary["eval_updates"] = summary["updates"]
+    final = summary["eval_updates"] == summary["updates"]
+    return summary if final else summary | {"eval_return": None, "eval_updates": None}
+
+
 class Progress:
     """Counters are Python's integers, which cannot overflow."""
 
@@ -60,15 +79,19 @@ class Progress:
         self,
         stop: StopSettings,
         log: LogSettings,
-        evaluation: EvalSettings,
+        evaluated: bool,
         clock: str,
         stored: dict[str, Any] | None = None,
+        rivals: bool = False,
     ) -> None:
-        self._stop, self._episodes, self._evaluated = stop, log.window, bool(evaluation.every)
-        self._clock, stored = clock, stored or {}
+        """An `evaluated` run is scored by its evaluations, and any other by its training."""
+        self._stop, self._episodes, self._evaluated = stop, log.window, evaluated
+        self._clock, self.rivals, stored = clock, rivals, stored or {}
+        self.measure: str = stored.get("measure", "")  # Scores compare only within one.
         self.counts: dict[str, int] = {name: stored.get(name, 0) for name in COUNTERS}
         self.seconds: float = stored.get("seconds", 0.0)
         self.eval_return: float | None = stored.get("eval_return") if self._evaluated else None
+        self.eval_updates: int | None = stored.get("eval_updates") if self._evaluated else None
         self.confirmed = confirmed_score(stored)
         # Episodes and their total return, for each round in which some ended.
         self._window: deque[tuple[int, float]] = deque(map(tuple, stored.get("window", [])))
@@ -98,7 +121,7 @@ class Progress:
         for name in "env_steps", *RESTARTS:
             self.counts[name] += int(getattr(vote, name))
         if vote.evaluated:
-            self.eval_return = vote.eval_return
+            self.eval_return, self.eval_updates = vote.eval_return, int(vote.eval_updates)
             self.confirmed = vote.eval_return if vote.confirmed else None
         if vote.episodes:
             self.counts["episodes"] += int(vote.episodes)
@@ -106,6 +129,10 @@ class Progress:
             self._in_window += int(vote.episodes)
             while self._in_window - self._window[0][0] >= self._episodes:
                 self._in_window -= self._window.popleft()[0]
+
+    def rescore(self, rivals: bool, evaluated: bool) -> None:
+        self.rivals, self._evaluated, self.measure = rivals, evaluated, uuid.uuid4().hex
+        self.eval_return = self.eval_updates = self.confirmed = None
 
     def count(self, counts: dict[str, int]) -> None:
         for name, count in counts.items():
@@ -121,6 +148,7 @@ class Progress:
 
     def record(self) -> dict[str, Any]:
         returns = {"train_return": self.train_return, "eval_return": self.eval_return}
+        returns["eval_updates"] = self.eval_updates
         return {**self.counts, "seconds": self.seconds, **returns}
 
     def save(self) -> dict[str, Any]:
@@ -129,4 +157,6 @@ class Progress:
             "score_of": self.score_name,
             "confirmed": self.confirmed,
             "window": list(self._window),
+            "measure": self.measure,
+            "rivals": self.rivals,
         }

@@ -157,13 +157,14 @@ def _env_action(env: EnvSpec, action: Tensors) -> Tensors:
         kind = "discrete" if leaf.kind == "discrete" else "continuous"
         value = action[kind][:, used[kind] : used[kind] + leaf.size]
         used[kind] += leaf.size
-        low, high = leaf.bounds()
+        low, high = leaf.safe_bounds()
         if kind == "discrete":
             value = tf.cast(value, tf.int64) + low.astype(np.int64)
         else:
             work: Any = np.promote_types(leaf.dtype, np.float32)
             centre, radius = (x.astype(work) for x in centre_and_radius(leaf))
             value = tf.cast(value, work) * radius + centre
+            value = value if np.dtype(leaf.dtype).kind == "f" else tf.floor(value + 0.5)
             value = tf.minimum(tf.maximum(value, low.astype(work)), high.astype(work))
         results[leaf.name("env_action")] = tf.reshape(tf.cast(value, leaf.dtype), [-1, *leaf.shape])
     return results

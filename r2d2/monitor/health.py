@@ -6,8 +6,15 @@ from typing import Any
 from r2d2.config.settings import Config
 from r2d2.system.messages import say
 
-_UNPAID_STEPS, _SAME_STEPS = 50_000, 100_000
+_UNCHANGED_STEPS, _UNPAID_STEPS, _SAME_STEPS = 10_000, 50_000, 100_000
 _DEAD_ENTROPY = 0.02  # Of the most that the policy has had.
+
+
+def never_changed(names: list[str], steps: int) -> str:
+    return (
+        f"the input {', '.join(sorted(names))} never changed in {steps:,} steps, so the network "
+        "can learn nothing from it. Check what `reset` and `step` return."
+    )
 
 
 class _Trend:
@@ -56,10 +63,16 @@ class Health:
         self._falling.follow(record)
         self._entropy = max(self._entropy, record.get("policy/entropy", 0))
         self._paid |= bool(record.get("episode/paid_share") or record[self._score])
-        for name in "collapse", "dead_entropy", "no_reward", "same_return":
+        for name in "constant_input", "collapse", "dead_entropy", "no_reward", "same_return":
             if name not in self._warned and (text := getattr(self, f"_{name}")(record)):
                 self._warned.add(name)
                 say(f"Warning: {text}")
+
+    def _constant_input(self, record: dict[str, Any]) -> str | None:
+        names = [key.removeprefix("unchanged/") for key in record if key.startswith("unchanged/")]
+        patience = min(_UNCHANGED_STEPS, (self._limit or 2 * _UNCHANGED_STEPS) // 2)
+        steps = record["env_steps"]
+        return never_changed(names, steps) if names and steps >= patience else None
 
     def _collapse(self, record: dict[str, Any]) -> str | None:
         gain, best, now = self._falling.gain(), self._falling.best, self._falling.now

@@ -48,4 +48,5 @@ class TensorBoardSink:
     def _add(self, step: int, **content: Any) -> None:
         event, record = Event(wall_time=time.time(), step=step, **content), io.BytesIO()
         RecordWriter(record).write(event.SerializeToString())
+        self._path.parent.mkdir(exist_ok=True)  # The run's folder may have been made again.
         append_whole(self._path, record.getvalue())

@@ -6,7 +6,8 @@ import re
 from multiprocessing.connection import Connection
 from typing import Any
 
-from r2d2.monitor.trackers import TrackedRun
+from r2d2.monitor.trackers import CHECK, TrackedRun
+from r2d2.system.errors import InputError
 
 Records = list[tuple[float, dict[str, Any]]]  # Each with its time.
 
@@ -26,15 +27,15 @@ class Mlflow:
     def __init__(self, run: TrackedRun) -> None:
         import mlflow
 
-        self._client, self._entities = mlflow.MlflowClient(), mlflow.entities
-        self._clock = run.clock
-        self._experiment = os.environ.get("MLFLOW_EXPERIMENT_ID") or self._find_experiment()
+        self._client, self._experiment = self.connect()
+        self._entities, self._clock = mlflow.entities, run.clock
         tags = {}
         if run.group:
             tags["mlflow.parentRunId"] = self._find(run.group, run.group, {}).info.run_id
             self._client.set_terminated(tags["mlflow.parentRunId"])
         found = self._find(run.id, run.name, tags)
         self._id, stored = found.info.run_id, found.data.params
+        self.reached = found.data.metrics.get(run.clock, -1)
         self._client.update_run(self._id, "RUNNING")
         texts = {key: _text(value) for key, value in run.settings.items()}
         new = [self._entities.Param(key, text) for key, text in texts.items() if key not in stored]
@@ -59,10 +60,37 @@ class Mlflow:
         status = {"error": "FAILED", "SIGINT": "KILLED", "SIGTERM": "KILLED"}
         self._client.set_terminated(self._id, status.get(reason, "FINISHED"))
 
-    def _find_experiment(self) -> str:
+    @staticmethod
+    def connect() -> tuple[Any, str]:
+        """The client and the experiment's id. An InputError is one that waiting cannot mend."""
+        import mlflow
+
+        try:
+            client = mlflow.MlflowClient()  # It asks no server yet, but opens any other store.
+        except Exception as error:
+            raise InputError(
+                f"MLflow cannot open {mlflow.get_tracking_uri()} ({type(error).__name__}). Set "
+                "MLFLOW_TRACKING_URI to a server's address. For a database of your own, such as "
+                "the default sqlite:///mlflow.db, run: pip install mlflow"
+            ) from None
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "r2d2")
-        found = self._client.get_experiment_by_name(name)
-        return found.experiment_id if found else self._client.create_experiment(name)
+        found: Any
+        if number := os.environ.get("MLFLOW_EXPERIMENT_ID"):
+            try:
+                found = client.get_experiment(number)
+            except mlflow.MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+                raise InputError(f"No experiment has MLFLOW_EXPERIMENT_ID={number}.") from None
+        elif not (found := client.get_experiment_by_name(name)):
+            return client, client.create_experiment(name)
+        if found.lifecycle_stage == "deleted":
+            raise InputError(
+                f"MLflow's experiment {found.name!r} is deleted. Name another in "
+                f"MLFLOW_EXPERIMENT_{'ID' if number else 'NAME'}, or run: mlflow experiments "
+                f"restore --experiment-id {found.experiment_id}"
+            )
+        return client, found.experiment_id
 
     def _find(self, key: str, name: str, tags: dict[str, str]) -> Any:
         """The oldest run with this key. Trials that start together may each make their parent."""
@@ -100,6 +128,7 @@ class Wandb:
             settings=wandb.Settings(console="off", x_save_requirements=False, **settings),
         )
         self._run.define_metric("*", step_metric=run.clock)  # Its own steps cannot go back.
+        self.reached = self._run.summary.get(run.clock, -1) if self._run.resumed else -1
 
     def log(self, records: Records) -> None:
         for _, record in records:
@@ -120,16 +149,30 @@ def _metric_name(name: str) -> str:
     return "/".join(parts)
 
 
+def _why_unusable() -> str | None:
+    try:
+        Mlflow.connect()
+    except InputError as error:
+        return str(error)
+    except Exception:  # A server that is down may come back.
+        pass
+    return None
+
+
 def serve(line: Connection, notes: int) -> None:
     os.environ |= _DEFAULTS | dict(os.environ) | _SWITCHES
     os.nice(10)
     client: Any = None
     last = False
+    if line.recv() == CHECK:
+        line.send(_why_unusable())
+        return
     while not last:
         name, run, records, last, summary = line.recv()
         try:
             client = client or {"mlflow": Mlflow, "wandb": Wandb}[name](run)
-            client.log(records)
+            # After a resume from an earlier checkpoint, a curve must not double back.
+            client.log([(time, x) for time, x in records if x[run.clock] > client.reached])
             if last:
                 client.finish(summary)
             line.send(None)

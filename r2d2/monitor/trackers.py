@@ -11,18 +11,22 @@ import threading
 import time
 import uuid
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
-from r2d2.config.settings import Config, by_dotted_key
 from r2d2.monitor.jsonl import finite
 from r2d2.storage.atomic import replace_text
 from r2d2.storage.run_folder import RunFolder
+from r2d2.system.errors import InputError
 from r2d2.system.kept import KeptProcess
 from r2d2.system.messages import say
 from r2d2.system.urls import without_logins
 
 GROUP_VARIABLE = "R2D2_GROUP"
-_MOST_WAITING, _AT_ONCE = 20_000, 50  # Records.
+CHECK, _LOG = "check", "log"  # What a client's process is for.
+_CLIENTS = "r2d2.monitor.tracker_clients"
+_AT_ONCE = 50  # Records.
 _CLOSE_SECONDS, _LONGEST_PAUSE = 30.0, 60.0
 
 
@@ -36,8 +40,11 @@ class TrackedRun(NamedTuple):
 
 
 class Tracker:
-    def __init__(self, name: str, run: TrackedRun) -> None:
-        self._name, self._run = name, run
+    def __init__(
+        self, name: str, run: TrackedRun, reached: int, note: Callable[[int], None]
+    ) -> None:
+        """An earlier start has sent the steps up to `reached`. `note` is told of later ones."""
+        self._name, self._run, self._reached, self._note = name, run, reached, note
         self._waiting: deque[tuple[float, dict[str, Any]]] = deque()
         self._wanted, self._closing, self._done = threading.Event(), threading.Event(), False
         self._process: KeptProcess | None = None
@@ -47,7 +54,7 @@ class Tracker:
         self._thread.start()
 
     def write(self, record: dict[str, Any]) -> None:
-        if len(self._waiting) < _MOST_WAITING:
+        if record[self._run.clock] > self._reached:
             numbers = {name: x for name, x in finite(record).items() if x is not None}
             self._waiting.append((time.time(), numbers))
         self._wanted.set()
@@ -77,6 +84,8 @@ class Tracker:
                 self._closing.wait(min(2.0 ** min(failures, 9), _LONGEST_PAUSE))
             else:
                 failures, self._done = 0, last
+                if records:
+                    self._note(records[-1][1][self._run.clock])
                 for _ in records:
                     self._waiting.popleft()
             if failures or self._waiting or closing:
@@ -84,7 +93,9 @@ class Tracker:
 
     def _send(self, records: list[Any], last: bool) -> str | None:
         """Gives what went wrong."""
-        self._process = process = self._process or KeptProcess("r2d2.monitor.tracker_clients")
+        if not (process := self._process):
+            self._process = process = KeptProcess(_CLIENTS)
+            process.send(_LOG)
         try:
             process.send((self._name, self._run, records, last, self.summary))
             problem = process.line.recv()
@@ -95,18 +106,39 @@ class Tracker:
         return problem and without_logins(problem)
 
 
+def check_trackers(names: list[str]) -> None:
+    """Refuses an MLflow that could never take the run."""
+    if "mlflow" in names:
+        with contextlib.closing(KeptProcess(_CLIENTS)) as process:
+            process.send(CHECK)
+            with contextlib.suppress(EOFError):
+                if process.line.poll(_CLOSE_SECONDS) and (problem := process.line.recv()):
+                    raise InputError(f"log.trackers: {without_logins(problem)}")
+
+
 def start_trackers(
-    config: Config, folder: RunFolder, stack: contextlib.ExitStack
+    names: list[str],
+    settings: dict[str, Any],
+    clock: str,
+    folder: RunFolder,
+    stack: contextlib.ExitStack,
 ) -> dict[str, Tracker]:
-    if not config.log.trackers:
+    """tracking.json has the run's id, its group, and how far each tracker has got."""
+    if not names:
         return {}
     if not folder.tracking.exists():
         about: dict[str, Any] = {"id": uuid.uuid4().hex, "group": os.environ.get(GROUP_VARIABLE)}
         replace_text(folder.tracking, json.dumps(about))
     about, root = json.loads(folder.tracking.read_text()), folder.root.resolve()
-    settings = {"seed": config.seed} | by_dotted_key(config.to_dict())
-    run = TrackedRun(about["id"], root.name, about["group"], settings, config.clock, str(root))
-    trackers = {name: Tracker(name, run) for name in config.log.trackers}
+    reached, lock = about.setdefault("reached", {}), threading.Lock()
+
+    def note(name: str, step: int) -> None:
+        with lock, contextlib.suppress(OSError):
+            reached[name] = step
+            replace_text(folder.tracking, json.dumps(about))
+
+    run = TrackedRun(about["id"], root.name, about["group"], settings, clock, str(root))
+    trackers = {x: Tracker(x, run, reached.get(x, -1), partial(note, x)) for x in names}
     for tracker in trackers.values():
         stack.callback(tracker.close)
     return trackers

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Tensor
-from r2d2.data.codec import centre_and_radius, real_options
+from r2d2.data.codec import centre_and_radius, has_bounds, real_options
 from r2d2.data.spec import EnvSpec, Leaf
 from r2d2.networks.choices import for_each_choice, one_hot, runs_of
 
@@ -101,4 +101,6 @@ def continuous_bounds(env: EnvSpec) -> np.ndarray:
 
 def _unit_bounds(leaf: Leaf) -> np.ndarray:
     centre, radius = centre_and_radius(leaf)
-    return np.clip((np.stack(leaf.bounds()) - centre) / radius, -1e30, 1e30)
+    return np.where(
+        has_bounds(leaf), (np.stack(leaf.bounds()) - centre) / radius, [[-1e30], [1e30]]
+    )

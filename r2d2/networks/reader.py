@@ -41,7 +41,7 @@ class Reader:
         self.normalizers: dict[str, Normalizer] = {}  # By the name of the network's part.
         wanted = {True: settings.normalize_images, False: settings.normalize_observations}
         self._normalized = [x for x in self.leaves if x.kind == "box" and wanted[x in self.images]]
-        self._unitless = settings.reading > 1
+        self._unitless = settings.format > 1
         if self._unitless:  # Flags have no units, and a rare one would become huge.
             self._normalized = [x for x in self._normalized if x in self.images or not x.is_flags]
         if settings.normalize_rewards:

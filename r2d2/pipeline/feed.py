@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +51,7 @@ class Feed:
         self._outcomes: deque[Outcome] = deque()
         self.timings: deque[dict[str, float]] = deque()
         self.rewards: deque[Paid] = deque()
+        self.constants: Set[tuple[str, int]] | None = None  # Those of every rollout so far.
 
     def next(self, timeout: float) -> BatchInfo | None:
         if not self._source.in_process:  # Or the run would depend on its speed.
@@ -74,6 +75,8 @@ class Feed:
         if rollout is not None:
             self._outcomes.extend(rollout.outcomes)
             self.timings.append(rollout.seconds)
+            found = rollout.constants
+            self.constants = found if self.constants is None else self.constants & found
             self.rewards.append(self._stager.spec.rewards_paid(rollout.segments))
             for episode in rollout.episodes:
                 self._save_episode(episode)

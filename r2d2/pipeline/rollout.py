@@ -1,6 +1,6 @@
 """What passes between the learner and its actors."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -27,6 +27,9 @@ class Rollout(NamedTuple):
     episodes: list[Episode]  # Whole ones, if log.episodes is on.
     seconds: dict[str, float]  # By phase.
     failures: Sequence[Failure] = ()
+    constants: Set[tuple[str, int]] = (
+        frozenset()
+    )  # The inputs that its actor has never seen change.
 
 
 class RolloutSource(Protocol):

@@ -16,23 +16,28 @@ from r2d2.system.tensorflow_start import import_tensorflow
 
 def with_onnx(graph: PolicyGraph, flat: np.ndarray) -> PolicyGraph:
     """Raises whatever goes wrong; the graph still runs in TensorFlow."""
+    inputs = {name: graph.tensors[name] for name in [*graph.inputs, *graph.weights]}
+    model = to_onnx(graph.graph_def, inputs, {name: graph.tensors[name] for name in graph.outputs})
+    converted = dataclasses.replace(graph, onnx=model.SerializeToString())
+    check_equal(converted, flat)
+    return converted
+
+
+def to_onnx(graph_def: bytes, inputs: dict[str, str], outputs: dict[str, str]) -> Any:
+    """`inputs` and `outputs` have the graph's tensor for each name that the model is to have."""
     import onnx
 
-    inputs = {graph.tensors[name]: name for name in [*graph.inputs, *graph.weights]}
-    model = _converted(graph.graph_def, list(inputs), [graph.tensors[x] for x in graph.outputs])
-    nodes = list(model.graph.node)
+    model = _converted(graph_def, list(inputs.values()), list(outputs.values()))
+    nodes, names = list(model.graph.node), {tensor: name for name, tensor in inputs.items()}
     for value in model.graph.input:
-        name = inputs[value.name]
-        nodes.insert(0, onnx.helper.make_node("Identity", [name], [value.name]))
-        value.name = name
-    for value, name in zip(model.graph.output, graph.outputs, strict=True):
+        nodes.insert(0, onnx.helper.make_node("Identity", [names[value.name]], [value.name]))
+        value.name = names[value.name]
+    for value, name in zip(model.graph.output, outputs, strict=True):
         nodes.append(onnx.helper.make_node("Identity", [value.name], [name]))
         value.name = name
     del model.graph.node[:]
     model.graph.node.extend(nodes)
-    converted = dataclasses.replace(graph, onnx=model.SerializeToString())
-    check_equal(converted, flat)
-    return converted
+    return model
 
 
 def _converted(graph_def: bytes, inputs: list[str], outputs: list[str]) -> Any:

@@ -2,7 +2,6 @@
 
 import os
 import socket
-from collections.abc import Collection
 from typing import Any, Protocol
 
 import numpy as np
@@ -29,8 +28,8 @@ def make_runtime(graph: PolicyGraph, device: str = "CPU:0") -> Runtime:
     return OnnxRuntime(graph) if graph.onnx else TensorFlowRuntime(graph)
 
 
-def bake(onnx_bytes: bytes, constants: Arrays, outputs: Collection[str] | None = None) -> bytes:
-    """The ONNX model with some inputs fixed and, optionally, with fewer outputs."""
+def bake(onnx_bytes: bytes, constants: Arrays) -> bytes:
+    """The ONNX model with some inputs fixed."""
     import onnx
 
     model = onnx.load_from_string(onnx_bytes)
@@ -38,8 +37,6 @@ def bake(onnx_bytes: bytes, constants: Arrays, outputs: Collection[str] | None =
     for value in [value for value in graph.input if value.name in constants]:
         graph.input.remove(value)
         graph.initializer.append(onnx.numpy_helper.from_array(constants[value.name], value.name))
-    for value in [value for value in graph.output if outputs and value.name not in outputs]:
-        graph.output.remove(value)
     return model.SerializeToString()
 
 

@@ -1,6 +1,8 @@
 """Fills each rank's replay from the shards of a checkpoint, whoever wrote them."""
 
 import contextlib
+import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,6 +19,10 @@ from r2d2.system.group import Group
 from r2d2.system.messages import say
 
 Shard = dict[str, Any]  # What `Replay.save` gave, and the archive's `chunks`.
+
+
+# A missing file, or one whose content is wrong. A read that fails otherwise may work next time.
+_DAMAGE = (FileNotFoundError, zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError)
 
 
 class _Piece(NamedTuple):
@@ -101,7 +107,7 @@ def _places(folder: Path, pieces: list[_Piece]) -> dict[str, np.ndarray]:
     """The stream and offset of each segment, `[segments, 2]`, for the files that open here."""
     found = {}
     for piece in pieces:
-        with contextlib.suppress(Exception), np.load(folder / piece.name) as file:
+        with contextlib.suppress(*_DAMAGE), np.load(folder / piece.name) as file:
             found[piece.name] = np.stack([file["stream"], file["offset"]], 1)[-len(piece.weights) :]
     return found
 
@@ -117,7 +123,7 @@ def _read(path: Path) -> Arrays | None:
     try:
         with np.load(path, allow_pickle=False) as file:
             return dict(file)
-    except Exception as error:  # zipfile checks each array's CRC, and has errors of its own.
+    except _DAMAGE as error:
         say(f"{path} is damaged ({error}). Replay goes on without its segments.")
         return None
 

@@ -4,11 +4,9 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from r2d2.config.environment import EnvSettings
 from r2d2.config.settings import Config
-from r2d2.data.episodes import Episode, preprocessing
+from r2d2.data.episodes import preprocessing
 from r2d2.data.npz_files import NpzWriter
-from r2d2.data.segment import SegmentSpec
 from r2d2.learner import curriculum, scoring
 from r2d2.learner.coaches import Coach, Coaches
 from r2d2.learner.evaluations import Evaluations
@@ -23,20 +21,22 @@ from r2d2.pipeline.feed import Feed, ThreadedFeed
 from r2d2.pipeline.mixer import Mixer, Recipe
 from r2d2.pipeline.queue import SegmentQueue
 from r2d2.run import judging, policies
+from r2d2.run.best import stored_best
 from r2d2.run.memory import check_memory
 from r2d2.run.placement import Placement
 from r2d2.run.resume import Origin
 from r2d2.run.stores import make_stores
+from r2d2.storage.episode_log import EpisodeLog
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system import seeds
 from r2d2.system.group import Group
-from r2d2.system.messages import Writes
 
 
 class Assembly(NamedTuple):
     learner: Learner
     graph: Any  # A PolicyGraph and a Stager or, with several policies, a Team and a TeamStager.
     stager: Any
+    episodes: EpisodeLog
 
 
 def assemble(
@@ -52,7 +52,8 @@ def assemble(
     """`restore` runs on rank 0, and all ranks have its result before any actor has weights."""
     plan, actors = placement
     probe = group.from_first(lambda: actors.probe(config.sequence.period * config.uses_replay))
-    specs, evaluation = judging.settle(config, probe.specs, say)
+    specs, stored = probe.specs, origin.progress or {}
+    scored_by, rivals = judging.choose_scoring(config, specs, stored.get("rivals"), say)
     check_memory(config, plan, group, probe.spec)
     state = make_state(config, specs, plan.device)
     for name, own in state.members.items():
@@ -67,7 +68,8 @@ def assemble(
     actors.start(graph, spec)
 
     built = policies.build(config, plan, group, state, graph, say)
-    progress = Progress(config.stop, config.log, evaluation, config.clock, origin.progress)
+    evaluated = bool(scored_by.evaluation(rivals).every)
+    progress = Progress(config.stop, config.log, evaluated, config.clock, stored, rivals)
     updates: Any = OwnUpdates(built.step, group, progress, config.actors.lockstep)
     stager: Any = built.stager
     if plan.asynchronous:
@@ -85,9 +87,11 @@ def assemble(
         mixer.restore(saved)
     sizes = plan.queue_capacity, plan.queue_reserve
     queue = SegmentQueue(spec, config.queue.kind, *sizes, seeds.derive(seed, "queue", group.rank))
-    log = _episode_log(config.env, spec, group, origin)
+    folder = RunFolder(origin.root).episodes
+    writer = NpzWriter(folder, spec.env, preprocessing(config.env), f"rank-{group.rank}")
+    log = EpisodeLog(writer, str(origin.folder / folder.name))
     kind = ThreadedFeed if plan.threaded else Feed
-    feed = kind(actors, queue, mixer, stager, lambda: progress.clock, log)
+    feed = kind(actors, queue, mixer, stager, lambda: progress.clock, log.add)
 
     background = (plan.threaded or plan.on_gpu) and not config.actors.lockstep
     publisher = Publisher(state, graph, plan.total_envs, background)
@@ -104,13 +108,12 @@ def assemble(
         scoring.validation(next(iter(state.members.values())), held_out, plan.batch_size),
         publisher,
         Evaluations(
-            evaluation,
-            config.stop.score,
+            scored_by,
             config.seed,
             actors,
             publisher.flat_weights,
             progress,
-            config.log.window,
+            stored_best(origin.root, graph) if origin.progress and group.rank == 0 else None,
         ),
         coaches,
         Intervals(
@@ -131,7 +134,7 @@ def assemble(
         feed.start(plan.prefetch)
     stack.callback(feed.close)
     stack.callback(publisher.close)
-    return Assembly(learner, graph, built.stager)
+    return Assembly(learner, graph, built.stager, log)
 
 
 def _coaches(config: Config, publisher: Publisher, say: Callable[[str], None]) -> dict[str, Coach]:
@@ -142,16 +145,3 @@ def _coaches(config: Config, publisher: Publisher, say: Callable[[str], None]) -
         seed = seeds.derive(config.seed, "league")
         found["league"] = League(config.players, publisher.flat_weights, seed)
     return found
-
-
-def _episode_log(
-    env: EnvSettings, spec: SegmentSpec, group: Group, origin: Origin
-) -> Callable[[Episode], None]:
-    folder, writes = RunFolder(origin.root).episodes, Writes()
-    writer = NpzWriter(folder, spec.env, preprocessing(env), f"rank-{group.rank}")
-
-    def write(episode: Episode) -> None:
-        with writes.to(str(origin.folder / folder.name)):
-            writer.write(episode)
-
-    return write

@@ -47,7 +47,7 @@ def start_learners(
     from r2d2.cluster.async_crew import Crew, size_up
     from r2d2.cluster.async_updates import AsyncUpdates
 
-    settings, recipe = config.learner, _Recipe(config.to_dict(), plan, specs, graph)
+    settings, recipe = config.learner, _Recipe(config.portable(), plan, specs, graph)
     count, on_gpus, together = size_up(settings, resumed=origin.start > 0)
     bound = settings.max_staleness
     bound = _STALENESS_FOR_EACH_LEARNER * count if bound is None else bound

@@ -1,47 +1,61 @@
-"""Keeps the policy that earned the run's best score."""
+"""Keeps `best/`: the policy that earned the run's best score."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from pathlib import Path
 
-import numpy as np
-
+from r2d2.learner.evaluations import Scored
 from r2d2.policy.team import Graph
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.messages import Writes
+from r2d2.system.messages import Writes, say
 
 
-class Best:
-    """A score can rise in every round, so it waits in memory for the next report."""
+def stored_best(run: Path, graph: Graph) -> Scored | None:
+    path = checkpoints.best_of(run)
+    try:
+        about, arrays, _ = checkpoints.load(path) if path else ({}, {}, {})
+    except checkpoints.Damaged as error:
+        say(f"{error} The next score takes its place.")
+        return None
+    if not path:
+        return None
+    kind, measure = about.get("score_of", "train_return"), about.get("measure", "")
+    rivals = about.get("rivals", False)
+    return Scored(about["score"], kind, about["updates"], measure, rivals, graph.flatten(arrays))
 
-    def __init__(self, folder: RunFolder, graph: Graph, files: dict[str, bytes], kind: str) -> None:
-        """`kind` is the metric that scores. One of another kind is no measure for it."""
-        self._folder, self._graph, self._files, self._kind = folder, graph, files, kind
-        path = checkpoints.best_of(folder.root)
-        stored = checkpoints.progress_of(path) if path else {}
-        self._score = stored.get("score") if stored.get("score_of", kind) == kind else None
-        self._unsaved: tuple[dict[str, Any], np.ndarray] | None = None
-        self._writer, self._writes = ThreadPoolExecutor(1, "best"), Writes()
 
-    def offer(self, score: float, updates: int, weights: np.ndarray) -> None:
-        if self._score is None or score > self._score:
-            self._score = score
-            self._unsaved = {"score": score, "score_of": self._kind, "updates": updates}, weights
+class BestWriter:
+    """A score can rise in every round, so the best is only written at reports, by a thread."""
 
-    def save(self) -> None:
-        if self._unsaved:
-            self._writer.submit(self._write)
+    def __init__(
+        self, folder: RunFolder, graph: Graph, files: dict[str, bytes], saved: Scored | None
+    ) -> None:
+        self._folder, self._graph, self._files, self._saved = folder, graph, files, saved
+        self._writer, self.writes = ThreadPoolExecutor(1, "best"), Writes()
+
+    def save(self, best: Scored | None, wait: bool = False) -> None:
+        if best and best is not self._saved:
+            writing = self._writer.submit(self._write, best)
+            if wait:
+                writing.result()
 
     def close(self) -> None:
-        self.save()
         self._writer.shutdown()
 
-    def _write(self) -> None:
-        unsaved = self._unsaved
-        if unsaved:
-            content = checkpoints.Checkpoint(
-                unsaved[0], self._graph.unflatten(unsaved[1]), self._files
-            )
-            with self._writes.to(str(self._folder.path / "best")):
-                checkpoints.save(self._folder.best, content, keep=1, keep_best=False)
-                self._unsaved = None if self._unsaved is unsaved else self._unsaved
+    def _write(self, best: Scored) -> None:
+        if best is self._saved:
+            return
+        about = {name: value for name, value in best._asdict().items() if name != "weights"}
+        content = checkpoints.Checkpoint(about, self._graph.unflatten(best.weights), self._files)
+        with self.writes.to(str(self._folder.path / "best")):
+            if self._saved and self._saved.measure != best.measure:
+                self._set_aside()
+            checkpoints.save(self._folder.best, content, keep=1, keep_best=False)
+            self._saved = best
+
+    def _set_aside(self) -> None:
+        """The best policy of another environment, or against another opponent, is not lost."""
+        for old in checkpoints.listed(self._folder.best):
+            name = f"earlier-{len(list(self._folder.best.glob('earlier-*')))}-{old.name}"
+            old.rename(old.with_name(name))
+            say(f"The best policy by the earlier score is now {self._folder.path / 'best' / name}.")

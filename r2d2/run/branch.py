@@ -5,6 +5,8 @@ import json
 import shutil
 from pathlib import Path
 
+from r2d2.config import yaml_reader
+from r2d2.config.stored import read_stored
 from r2d2.storage import checkpoints
 from r2d2.storage.atomic import share_file
 from r2d2.storage.run_folder import RunFolder
@@ -31,5 +33,7 @@ def branch(source: Path, run_dir: str | Path | None) -> Path:
             shutil.copy(old.metrics, new.metrics)
         *earlier, last = old.starts() or [{"updates": 0}]
         new.starts_file.write_text(json.dumps(earlier))
-        new.record_start(checkpoint.files["config.yaml"].decode(), last)
+        settings = read_stored(checkpoint.files["config.yaml"].decode())
+        settings["checkpoint"]["mirror"] = None  # That is the other run's.
+        new.record_start(yaml_reader.dump(settings), last)
     return new.path

@@ -6,19 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.config import layers
+from r2d2.config.environment import FORMAT
 from r2d2.config.layers import Entry
-from r2d2.config.load import Check, config_from
+from r2d2.config.load import Check, config_from, schema, unrelated_keys
 from r2d2.config.schedule import Schedule
 from r2d2.config.settings import Config, by_dotted_key
-from r2d2.config.stored import read_stored
+from r2d2.config.stored import as_trained, read_stored
 from r2d2.config.yaml_reader import as_overrides
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
-
-# A config that is read again has these afresh. They do not change what is learned.
-CIRCUMSTANCES = ("stop.", "ray.", "log.", "checkpoint.")
-# What weights were made for.
-_WITH_WEIGHTS = ("network.", "env.normalize_observations", "env.normalize_images", "env.reading")
 
 
 def continued(
@@ -42,23 +38,26 @@ def continued(
             names and Path(str(names[-1])).name.lower() == Path(tree["agent"]["name"]).name.lower()
         )
         afresh = {*folder.starts()[-1].get("stated", []), *(entry.setting for entry in entries)}
-        own = [x for x in stored if x.key not in afresh and not x.key.startswith(CIRCUMSTANCES)]
-        own = own if same else []
+        own = [x for x in stored if x.key not in afresh and x.key not in unrelated_keys()]
+        own = own if same else [x for x in stored if x.key == "format"]
     config = config_from(own + entries, problems, check, [entry.key for entry in stored])
     stated = {entry.setting for entry in entries}
-    return _stretched(config, tree["stop"][config.clock], stated, say)
+    return _stretched(
+        config, as_trained(folder.config.read_text())["stop"][config.clock], stated, say
+    )
 
 
 def _stretched(
     config: Config, before: int | None, stated: set[str], say: Callable[[str], None]
 ) -> Config:
     """A schedule that ended with the run goes on doing so."""
-    limit, keys = getattr(config.stop, config.clock), []
+    limit, keys, before = getattr(config.stop, config.clock), [], before or 0
     for name, section in vars(config).items() if before and limit and limit > before else []:
         for key, value in getattr(section, "__dict__", {}).items():
             if (
                 isinstance(value, Schedule)
-                and value.steps == before
+                and before <= (value.steps or 0) < limit
+                and (value.steps == before or not value.end)
                 and f"{name}.{key}" not in stated
             ):
                 longer = {key: dataclasses.replace(value, steps=limit)}
@@ -75,14 +74,20 @@ def initialized(
 ) -> Config:
     """A run that starts from another's weights has its network, and reads inputs as it did."""
     ours, stated = by_dotted_key(config.to_dict()), {entry.setting for entry in entries}
+    theirs, known = by_dotted_key(checkpoints.stored_settings(source)), schema(type(config.agent))
+    wanted = ("always", "same_env")[: 1 + (theirs["env.id"] == ours["env.id"])]
     taken = {
-        key: value
-        for key, value in by_dotted_key(checkpoints.stored_settings(source)).items()
-        if key.startswith(_WITH_WEIGHTS) and key not in stated and value != ours.get(key, value)
+        key: theirs[key]
+        for key, item in known.items()
+        if item.rules.get("inherit") in wanted and key not in stated and theirs[key] != ours[key]
     }
     if config.network.own_code or any(":" in str(value) for value in taken.values()):
         taken = {key: value for key, value in taken.items() if key.startswith("env.")}
+    if config.agent.acts_on_values:  # It has no critic, and its defaults say what it can choose.
+        taken = {k: x for k, x in taken.items() if k not in ("env.critic_keys", "env.max_choices")}
     if not taken:
         return config
-    say(f"As in init.from: {as_overrides(taken)}.")
-    return config_from([*layers.flatten(taken, "init.from", Path()), *entries], [], lambda _: ())
+    if shown := {key: x for key, x in taken.items() if not known[key].rules.get("internal")}:
+        say(f"As in init.from: {as_overrides(shown)}.")
+    inherited = layers.flatten({"format": FORMAT} | taken, "init.from", Path())
+    return config_from([*inherited, *entries], [], lambda _: ())

@@ -7,11 +7,10 @@ from typing import Any
 
 from r2d2.config import yaml_reader
 from r2d2.config.settings import Config
-from r2d2.storage.mirror import WRITERS, Mirror, writers_of
-from r2d2.storage.remote import Remote, fetch_run
+from r2d2.storage.mirror import Mirror, writers_of
+from r2d2.storage.remote import WRITERS, Remote, fetch_run
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError
-from r2d2.system.urls import is_url
 
 
 def bring_back(url: str, folder: RunFolder, needed: bool, say: Callable[[str], None]) -> None:
@@ -21,11 +20,13 @@ def bring_back(url: str, folder: RunFolder, needed: bool, say: Callable[[str], N
         theirs = writers_of(remote.read(WRITERS))
     ours = writers_of(file.read_text() if file.exists() else None)
     if needed and not theirs:
-        raise InputError(f"{url} holds no run to resume. Name a run's checkpoint.mirror.")
+        raise InputError(f"{remote.url} holds no run to resume. Name a run's checkpoint.mirror.")
     if folder.holds_run and ours[:1] != theirs[:1]:
-        raise InputError(f"{folder.path} holds another run than {url}. Choose another --run-dir.")
+        raise InputError(
+            f"{folder.path} holds another run than {remote.url}. Choose another --run-dir."
+        )
     if theirs and not folder.holds_run:
-        say(f"Fetching the run from {url}")
+        say(f"Fetching the run from {remote.url}")
         file.unlink(missing_ok=True)
         fetch_run(remote, folder)
 
@@ -34,10 +35,11 @@ def start_mirror(
     config: Config, folder: RunFolder, start: dict[str, Any], say: Callable[[str], None]
 ) -> Mirror:
     settings = config.checkpoint
-    if not is_url(url := str(settings.mirror)) and _nested(Path(url), folder.root.resolve()):
+    remote = Remote(settings.mirror or "")
+    if remote.folder and _nested(remote.folder, folder.root.resolve()):
         raise InputError("checkpoint.mirror and the run's folder are one in the other. Move one.")
-    mirror = Mirror(Remote(url), folder, settings.mirror_replay, say)
-    first = {folder.config.name: yaml_reader.dump(config.to_dict())}
+    mirror = Mirror(remote, folder, settings.mirror_replay, say)
+    first = {folder.config.name: yaml_reader.dump(config.to_stored())}
     mirror.claim(first | {folder.starts_file.name: json.dumps([start | {"updates": 0}])})
     return mirror
 

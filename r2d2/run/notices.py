@@ -2,26 +2,27 @@
 
 from collections.abc import Iterator
 
-from r2d2.config.load import schema
+from r2d2.config.load import schema, unrelated_keys
 from r2d2.config.schedule import Schedule
 from r2d2.config.settings import Config, by_dotted_key
 from r2d2.config.yaml_reader import as_overrides
-from r2d2.run.inherit import CIRCUMSTANCES
+from r2d2.run.changes import changes, rescored_by
 from r2d2.run.request import Request
-from r2d2.run.resume import changes
 from r2d2.system.errors import InputError
 
 
 def changed(request: Request) -> str:
     """The settings that differ from the checkpoint's, and that change what is learned."""
     found = changes(request.resumed, request.config) if request.resumed else {}
-    return as_overrides({k: x[1] for k, x in found.items() if not k.startswith(CIRCUMSTANCES)})
+    return as_overrides({k: x[1] for k, x in found.items() if k not in unrelated_keys()})
 
 
 def notices(request: Request) -> Iterator[str]:
     config, env = request.config, request.config.env
     if text := changed(request):
         yield f"Changed from here on: {text}."
+    if request.resumed and (causes := rescored_by(request.resumed, config)):
+        yield f"Scores start anew, because of the change to {' and '.join(causes)}."
     if not request.resumed and (text := _chosen(config, request.start.get("stated", []))):
         yield f"Chosen for a run of this length: {text}."
     if env.normalize_rewards and env.reward_scale != 1 and not env.reward_clip:
@@ -50,7 +51,7 @@ def notices(request: Request) -> Iterator[str]:
     if isinstance(rate, Schedule) and rate.steps and not rate.end and (limit or 2**63) > rate.steps:
         problem = (
             f"optimizer.learning_rate is 0 after {rate.steps:,} {config.clock}, and the run goes "
-            "on past that. Raise optimizer.learning_rate.steps, or give a constant rate."
+            f"on past that. Give a constant rate, as in optimizer.learning_rate={rate.start:g}."
         )
         if request.resumed and request.resumed.progress[config.clock] >= rate.steps:
             raise InputError(problem)

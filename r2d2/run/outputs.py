@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.config import yaml_reader
+from r2d2.config.settings import by_dotted_key
+from r2d2.config.shareable import shareable
 from r2d2.monitor.display import Display
 from r2d2.monitor.health import Health
 from r2d2.monitor.jsonl import JsonlSink, finite
@@ -14,7 +16,8 @@ from r2d2.monitor.profile import Profile
 from r2d2.monitor.tensorboard import TensorBoardSink
 from r2d2.monitor.trackers import start_trackers
 from r2d2.run.assemble import Assembly
-from r2d2.run.best import Best
+from r2d2.run.best import BestWriter
+from r2d2.run.changes import SOURCES, simulator_digests
 from r2d2.run.request import Request
 from r2d2.run.saver import RankState, Write
 from r2d2.storage import checkpoints, trees
@@ -34,9 +37,11 @@ class Outputs:
     ) -> None:
         config, folder, learner = request.config, request.folder, assembly.learner
         self._config, self._folder, self._learner = config, folder, learner
-        self._callbacks, self._called_off, self._mirror = callbacks, False, request.mirror
-        text, progress = yaml_reader.dump(config.to_dict()), learner.progress
+        self._callbacks, self.called_off, self._mirror = callbacks, False, request.mirror
+        text, progress = yaml_reader.dump(config.to_stored()), learner.progress
         self._files = assembly.graph.to_files() | {"config.yaml": text.encode()}
+        self._files[SOURCES] = json.dumps(simulator_digests(config)).encode()
+        shown = shareable(config)
         folder.record_start(text, request.start | {"updates": progress.counts["updates"]})
         graph = learner.step.trace().graph.as_graph_def().SerializeToString()
         display = Display(config.stop, config.clock, progress.record())
@@ -44,19 +49,25 @@ class Outputs:
         self.profile = Profile(folder.tensorboard, config.log.profile)
         stack.callback(self.profile.close)
         self._writes, self._began_at = Writes(), progress.record() if request.resumed else None
-        self.best = Best(folder, assembly.graph, self._files, progress.score_name)
-        stack.callback(self.best.close)
+        self._best = BestWriter(folder, assembly.graph, self._files, learner.evaluations.best)
+        stack.callback(self._best.close)
         specs = [own.env for own in assembly.graph.members.values()]
-        discrete, rivals = not any(spec.continuous for spec in specs), specs[0].competitive
+        discrete, rivals = not any(spec.continuous for spec in specs), progress.rivals
         self._sinks: dict[str, Any] = {
             "warnings": Health(config, discrete, progress.score_name if rivals else "train_return"),
             self._shown(folder.metrics): JsonlSink(folder.metrics, progress.seconds),
             self._shown(folder.tensorboard): TensorBoardSink(
-                folder.tensorboard, config.clock, progress.clock, text, graph
+                folder.tensorboard, config.clock, progress.clock, yaml_reader.dump(shown), graph
             ),
             "to the display": display,
         }
-        self._trackers = start_trackers(config, folder, stack)
+        self._trackers = start_trackers(
+            config.log.trackers,
+            {"seed": config.seed} | by_dotted_key(shown),
+            config.clock,
+            folder,
+            stack,
+        )
         self._sinks |= self._trackers
         if self._mirror:
             self._mirror.update()
@@ -65,7 +76,7 @@ class Outputs:
         return str(self._folder.path / path.name)
 
     def asked_to_stop(self) -> bool:
-        return self._called_off or self._folder.asked_to_stop()
+        return self._folder.asked_to_stop()
 
     def report(self, record: dict[str, Any]) -> None:
         clock = self._config.clock
@@ -74,16 +85,16 @@ class Outputs:
             for name, sink in self._sinks.items():
                 with self._writes.to(name):
                     sink.write(record)
-        self.best.save()
+        self._best.save(self._learner.evaluations.best)
         for callback in self._callbacks:
-            self._called_off |= bool(callback(dict(record)))
+            self.called_off |= bool(callback(dict(record)))
 
     def checkpoint(self) -> Write:
         """Copies the learner's state, for any thread to write."""
         settings, folder = self._config.checkpoint, self._folder.checkpoints
         progress, arrays = self._learner.progress.save(), self._learner.state.save()
         coaches = self._learner.coaches.save()
-        self.best.save()
+        self._best.save(self._learner.evaluations.best)
 
         def write(ranks: list[RankState]) -> bool:
             files = self._files | trees.to_files("ranks", ranks)
@@ -99,7 +110,12 @@ class Outputs:
 
         return write
 
+    def unwritten(self) -> list[str]:
+        """What the latest attempt to write has not reached."""
+        return sorted(self._writes.failing | self._best.writes.failing)
+
     def summarize(self, summary: dict[str, Any]) -> None:
+        self._best.save(self._learner.evaluations.best, wait=True)
         for tracker in self._trackers.values():
             tracker.summary = finite(summary)
         with self._writes.to(self._shown(self._folder.summary)):

@@ -3,15 +3,17 @@
 import contextlib
 import dataclasses
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2.actor.actor import Assignment
 from r2d2.actor.evaluation import Evaluator
-from r2d2.actor.local import LocalActors
+from r2d2.actor.local import LocalActors, NoActors
 from r2d2.actor.pipes import Pipes
 from r2d2.actor.pool import Pool
 from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.settings import Config
+from r2d2.data.datasets import spec_of
 from r2d2.envs.choose import make_batch
 from r2d2.envs.game import NotForGames
 from r2d2.run.plan import (
@@ -27,6 +29,7 @@ from r2d2.system.device import choose_device, cores_per_rank, shared_gpus
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
 from r2d2.system.messages import say
+from r2d2.system.tensorflow_start import import_tensorflow
 
 
 class Placement(NamedTuple):
@@ -47,7 +50,7 @@ def place(
     ahead = min(group.share(config.actors.count or 0) or actors_for(cores, False), cores + 1)
     own_ray = uses_ray(config) and not config.ray.address
     # Workers start while TensorFlow loads. Ray waits if the user's code is to be checked first.
-    checked = own_ray and config.has_own_learning_code
+    checked = own_ray and config.has_own_learning_code and config.env.id
     workers = (ahead + 1 + evaluates) * actors_on_ray(config)
     workers += (1 + min(learner.count or 2, cores)) * learner.asynchronous
     start_ray = partial(_start_ray, workers, learners_gpus(learner), group, stack)
@@ -57,6 +60,8 @@ def place(
         transport = stack.enter_context(contextlib.closing(Pipes(ahead + evaluates)))
     wanted = "cpu" if learner.asynchronous else learner.device
     device = choose_device(wanted, learner.threads, group, serial)
+    if config.actors.count == 0 and device.startswith("GPU"):
+        import_tensorflow().config.experimental.enable_op_determinism()
     if sharing := shared_gpus(device, group):
         if group.nccl:
             raise InputError(sharing)
@@ -83,7 +88,8 @@ def place(
     assignments = [assignment(indices) for indices in plan.actors]
     evaluator = None
     if group.rank == 0:
-        episodes = config.eval.episodes if evaluates else config.log.window
+        confirms = not evaluates and config.stop.score is not None
+        episodes = max(config.eval.episodes, config.log.window * confirms)
         indices = range(plan.total_envs, plan.total_envs + config.actors.evaluated_at_once)
         judged = config.env, config.eval, indices[:episodes]
         evaluator = partial(Evaluator, *judged, policies=config.players.policies)
@@ -92,6 +98,8 @@ def place(
 
         address = private.address() if private else str(config.ray.address)
         stack.enter_context(connection(address, private is None, group))
+    if not config.env.id:
+        return Placement(plan, NoActors(partial(spec_of, Path(config.demos.paths[0]), config.env)))
     if serial:
         local = LocalActors(assignments[0], evaluator, evaluates)
         return Placement(plan, stack.enter_context(contextlib.closing(local)))

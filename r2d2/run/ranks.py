@@ -4,13 +4,20 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from r2d2.actor.actor import Probe
 from r2d2.cluster.launcher import join_group
 from r2d2.config import layers
 from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.layout import LearnerSettings
 from r2d2.config.load import load_config, load_without_agent
 from r2d2.config.settings import Config
-from r2d2.system import machine
+from r2d2.config.variables import Expanded
+from r2d2.data.episodes import Episode
+from r2d2.data.spec import EnvSpec, Leaf
+from r2d2.envs.batch import Outcome
+from r2d2.replay.archive import Chunk
+from r2d2.run.resume import Origin
+from r2d2.system import machine, wire
 from r2d2.system.device import claim_share, naming_what_to_lower
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
@@ -18,6 +25,9 @@ from r2d2.system.local_code import LocalCode
 from r2d2.system.tensorflow_start import import_tensorflow, set_switches
 
 _DEVICE_KEYS = ("learner.device", "learner.threads")
+
+
+wire.allow(Chunk, EnvSpec, Episode, Expanded, Leaf, LocalCode, Origin, Outcome, Probe)
 
 
 def join(stack: contextlib.ExitStack, source: ConfigSource | None, overrides: Overrides) -> Group:
@@ -49,11 +59,14 @@ def agree_on(group: Group, read: Callable[[], tuple[Config, Any]]) -> tuple[Conf
     if group.size == 1:
         return read()
 
+    read_here: list[Config] = []
+
     def portable() -> tuple[dict[str, Any], LocalCode, Any]:
         config, more = read()
-        return config.to_dict(), LocalCode.collect(), more
+        read_here.append(config)
+        return config.portable(), LocalCode.collect(), more
 
     settings, code, more = group.from_first(portable)
     if group.rank:
         code.install()
-    return load_config(settings), more
+    return load_config(settings) if group.rank else read_here[0], more

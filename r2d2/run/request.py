@@ -5,6 +5,7 @@ import datetime
 import importlib.metadata
 import importlib.util
 import platform
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,9 @@ from r2d2.config import layers
 from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.load import config_from, load_config
 from r2d2.config.settings import Config
+from r2d2.config.variables import as_written
 from r2d2.config.yaml_reader import plain, storable
+from r2d2.monitor.trackers import check_trackers
 from r2d2.run import inherit
 from r2d2.run.mirrored import bring_back, start_mirror
 from r2d2.run.resume import Origin, check_settings
@@ -97,7 +100,8 @@ def read_request(
         config = inherit.continued(folder, entries, whole, problems, check_environment, say)
     else:
         config = config_from(entries, problems, check_environment)
-    storable(config.to_dict())
+    storable(config.to_stored())
+    check_trackers(config.log.trackers)
     start = _describe_start(config, overrides, again)
     if source is not None:
         start["stated"] = sorted({entry.setting for entry in entries})
@@ -127,7 +131,8 @@ def _newest_checkpoint(
         return None
     if not resume:
         raise InputError(
-            f"{folder.path} already holds a run. Continue it with --resume, or choose another."
+            f"{folder.path} already holds a run. Choose another --run-dir, or continue it: r2d2 "
+            f"train --resume {shlex.quote(str(folder.path))}"
         )
     resumed = checkpoints.newest(folder.checkpoints, say)
     if not resumed:
@@ -153,5 +158,5 @@ def _describe_start(config: Config, overrides: Overrides, again: bool) -> dict[s
         "time": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         "overrides": plain(overrides),
         "versions": versions,
-        "datasets": {path: fingerprint(Path(path)) for path in paths},
+        "datasets": {as_written(path): fingerprint(Path(path)) for path in paths},
     }

@@ -4,48 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from r2d2.config.settings import Config, by_dotted_key
+from r2d2.config.fields import Setting
+from r2d2.config.load import schema
+from r2d2.config.settings import Config
 from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.learner.progress import confirmed_score, limit_reached
+from r2d2.learner.progress import confirmed_score, limit_reached, without_scores
 from r2d2.policy.team import Team, open_graph, under
+from r2d2.run.changes import changes, rescored_by
 from r2d2.storage import checkpoints, trees
 from r2d2.system.errors import InputError
-
-# What the stored weights and optimizer were built for.
-_FIXED = (
-    "agent.name",
-    "env.frame_stack",
-    "env.observation_keys",
-    "env.critic_keys",
-    "env.normalize_observations",
-    "env.normalize_images",
-    "env.normalize_rewards",
-    "env.reading",
-    "players.policies",
-    "network.",
-    "auxiliary.cells",
-    "curiosity.kind",
-    "curiosity.features",
-    "curiosity.ensemble",
-    "optimizer.name",
-)
-# What the segments in replay were cut for.
-_FIXED_BY_REPLAY = (
-    "sequence.burn_in",
-    "sequence.length",
-    "sequence.stride",
-    "env.reward_smoothing",
-)
-_SHAPE_SPACES = (
-    "env.id",
-    "env.kwargs",
-    "env.wrappers",
-    "env.tasks",
-    "env.mask_key",
-    "env.find_masks",
-    "env.text_bytes",
-    "env.max_items",
-)
 
 
 class Origin(NamedTuple):
@@ -65,23 +32,31 @@ class Origin(NamedTuple):
     ) -> "Origin":
         if checkpoint is None:
             return cls(folder, start)
-        shrinks = config.replay.capacity < _flat(checkpoint)["replay.capacity"]
+        shrinks = (
+            config.replay.capacity < checkpoints.stored_settings(checkpoint)["replay"]["capacity"]
+        )
         files = checkpoint.files
         coaches = trees.from_files("coaches", files) if "coaches.json" in files else None
-        return cls(folder, start, checkpoint.progress, tuple(_ranks(checkpoint)), shrinks, coaches)
+        progress = resumed_progress(checkpoint, config)
+        return cls(folder, start, progress, tuple(_ranks(checkpoint)), shrinks, coaches)
 
 
-def is_fixed(key: str, replayed: bool, values: Sequence[Any] = ()) -> bool:
-    """Whether a resume refuses to change this setting among these values."""
-    head_comes_or_goes = key.startswith("auxiliary.") and 0 in values
-    return head_comes_or_goes or key.startswith(_FIXED) or (replayed and key in _FIXED_BY_REPLAY)
+def is_fixed(setting: Setting, replayed: bool, values: Sequence[Any] = ()) -> bool:
+    """Whether a resume refuses to change the setting among these values."""
+    fixed = {"fixed": True, "replay": replayed, "nonzero": 0 in values}
+    return fixed.get(setting.rules.get("resume", ""), False)
+
+
+def resumed_progress(checkpoint: checkpoints.Checkpoint, config: Config) -> dict[str, Any]:
+    stored = checkpoint.progress
+    return without_scores(stored) if rescored_by(checkpoint, config) else stored
 
 
 def check_settings(checkpoint: checkpoints.Checkpoint, config: Config, whole: bool) -> None:
     """A `whole` config may be that of another experiment, given this run's folder by mistake."""
     replayed = config.uses_replay and config.replay.save
     replayed &= any(state and state["replay"] for state in _ranks(checkpoint))
-    problems = []
+    problems, known = [], schema(type(config.agent))
     foreign = ["env.id", "seed"][: 1 + bool(finished_by(checkpoint, config))] * whole
     for key, (old, new) in changes(checkpoint, config).items():
         if key in foreign:
@@ -90,9 +65,9 @@ def check_settings(checkpoint: checkpoints.Checkpoint, config: Config, whole: bo
                 f"to change that run, give {key} to --resume."
             )
         problem = f"{key} cannot change on a resume: the checkpoint has {old}, not {new}. Leave it,"
-        if is_fixed(key, replayed=False, values=(old, new)):
+        if is_fixed(known[key], replayed=False, values=(old, new)):
             problems.append(f"{problem} or start a new run.")
-        elif is_fixed(key, replayed):
+        elif is_fixed(known[key], replayed):
             problems.append(f"{problem} or refill replay with replay.save=false.")
     if problems:
         raise InputError("\n".join(problems))
@@ -100,9 +75,8 @@ def check_settings(checkpoint: checkpoints.Checkpoint, config: Config, whole: bo
 
 def finished_by(checkpoint: checkpoints.Checkpoint, config: Config) -> str | None:
     """The limit that the run has reached already, if any."""
-    return limit_reached(
-        config.stop, checkpoint.progress | {"score": confirmed_score(checkpoint.progress)}
-    )
+    progress = resumed_progress(checkpoint, config)
+    return limit_reached(config.stop, progress | {"score": confirmed_score(progress)})
 
 
 def check_spaces(checkpoint: checkpoints.Checkpoint, config: Config, env: EnvSpec) -> None:
@@ -111,7 +85,7 @@ def check_spaces(checkpoint: checkpoints.Checkpoint, config: Config, env: EnvSpe
 
     stored = policy_in(checkpoint, env.policy)[1]
     if shapes(stored) != shapes(env):
-        changed = [key for key in changes(checkpoint, config) if key in _SHAPE_SPACES]
+        changed = [key for key in changes(checkpoint, config) if key.startswith("env.")]
         raise InputError(
             f"{' and '.join(changed) or 'The environment'} cannot change like this on a resume: "
             f"the checkpoint has {shapes(stored)}, not {shapes(env)}. Undo it, or start a new run."
@@ -133,17 +107,3 @@ def policy_in(checkpoint: checkpoints.Checkpoint, policy: str) -> tuple[Arrays, 
 
 def _ranks(checkpoint: checkpoints.Checkpoint) -> list[dict[str, Any] | None]:
     return trees.from_files("ranks", checkpoint.files)
-
-
-def _flat(source: checkpoints.Checkpoint | Config) -> dict[str, Any]:
-    tree = source.to_dict() if isinstance(source, Config) else checkpoints.stored_settings(source)
-    return by_dotted_key(tree) | {"seed": tree["seed"]}
-
-
-def changes(checkpoint: checkpoints.Checkpoint, config: Config) -> dict[str, tuple[Any, Any]]:
-    def comparable(value: Any) -> Any:  # The user's files may have moved.
-        return Path(value).name if isinstance(value, str) else value
-
-    stored = _flat(checkpoint)
-    pairs = {key: (stored.get(key, value), value) for key, value in _flat(config).items()}
-    return {key: pair for key, pair in pairs.items() if comparable(pair[0]) != comparable(pair[1])}

@@ -23,7 +23,7 @@ _WITH_REPLAY = 2
 
 class Saver:
     def __init__(self, group: Group, mixer: Mixer, stored: list[RankState]) -> None:
-        self._group, self._mixer, self._writes = group, mixer, Writes()
+        self._group, self._mixer, self.writes = group, mixer, Writes()
         self._states: list[RankState] = stored or [None] * group.size
         self._needed = deque([self._files()], _WITH_REPLAY)
         # After a resume, segments may have moved between ranks. Old and new states cannot mix.
@@ -73,7 +73,7 @@ class Saver:
         """A rank that cannot save, or cannot be asked, stands as it last did."""
         assert self._archiving
         (state, writes, write), own, self._archiving = self._archiving, None, None
-        with self._writes.to("replay"):
+        with self.writes.to("replay"):
             for archived in writes:
                 archived.result()
             own = state

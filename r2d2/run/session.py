@@ -4,10 +4,8 @@ import contextlib
 import signal
 from typing import Any
 
-import numpy as np
-
 from r2d2.learner.loop import Learner
-from r2d2.learner.progress import Vote
+from r2d2.learner.progress import Vote, summarized
 from r2d2.run.outputs import Outputs
 from r2d2.run.resume import Origin
 from r2d2.run.saver import Saver
@@ -51,7 +49,7 @@ class Session:
         if reason.startswith("stop.") and reason != "stop.score" and not summary["updates"]:
             raise RunError(
                 f"The run reached {reason} before its first update, so it has learned nothing. "
-                "Resume it with a higher limit, or lower replay.min_fill or learner.batch_size."
+                f"Resume it with a higher {reason}."
             )
         return summary
 
@@ -69,9 +67,13 @@ class Session:
         if self._outputs:
             self._outputs.profile.updated()
 
-    def scored(self, score: float, updates: int, weights: np.ndarray) -> None:
-        if self._outputs:
-            self._outputs.best.offer(score, updates, weights)
+    def called_off(self) -> bool:
+        return bool(self._outputs and self._outputs.called_off)
+
+    def unwritten(self) -> list[str]:
+        """What this rank could not write, though the last checkpoint is saved."""
+        replay = [str(self._folder / "replay")] * bool(self._saver.writes.failing)
+        return replay + (self._outputs.unwritten() if self._outputs else [])
 
     def report(self, record: dict[str, Any]) -> None:
         if self._outputs:
@@ -105,7 +107,7 @@ class Session:
 
     def _summarize(self, reason: str) -> dict[str, Any]:
         ending = {"stopped_by": reason, "run_dir": str(self._folder)}
-        summary = self._learner.progress.record() | ending
+        summary = summarized(self._learner.progress.record()) | ending
         if self._outputs:
             self._outputs.summarize(summary)
         return summary

@@ -127,9 +127,11 @@ def _check_memory(settings: ReplaySettings, needed: int) -> None:
     free = machine.free_memory()
     if needed > free:
         fits = int(settings.capacity * 0.8 * free / needed)
+        least = f", and replay.min_fill to {fits // 2:,}" * (settings.min_fill > fits // 2)
         raise InputError(
             f"replay.capacity={settings.capacity:,} needs {needed / 1e9:,.1f}"
-            f" GB on this host, and {free / 1e9:,.1f} GB are free. Lower it to about {fits:,}."
+            f" GB on this host, and {free / 1e9:,.1f} GB are free. Lower it to about "
+            f"{fits:,}{least}."
         )
 
 

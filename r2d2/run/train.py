@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from r2d2.config.layers import ConfigSource, Overrides
-from r2d2.learner.progress import RECORDED
+from r2d2.learner.progress import summarized
 from r2d2.run.branch import branch
 from r2d2.run.notices import changed, notices
 from r2d2.run.ranks import agree_on, join
@@ -20,7 +20,7 @@ from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system import seeds
-from r2d2.system.errors import InputError
+from r2d2.system.errors import InputError, RunError
 from r2d2.system.messages import say
 from r2d2.system.signals import Signals, exception_for
 from r2d2.system.urls import is_url
@@ -48,7 +48,8 @@ def train(
         signals = stack.enter_context(Signals().installed())
         stack.enter_context(contextlib.chdir("."))  # A simulator may leave it.
         group = join(stack, config or Path(run_dir or str(resume), "config.yaml"), overrides)
-        if any(other != overrides for other in group.gather(overrides)):
+        given = repr(overrides)
+        if any(other != given for other in group.gather(given)):
             raise InputError("The learners were given different overrides, but train one model.")
         request: Request | None = None
 
@@ -65,6 +66,8 @@ def train(
 
         settings, (origin, finished) = agree_on(group, first_rank_reads)
         if finished:
+            if request and request.mirror:
+                request.mirror.finish()
             return finished
         folder = request.folder if request else RunFolder(origin.folder)
         if not request and (settings.uses_replay or settings.log.episodes):
@@ -92,15 +95,27 @@ def train(
             session, signals.deferred = Session(parts.learner, signals, outputs, origin), True
             placement.actors.interrupted = lambda: bool(session.signal) or session.asked_to_stop()
             summary = session.learn()
+        parts.learner.feed.close()
+        reason = summary["stopped_by"]
         if request and request.mirror:
             request.mirror.close()
-        reason = summary["stopped_by"]
-        quoted = shlex.quote(str(path))
-        tell(f"Stopped by {reason}, and saved. Score it with: r2d2 eval {quoted}")
-        group.gather(None)  # A launcher ends every rank when the first exits, so all wait for this.
+        tell(_ending(summary, path))
+        # A launcher ends every rank when the first exits, so all wait for this.
+        unwritten = group.gather(session.unwritten() + parts.episodes.unwritten())
+    if request and request.mirror:
+        request.mirror.finish()
+    if missing := sorted({name for names in unwritten for name in names}):
+        raise RunError(f"The run is saved, but could not write {', '.join(missing)}. Make room.")
     if reason in ("SIGINT", "SIGTERM"):
         raise exception_for(signal.Signals[reason])
     return summary
+
+
+def _ending(summary: dict[str, Any], path: Path) -> str:
+    saved = f"Stopped by {summary['stopped_by']}, and saved."
+    text = f"{saved} Score it on 100 episodes with: r2d2 eval {shlex.quote(str(path))}"
+    score = summary["eval_return"]
+    return text if score is None else f"{text}\nThe final weights score {score:.4g}."
 
 
 def _folder_to_use(run_dir: str | Path | None, resume: bool | str | Path) -> str | Path | None:
@@ -125,7 +140,7 @@ def _summary_if_finished(request: Request) -> dict[str, Any] | None:
     say(f"{folder.path} has reached {reason} already. Raise that to go on.")
     if unused:
         say(f"So these settings are not used: {unused}.")
-    summary = {k: x for k, x in request.resumed.progress.items() if k in RECORDED}
+    summary = summarized(request.resumed.progress)
     summary |= {"stopped_by": reason, "run_dir": str(folder.path)}
     # It may have been killed after its last checkpoint, or got a signal as it reached the limit.
     stored = json.loads(folder.summary.read_text()) if folder.summary.exists() else {}

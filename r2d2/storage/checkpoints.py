@@ -12,14 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from r2d2.config.stored import read_stored, with_newer_keys
+from r2d2.config.environment import FORMAT
+from r2d2.config.stored import as_trained
 from r2d2.data.npz_files import save_arrays
 from r2d2.data.spec import Arrays
 from r2d2.storage.atomic import move_synced, write_synced
-from r2d2.system.errors import InputError
+from r2d2.system.errors import InputError, RunError
 
-FORMAT = 2
 MANIFEST, _ARRAYS = "checkpoint.json", "variables.npz"
+NAME = r"\d+-updates-\d+"  # Of a checkpoint's folder.
 
 
 class Checkpoint(NamedTuple):
@@ -29,12 +30,15 @@ class Checkpoint(NamedTuple):
 
 
 def stored_settings(checkpoint: Checkpoint) -> dict[str, Any]:
-    return with_newer_keys(read_stored(checkpoint.files["config.yaml"].decode()))
+    return as_trained(checkpoint.files["config.yaml"].decode())
 
 
 def listed(folder: Path) -> list[Path]:
     """Oldest first."""
-    found = [path for path in folder.glob("*") if re.fullmatch(r"\d+-updates-\d+", path.name)]
+    try:
+        found = [path for path in folder.iterdir() if re.fullmatch(NAME, path.name)]
+    except (FileNotFoundError, NotADirectoryError):  # Any other error does not mean "none".
+        return []
     return sorted(found, key=_number)
 
 
@@ -80,7 +84,7 @@ def save(
 
 def _manifests(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     for path in listed(folder):
-        with contextlib.suppress(OSError, ValueError, TypeError):  # Damaged.
+        with contextlib.suppress(FileNotFoundError, ValueError, TypeError):  # Damaged.
             manifest = json.loads((path / MANIFEST).read_text())
             if {"progress", "for_good"} <= set(manifest):
                 yield path, manifest
@@ -98,7 +102,10 @@ def replay_named(ranks_json: bytes) -> list[str]:
 
 
 def best(folder: Path) -> Path | None:
-    scores = {path: manifest["progress"].get("score") for path, manifest in _manifests(folder)}
+    """Of those whose score means what the newest one's does."""
+    found = {path: manifest["progress"] for path, manifest in _manifests(folder)}
+    measure = next((x.get("measure", "") for x in reversed(found.values())), "")
+    scores = {k: x.get("score") for k, x in found.items() if x.get("measure", "") == measure}
     scored = [path for path in reversed(scores) if scores[path] is not None]
     return max(scored, key=scores.__getitem__, default=None)
 
@@ -110,6 +117,11 @@ def best_of(run: Path) -> Path | None:
 
 def progress_of(path: Path) -> dict[str, Any]:
     return dict(_manifests(path.parent)).get(path, {}).get("progress", {})
+
+
+def files_of(path: Path) -> list[str]:
+    """The checkpoint's own, with its manifest last."""
+    return [*json.loads((path / MANIFEST).read_text())["crc32"], MANIFEST]
 
 
 def is_checkpoint(path: Path) -> bool:
@@ -135,8 +147,10 @@ def load(path: Path) -> Checkpoint:
         return Checkpoint(manifest["progress"], arrays, files)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise Damaged(f"The checkpoint {path} is damaged: {error}.") from error
+    except OSError as error:  # Going back to an older one would lose this one's work.
+        raise RunError(f"Cannot read {path}: {error.strerror}. Mend that, and try again.") from None
 
 
 def newest(folder: Path, say: Callable[[str], None]) -> Checkpoint | None:

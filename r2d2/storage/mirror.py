@@ -6,6 +6,8 @@ is whole. So a kill at any moment leaves one to resume from.
 
 import contextlib
 import json
+import re
+import shlex
 import shutil
 import tempfile
 import threading
@@ -15,12 +17,11 @@ from pathlib import Path
 
 from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text, share_file
-from r2d2.storage.remote import SCRATCH, Remote, gist, whole_checkpoints
+from r2d2.storage.remote import SCRATCH, WRITERS, Remote, gist, whole_checkpoints
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError
+from r2d2.system.errors import InputError, RunError
 
-WRITERS = "mirror.json"  # A token for each process that has written the mirror, the newest last.
-_APART = ("checkpoints", "best", "replay", "summary.json", "STOP", "wandb", WRITERS)
+_REPLAY = r"replay/\w+-\d+-\d+\.npz"
 _FIRST_PAUSE, _LONGEST_PAUSE, _LAST_TRIES = 1.0, 60.0, 3
 
 
@@ -40,6 +41,7 @@ class Mirror:
         self._token, self._sent = uuid.uuid4().hex, dict[str, tuple[int, int]]()
         self._wanted, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._follow, name="mirror", daemon=True)
+        self._lacks: str | None = None  # Why the run's end is not there.
 
     def claim(self, first_files: dict[str, str]) -> None:
         """Only a folder that descends from the mirror's last writer may write it.
@@ -50,22 +52,21 @@ class Mirror:
         remote, file = self._remote, self._folder.root / WRITERS
         ours = writers_of(file.read_text() if file.exists() else None)
         taken = InputError(
-            f"{remote.url} holds other files, another run, or a later state of this one. Give "
-            f"another checkpoint.mirror, or go on from it: r2d2 train --resume {remote.url} "
-            "--run-dir NEW"
+            f"{remote.url} holds another run, or a later state of this one. Give another "
+            f"checkpoint.mirror, or go on from it: r2d2 train --resume {remote.url} --run-dir NEW"
         )
         with remote.reached(" To train without it, set checkpoint.mirror=null."):
             theirs, names = writers_of(remote.read(WRITERS)), remote.sizes()
-            if theirs[-1] not in ours if theirs else names:
+            if theirs and theirs[-1] not in ours:
                 raise taken
-            replace_text(file, text := json.dumps([*ours, self._token]))
-            try:
-                if theirs:
-                    remote.replace(WRITERS, text.encode())
-                else:
-                    remote.write(WRITERS, text.encode(), mode="create")
-            except FileExistsError:
-                raise taken from None
+            if names and not theirs:
+                raise InputError(f"{remote.url} holds other files. Give another checkpoint.mirror.")
+            self._writers = text = json.dumps([*ours, self._token])
+            replace_text(file, text)
+            if theirs:
+                remote.replace(WRITERS, text.encode())
+            elif not remote.create(WRITERS, text.encode()):
+                raise taken
             for name in (name for name in first_files if name not in names):
                 remote.replace(name, first_files[name].encode())
         for left in self._folder.root.glob(f"{SCRATCH}*"):  # By a process that was killed.
@@ -82,20 +83,33 @@ class Mirror:
             self._wanted.set()
             self._thread.join()
 
+    def finish(self) -> None:
+        """As `close`, but it is an error if the mirror lacks the run's end."""
+        self.close()
+        if self._lacks:
+            raise RunError(f"{self._remote.url} lacks the run's end: {self._lacks}")
+
     def _follow(self) -> None:
         failures, last_tries, url = 0, _LAST_TRIES, self._remote.url
         while self._wanted.wait():
             self._wanted.clear()
             last = self._closing.is_set()
             try:
+                if failures:
+                    self._remote.connect()
                 self._copy()
             except _TakenOver:
+                self._lacks = f"another process has taken it over. {self._folder.path} has it all."
                 self._say(f"Another process has taken over {url}, so this one no longer writes it.")
                 return
             except Exception as error:  # Each storage library has its own.
                 failures, last_tries = failures + 1, last_tries - last
                 if not last_tries:
-                    self._say(f"{url} lacks the run's end ({gist(error)}). A resume uploads it.")
+                    self._lacks = (
+                        f"{gist(error)}. {self._folder.path} has it all, and this uploads it: "
+                        f"r2d2 train --resume {shlex.quote(str(self._folder.path))}"
+                    )
+                    self._say(f"Giving up on {url}.")
                     return
                 if failures.bit_count() == 1:
                     self._say(f"Cannot upload to {url} ({gist(error)}). It will be tried again.")
@@ -113,10 +127,8 @@ class Mirror:
         self._check_writer()
         with tempfile.TemporaryDirectory(dir=folder.root, prefix=SCRATCH) as scratch:
             wanted, replay = self._set_aside(Path(scratch), there)
-            for file in sorted(folder.root.glob("**/*")):
-                inner = file.relative_to(folder.root)
-                if file.is_file() and inner.parts[0] not in _APART and "/." not in f"/{inner}":
-                    self._send_changed(file, str(inner), there)
+            for file in folder.own_files():
+                self._send_changed(file, str(file.relative_to(folder.root)), there)
             for name in replay:
                 self._remote.write(name, Path(scratch, name).read_bytes())
             for name in wanted:
@@ -137,7 +149,7 @@ class Mirror:
         places += checkpoints.for_good(folder.checkpoints)
         names = [str(place.relative_to(folder.root)) for place in dict.fromkeys(places)]
         wanted = [name for name in names if f"{name}/{checkpoints.MANIFEST}" not in there]
-        files = [f"{name}/{x.name}" for name in wanted for x in (folder.root / name).iterdir()]
+        files = [f"{name}/{x}" for name in wanted for x in checkpoints.files_of(folder.root / name)]
         replay = [
             f"replay/{name}"
             for place in newest * self._with_replay
@@ -155,7 +167,7 @@ class Mirror:
         status = file.stat()
         state = status.st_size, status.st_mtime_ns
         only_grows = "/" in name and there.get(name) == status.st_size
-        if self._sent.get(name) != state and not only_grows:
+        if (self._sent.get(name) != state or name not in there) and not only_grows:
             self._remote.replace(name, file.read_bytes())
             self._sent[name] = state
 
@@ -163,17 +175,23 @@ class Mirror:
         """It keeps two checkpoints with their replay, those kept for good, and the best policy."""
         remote, there = self._remote, self._remote.sizes()
         whole = whole_checkpoints(there)
+        if not whole:  # Then nothing says which replay is needed.
+            return
+
+        def read(name: str) -> bytes:
+            return remote.files.cat_file(remote.path(name))
+
         kept = {*whole[-2:], *whole_checkpoints(there, "best")[-1:]}
         for name in whole[:-2]:
-            if json.loads(remote.read(f"{name}/{checkpoints.MANIFEST}") or "{}").get("for_good"):
+            if json.loads(read(f"{name}/{checkpoints.MANIFEST}")).get("for_good"):
                 kept.add(name)
         needed = {
             f"replay/{file}"
             for name in whole[-2:]
-            for file in checkpoints.replay_named(remote.read(f"{name}/ranks.json") or b"[]")
+            for file in checkpoints.replay_named(read(f"{name}/ranks.json"))
         }
-        gone = [x for x in there if x.startswith("replay/") and x not in needed]
-        saved = [x for x in there if x.startswith(("checkpoints/", "best/"))]
+        gone = [x for x in there if re.fullmatch(_REPLAY, x) and x not in needed]
+        saved = [x for x in there if re.match(rf"(checkpoints|best)/{checkpoints.NAME}/", x)]
         gone += [x for x in saved if x.rpartition("/")[0] not in kept]
         if gone:
             self._check_writer()
@@ -184,7 +202,10 @@ class Mirror:
                 remote.files.rmdir(remote.path(name))
 
     def _check_writer(self) -> None:
-        if writers_of(self._remote.read(WRITERS))[-1:] not in ([self._token], []):
+        theirs = writers_of(self._remote.read(WRITERS))
+        if not theirs:  # It was emptied, and is filled again.
+            self._remote.create(WRITERS, self._writers.encode())
+        elif theirs[-1] != self._token:
             raise _TakenOver
 
 

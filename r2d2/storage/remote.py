@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
@@ -15,7 +16,10 @@ from r2d2.system.urls import checked_url, is_url, without_logins
 
 SCRATCH = ".mirror-scratch-"  # Begins the name of a folder in the run's, while files are under way.
 # Our own loop tries again, and tells the user. S3's libraries would do so for minutes in silence.
-_S3 = {"config_kwargs": {"retries": {"max_attempts": 1}, "connect_timeout": 5, "read_timeout": 20}}
+_S3_CLIENT = {"retries": {"max_attempts": 1}, "connect_timeout": 5, "read_timeout": 20}
+# A run rewrites its files, so a cache in a chain such as simplecache::s3://… would serve old ones.
+_CACHES = re.compile(r"(simplecache|filecache|blockcache|cached)(://)?::")
+WRITERS = "mirror.json"  # A token for each process that has written the mirror, the newest last.
 
 
 class Remote:
@@ -24,26 +28,54 @@ class Remote:
     def __init__(self, url: str) -> None:
         # Without keys, botocore would ask a cloud's metadata address for some.
         os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+        self._address = _CACHES.sub("", checked_url(url))
+        self.url = getattr(url, "written", url).rstrip("/")  # For messages.
+        self._s3 = self._address.startswith(("s3://", "s3a://"))
+        with self.reached():
+            self.connect()
+
+    def connect(self) -> None:
+        """Anew, as some stores, SFTP among them, never get a lost connection back."""
         import fsspec
 
-        self.url, s3 = checked_url(url), url.startswith(("s3://", "s3a://"))
+        options: dict[str, Any] = {"skip_instance_cache": True, "use_listings_cache": False}
+        if self._s3:
+            users = fsspec.config.conf.get("s3", {}) | fsspec.config.conf.get("s3a", {})
+            options["config_kwargs"] = _S3_CLIENT | users.get("config_kwargs", {})
         try:
-            options = {"skip_instance_cache": True, "use_listings_cache": False} | _S3 if s3 else {}
-            self.files, self._root = fsspec.url_to_fs(self.url, **options)
+            self.files, self._root = fsspec.url_to_fs(self._address, **options)
         except (ImportError, ValueError) as error:
-            missing = s3 and isinstance(error, ImportError)
-            raise missing_extra(url, "s3") if missing else InputError(f"{url}: {error}") from None
-        self._s3 = s3
-        if s3:
+            if self._s3 and isinstance(error, ImportError):
+                raise missing_extra(self.url, "s3") from None
+            raise InputError(f"{self.url}: {error}") from None
+        if self._s3:
             self.files.retries = 2
+
+    @property
+    def folder(self) -> Path | None:
+        """Where it is, if that is on this host."""
+        return Path(self._root).resolve() if getattr(self.files, "local_file", False) else None
 
     def path(self, name: str) -> str:
         return f"{self._root}/{name}"
 
     def sizes(self) -> dict[str, int]:
+        """Of every file. An error is raised, where fsspec's `find` would give fewer files."""
         self.files.invalidate_cache()
-        found, start = self.files.find(self._root, detail=True), f"{self._root}/"
-        return {k.removeprefix(start): x["size"] for k, x in found.items() if k.startswith(start)}
+        found, waiting, start = {}, [self._root], f"{self._root}/"
+        while waiting:
+            folder = waiting.pop()
+            with contextlib.suppress(FileNotFoundError):
+                for entry in self.files.ls(folder, detail=True):
+                    # S3's console makes a folder as an empty key that ends in a slash.
+                    if entry["type"] == "directory" or entry["name"].endswith("/"):
+                        inner = entry["name"].rstrip("/")
+                        waiting += [inner] * inner.startswith(f"{folder}/")
+                    elif entry["name"].startswith(start):
+                        found[entry["name"].removeprefix(start)] = entry["size"]
+        if WRITERS not in found and self.read(WRITERS) is not None:
+            raise OSError("its listing lacks a file that is there")
+        return found
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -55,6 +87,17 @@ class Remote:
         if not self._s3:  # There, it would make a bucket.
             self.files.makedirs(self.path(name).rpartition("/")[0], exist_ok=True)
         self.files.pipe_file(self.path(name), data, **how)
+
+    def create(self, name: str, data: bytes) -> bool:
+        """False if another process has made the file first."""
+        try:
+            self.write(name, data, mode="create")
+        except FileExistsError:
+            return False
+        except Exception:  # A store without conditional writes. Any other error comes again.
+            if self.read(name) is None:
+                self.write(name, data)
+        return self.read(name) == data
 
     def replace(self, name: str, data: bytes) -> None:
         """Whole or not at all, also where writes are not."""
@@ -95,6 +138,8 @@ def fetch_run(remote: Remote, folder: RunFolder) -> None:
     """Into a folder that holds no run. It only holds one when all has come."""
     with remote.reached(), tempfile.TemporaryDirectory(dir=folder.root, prefix=SCRATCH) as scratch:
         names = remote.sizes()
+        if folder.starts_file.name not in names and whole_checkpoints(names):
+            raise OSError(f"it lacks {folder.starts_file.name}")
         whole = (*whole_checkpoints(names), *whole_checkpoints(names, "best"))
         cut_off = [x for x in names if x.startswith(("checkpoints/", "best/"))]
         cut_off = [x for x in cut_off if x.rpartition("/")[0] not in whole]
@@ -112,7 +157,7 @@ def open_checkpoint(
     """Of a run or a checkpoint, in a folder or at a URL."""
     if not is_url(source):
         return checkpoints.open_any(Path(source), say, best)
-    remote = Remote(str(source))
+    remote = Remote(source if isinstance(source, str) else str(source))
     with remote.reached(), tempfile.TemporaryDirectory() as scratch:
         names = remote.sizes()
         places = whole_checkpoints(names) + whole_checkpoints(names, "best") * best

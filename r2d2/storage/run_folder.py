@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,14 @@ class RunFolder:
         self.starts_file = root / "starts.json"
         self.tracking = root / "tracking.json"
         self._stop = root / "STOP"
+
+    def own_files(self) -> list[Path]:
+        """What the run has written beside checkpoints and replay. All else is the user's."""
+        found = [self.config, self.starts_file, self.metrics, self.tracking]
+        found += self.tensorboard.glob("events.out.tfevents.*")
+        found += self.tensorboard.glob("plugins/profile/*/*.xplane.pb")
+        found += (x for x in self.episodes.glob("*.npz") if re.fullmatch(r"rank-\d+-\d+", x.stem))
+        return sorted(filter(Path.is_file, found))
 
     def hold(self) -> None:
         """Makes the folder, and from now on follows it wherever it is moved."""

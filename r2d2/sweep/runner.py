@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config.settings import Config
+from r2d2.config.load import schema
 from r2d2.config.supervision import StopSettings
 from r2d2.run.request import check_environment
 from r2d2.run.resume import is_fixed
@@ -32,11 +32,9 @@ from r2d2.system.signals import Signals, exception_for
 def sweep(file: Path, folder: Path) -> list[list[Trial]]:
     """Runs what is left to run. Gives each choice's trials, one for each seed."""
     plan = read_sweep(file.resolve())  # Trials are worked out again in other folders.
-    evaluated = any(config.eval.every or config.offline for config in _checked_configs(plan))
+    _check_configs(plan)
     checked_output(folder, "--run-dir", folder=True)
-    make = partial(
-        Trial, plan, environ=dict(os.environ), working_folder=Path.cwd(), evaluated=evaluated
-    )
+    make = partial(Trial, plan, environ=dict(os.environ), working_folder=Path.cwd())
     table = [
         [make(x, seed, folder.resolve() / f"trial-{n}-seed-{seed}") for seed in plan.settings.seeds]
         for n, x in enumerate(plan.choices())
@@ -47,14 +45,15 @@ def sweep(file: Path, folder: Path) -> list[list[Trial]]:
             trial.finish_adopting()
         population = plan.settings.method == "population"
         groups = [list(x) for x in zip(*table, strict=True)] if population else [trials]
-        left = [x for x in groups if not all(t.has_ended(t.parts) for t in x)]
-        if left:
+        if any(trial.history()["part"] < trial.parts for trial in trials):
+            # Those that an earlier release finished are scored again, as the others will be.
+            left = [x for x in groups if not all(t.has_ended(t.parts) for t in x)]
             say(f"Sweeping {len(trials)} trials in {folder}")
             _run(plan, left)
     return table
 
 
-def _checked_configs(plan: Sweep) -> list[Config]:
+def _check_configs(plan: Sweep) -> None:
     """Every config that a trial starts with, and every value that a mutation can reach."""
     settings, choices = plan.settings, plan.choices()
     reached = [choices[0] | {key: x} for key, space in plan.search.items() for x in space.values]
@@ -64,7 +63,8 @@ def _checked_configs(plan: Sweep) -> list[Config]:
     if settings.method == "population":
         config = configs[0]
         for key, space in plan.search.items():
-            if is_fixed(key, config.uses_replay, space.values) or key.startswith("stop."):
+            setting = schema(type(config.agent))[".".join(key.split(".")[:2])]
+            if is_fixed(setting, config.uses_replay, space.values) or key.startswith("stop."):
                 where = plan.origins[key].origin
                 raise InputError(f"{where}: {key} cannot change within a run. Use method: random.")
         if config.checkpoint.mirror:
@@ -76,7 +76,6 @@ def _checked_configs(plan: Sweep) -> list[Config]:
             raise InputError(
                 f"{name} is {getattr(settings, name):g}, but there are {has}. Lower it."
             )
-    return configs
 
 
 @contextlib.contextmanager

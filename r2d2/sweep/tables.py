@@ -25,7 +25,8 @@ def ranking(table: list[list[Trial]]) -> list[Row]:
         mean, low, high = estimate(scores) if scores else [None] * 3
         about = {"seeds": len(scores), "iqm": mean, "low": low, "high": high}
         rows.append({"trial": number, **trials[0].first, **about})
-    return sorted(rows, key=lambda row: (not row["seeds"], -(row["iqm"] or 0)))
+    # A choice whose runs fail is not to win on those that were lucky.
+    return sorted(rows, key=lambda row: (-row["seeds"], -(row["iqm"] or 0)))
 
 
 def as_csv(rows: list[Row]) -> str:

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.config import yaml_reader
+from r2d2.config.load import schema
 from r2d2.config.settings import Config
+from r2d2.config.variables import as_written
 from r2d2.monitor.trackers import GROUP_VARIABLE
 from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text, share_file
@@ -32,7 +34,6 @@ class Trial:
     # Of the sweep's command. A Ray worker's own would tie the run to the sweep's Ray.
     environ: dict[str, str]
     working_folder: Path
-    evaluated: bool = False  # The sweep ranks by evaluations, and not by training returns.
 
     @property
     def parts(self) -> int:
@@ -46,10 +47,9 @@ class Trial:
         return noted
 
     def has_ended(self, part: int) -> bool:
-        """And is scored as the others are."""
+        """And has the score of its final weights."""
         history = self.history()
-        evaluated = history.get("evaluated", self.summary().get("eval_return") is not None)
-        return history["part"] >= part and evaluated == self.evaluated
+        return history["part"] >= part and history.get("final", False)
 
     def chosen(self) -> dict[str, Any]:
         return self.history().get("chosen", self.first)
@@ -70,21 +70,16 @@ class Trial:
             try:
                 self._train(self.sweep.config(self.chosen(), self.seed), part, log)
                 if self.summary()["stopped_by"].startswith("stop."):
-                    self._note(part=part, score=self._measure(log), evaluated=self.evaluated)
+                    self._note(part=part, score=self._measure(log), final=True)
             except (InputError, subprocess.CalledProcessError) as error:
                 print(error, file=log)
                 return None
         return self.score()
 
     def _measure(self, log: Any) -> float | None:
-        newest = checkpoints.listed(RunFolder(self.path).checkpoints)[-1]
-        # A contest, or a run of many tasks, evaluates though its config does not say so.
-        evaluated = (
-            self.evaluated or checkpoints.progress_of(newest).get("score_of") == "eval_return"
-        )
-        score = self.summary()["eval_return" if evaluated else "train_return"]
-        if score is not None or not evaluated:
-            return score
+        summary = self.summary()
+        if summary.get("eval_updates") == summary["updates"]:
+            return summary["eval_return"]
         episodes = self.sweep.config(self.chosen(), self.seed).eval.episodes
         printed = self._command("eval", self.path, f"--episodes={episodes}", "--json", log=log)
         return json.loads(printed)["mean_return"]
@@ -99,9 +94,7 @@ class Trial:
         self.path.with_suffix(".copying").rename(self.path.with_suffix(".adopted"))
         part = other.history()["part"]
         copied = [*self.history()["copied"], f"{other.path.name}-round-{part}"]
-        self._note(
-            copied=copied, chosen=chosen, part=part, score=other.score(), evaluated=self.evaluated
-        )
+        self._note(copied=copied, chosen=chosen, part=part, score=other.score(), final=True)
         self.finish_adopting()
 
     def finish_adopting(self) -> None:
@@ -118,10 +111,15 @@ class Trial:
             limit = getattr(config.stop, config.clock) * part // self.parts
             config = replace(config, stop=replace(config.stop, **{config.clock: max(limit, 1)}))
         if mirror := config.checkpoint.mirror:
-            own = replace(config.checkpoint, mirror=f"{mirror}/{self.path.name}")
+            own = replace(config.checkpoint, mirror=f"{as_written(mirror)}/{self.path.name}")
             config = replace(config, checkpoint=own)
         file = self.path.with_suffix(".yaml")
-        replace_text(file, yaml_reader.dump(config.to_dict()))
+        # A run that an earlier release began keeps its own value of a key that is newer.
+        tree, stated = config.to_stored(), {x.setting for x in self.sweep.base} | {*self.chosen()}
+        for dotted, item in schema(type(config.agent)).items():
+            if {"before", "internal"} & item.rules.keys() and dotted not in stated:
+                del tree[dotted.partition(".")[0]][dotted.partition(".")[2]]
+        replace_text(file, yaml_reader.dump(tree))
         self._command("train", file, "--run-dir", self.path, "--resume-or-start", log=log)
 
     def _command(self, *arguments: object, log: Any) -> bytes:

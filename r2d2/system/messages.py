@@ -53,15 +53,15 @@ class Writes:
     """For files that training can go on without, as when the disk is full."""
 
     def __init__(self) -> None:
-        self._failing: set[str] = set()
+        self.failing: set[str] = set()  # What the latest write has not reached.
 
     @contextlib.contextmanager
     def to(self, what: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            if what not in self._failing:
+            if what not in self.failing:
                 say(f"Cannot write {what}: {OSError(*error.args)}. It will be tried again.")
-            self._failing.add(what)
+            self.failing.add(what)
         else:
-            self._failing.discard(what)
+            self.failing.discard(what)

@@ -1,11 +1,13 @@
 """The paths that commands write to."""
 
+import contextlib
 import os
 import tempfile
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 
-from r2d2.system.errors import InputError
+from r2d2.system.errors import InputError, RunError
 
 
 def checked_output(path: Path, option: str, folder: bool = False) -> Path:
@@ -26,6 +28,30 @@ def checked_output(path: Path, option: str, folder: bool = False) -> Path:
             return real
     except OSError as error:
         raise refuse(str(error.strerror)) from None
+
+
+def new_output(path: Path, option: str) -> Path:
+    """As `checked_output`, for what must not be there yet."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} already exists. Choose another {option}.")
+    return checked_output(path, option)
+
+
+@contextlib.contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Gives a place to write a file or folder, which then becomes `path`, or else is removed."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+            yield Path(folder, path.name)
+            Path(folder, path.name).replace(path)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
+def cannot_write(what: object, error: OSError) -> RunError:
+    cause = error.strerror or str(error).strip().partition("\n")[0]
+    return RunError(f"Cannot write {what}: {cause}. Make room, or choose another place.")
 
 
 class HeldFolder:

@@ -91,8 +91,8 @@ class _Timer:
     def updated(self) -> None:
         pass
 
-    def scored(self, score: float, updates: int, weights: Any) -> None:
-        pass
+    def called_off(self) -> bool:
+        return False
 
     def saving(self) -> dict[str, float]:
         return {}
@@ -113,6 +113,5 @@ class _Timer:
 
 
 def _frames_per_step(config: Config) -> int:
-    return (
-        config.env.kwargs.get("frameskip", 4) if is_atari(config.env) else config.env.action_repeat
-    )
+    env = config.env
+    return env.kwargs.get("frameskip", 4) if env.id and is_atari(env) else env.action_repeat

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from r2d2.monitor import jsonl, ranking
+from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError, nearest
 from r2d2.tools.run_groups import RunGroup, differing, grouped
@@ -16,16 +17,21 @@ _SAME_BUDGET = 0.95
 
 
 def compare(runs: Sequence[RunFolder], metric: str | None, episodes: int | None) -> dict[str, Any]:
-    """A run's score is the last value of a metric or, with `episodes`, that of its evaluation."""
-    latest = {run: _latest(run) for run in runs}
-    evaluated = all("eval_return" in own for own in latest.values())
-    metric = metric or ("eval_return" if evaluated else "train_return")
-    if episodes:
-        from r2d2.tools.evaluate import evaluate
+    """A run's score is that of its final weights, or the last value of a metric.
 
-        scores = {run: evaluate(run.path, (), episodes)["mean_return"] for run in runs}
-    else:
-        scores = {run: own[metric] for run, own in latest.items() if metric in own}
+    With `episodes` it is a fresh evaluation. So it is for a run that has not scored its final
+    weights, unless no run has evaluated at all.
+    """
+    latest = {run: _latest(run) for run in runs}
+    final = not metric and any("eval_return" in own for own in latest.values())
+    metric = metric or ("eval_return" if final else "train_return")
+    scores = {run: own[metric] for run, own in latest.items() if metric in own}
+    for run, own in latest.items():
+        unscored = final and own.get("eval_updates") != own.get("updates")
+        if episodes or (unscored and checkpoints.listed(run.checkpoints)):
+            scores[run] = _evaluated(run, episodes)
+    # A single evaluation at the end is no curve.
+    periodic = all(own.get("evaluations", 0) > 1 for own in latest.values())
     if not scores:
         known = {name for own in latest.values() for name in own}
         raise InputError(f"No run has {metric}. {nearest(metric, known)} Or give --episodes.")
@@ -33,18 +39,31 @@ def compare(runs: Sequence[RunFolder], metric: str | None, episodes: int | None)
     rows = [_row(group, groups, scores, latest) for group in groups]
     rows.sort(key=lambda row: -row["iqm"])
     warnings = [f"{x.path} has no {metric}, and is left out." for x in runs if x not in scores]
+    named = "the evaluation of its final weights" if final else f"the last {metric}"
+    trained = all("train_return" in own for own in latest.values())
     return {
-        "score": f"the mean of {episodes} fresh episodes" if episodes else f"the last {metric}",
+        "score": f"the mean of {episodes} fresh episodes" if episodes else named,
         "metric": metric,
+        "curve": "train_return" if final and trained and not periodic else metric,
         "groups": rows,
         "pairs": list(_pairs(rows)),
         "warnings": warnings + list(_warnings(rows)),
     }
 
 
+def _evaluated(run: RunFolder, episodes: int | None) -> float:
+    from r2d2.tools.evaluate import score
+    from r2d2.tools.load import open_trained
+
+    trained = open_trained(run.path)
+    return score(trained, episodes or trained.config.eval.episodes, 0)["mean_return"]
+
+
 def _latest(run: RunFolder) -> dict[str, Any]:
     latest: dict[str, Any] = {}
     for record in jsonl.each(run.metrics):
+        new = record.get("eval_return") not in (None, latest.get("eval_return"))
+        latest["evaluations"] = latest.get("evaluations", 0) + new
         latest |= {name: value for name, value in record.items() if value is not None}
     return latest
 

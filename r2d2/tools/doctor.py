@@ -97,4 +97,5 @@ def _horovod(group: Group, device: str) -> str:
 def _config(config: Config, group: Group, plan: Plan) -> str:
     from r2d2.tools.dry_run import dry_run  # Only now, as it loads TensorFlow.
 
-    return dry_run(config, group, plan)
+    found, warnings = dry_run(config, group, plan)
+    return "\nWARN  config: ".join([found, *warnings])

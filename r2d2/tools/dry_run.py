@@ -2,13 +2,16 @@
 
 import contextlib
 from pathlib import Path
+from typing import Any
 
 from r2d2.actor.actor import Assignment, make_actor
+from r2d2.actor.local import NoActors
 from r2d2.config.settings import Config
-from r2d2.data.datasets import read_episodes
+from r2d2.data.datasets import read_episodes, spec_of
 from r2d2.data.segment import SegmentSpec
 from r2d2.learner.publisher import Publisher
 from r2d2.learner.team import make_state
+from r2d2.monitor.health import never_changed
 from r2d2.run import judging, policies
 from r2d2.run.plan import Plan, uses_ray
 from r2d2.run.stores import replay_size
@@ -21,21 +24,29 @@ _TRIAL_STEPS = 200
 _LEARNER_BYTES, _RAY_BYTES, _ACTOR_BYTES = 1.0e9, 0.3e9, 0.15e9
 
 
-def dry_run(config: Config, group: Group, plan: Plan) -> str:
-    lines: list[str] = []
+def dry_run(config: Config, group: Group, plan: Plan) -> tuple[str, list[str]]:
+    """What it has found, and its warnings."""
+    lines, warnings = list[str](), list[str]()
     indices = range(group.rank, group.rank + 1)
-    assignment = Assignment(config.env, indices, 0, players=config.players)
-    with contextlib.closing(make_actor(assignment)) as actor:
+    with contextlib.ExitStack() as stack:
+        actor: Any = NoActors(lambda: spec_of(Path(config.demos.paths[0]), config.env))
+        if config.env.id:
+            assignment = Assignment(config.env, indices, 0, players=config.players)
+            actor = stack.enter_context(contextlib.closing(make_actor(assignment)))
         probe = actor.probe(config.sequence.period)
-        state = make_state(config, judging.settle(config, probe.specs, lines.append)[0], "CPU:0")
+        judging.choose_scoring(config, probe.specs, None, lines.append)
+        state = make_state(config, probe.specs, "CPU:0")
         graph = policies.trace(config, state, lines.append)
         spec = policies.segment_spec(config, graph)
-        actor.start(graph, spec)
-        actor.adopt(Publisher(state, graph, group.size).snapshot(0))
-        rollouts = [actor.rollout() for _ in range(-(-_TRIAL_STEPS // spec.stride))]
-    steps = sum(spec.steps_taken(rollout.segments) for rollout in rollouts)
-    episodes = sum(len(rollout.outcomes) for rollout in rollouts)
-    lines.insert(0, f"{config.env.id} took {steps} steps and ended {episodes} episodes")
+        if config.env.id:
+            actor.start(graph, spec)
+            actor.adopt(Publisher(state, graph, group.size).snapshot(0))
+            rollouts = [actor.rollout() for _ in range(-(-_TRIAL_STEPS // spec.stride))]
+            steps = sum(spec.steps_taken(rollout.segments) for rollout in rollouts)
+            episodes = sum(len(rollout.outcomes) for rollout in rollouts)
+            lines.insert(0, f"{config.env.id} took {steps} steps and ended {episodes} episodes")
+            if names := [name for name, _ in rollouts[-1].constants]:
+                warnings.append(never_changed(names, steps))
     demos = config.demos
     for path in demos.paths if config.uses_demos and group.rank == 0 else []:
         read = read_episodes(Path(path), spec.env, config.env, demos.limit, demos.preprocessed)
@@ -52,7 +63,7 @@ def dry_run(config: Config, group: Group, plan: Plan) -> str:
         raise RunError(
             "\n      ".join([*lines, "That is more than is free. Lower the largest part."])
         )
-    return "\n      ".join(lines)
+    return "\n      ".join(lines), warnings
 
 
 def _memory(

@@ -2,22 +2,25 @@
 
 import contextlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from r2d2.actor.evaluation import Evaluator, play
+from r2d2.actor.scripted import ScriptedPolicy
 from r2d2.config.layers import Overrides
+from r2d2.config.settings import Config
 from r2d2.envs.batch import Outcome
+from r2d2.envs.failures import Failure
 from r2d2.monitor import ranking
 from r2d2.monitor.failure_log import FailureLog
 from r2d2.system import seeds
 from r2d2.system.errors import InputError, missing_extra
-from r2d2.system.paths import checked_output
+from r2d2.system.paths import new_output, written_whole
 from r2d2.tools.load import Trained, open_trained, stated
 
-_SUCCESS_KEYS = ("is_success", "success")
 _VIDEO_EPISODES = 3
 
 
@@ -44,27 +47,51 @@ def score(trained: Trained, episodes: int, seed: int) -> dict[str, Any]:
     with contextlib.closing(_judge(trained, envs)) as judge:
         judge.start(trained.graph)
         # Training and its evaluations derive their seeds for other purposes, so these are fresh.
-        outcomes, failures = judge.run(trained.weights, seeds.derive(seed, "score"), episodes)
+        played = judge.run(trained.weights, seeds.derive(seed, "score"), episodes, trained.rivals)
+    return _result(judge, trained.config, trained.rivals, *played)
+
+
+def score_script(script: str, config: Config, episodes: int, seed: int) -> dict[str, Any]:
+    """On the episodes that a run of this config is scored on."""
+    env, seed = replace(config.env, native=False, processes=False), seeds.derive(seed, "score")
+    envs, policies = range(min(episodes, config.actors.evaluated_at_once)), config.players.policies
+    with contextlib.closing(
+        Evaluator(env, config.eval, envs, trial=True, policies=policies)
+    ) as judge:
+        rivals = judge.envs.spec.competitive or config.players.opponents == "pool"
+
+        def policy() -> ScriptedPolicy:
+            judge.seat_opponent(seed, rivals)
+            return ScriptedPolicy(script, judge.envs)
+
+        return _result(judge, config, rivals, *judge.run_policy(policy, seed, episodes))
+
+
+def _result(
+    judge: Evaluator, config: Config, rivals: bool, outcomes: list[Outcome], failures: list[Failure]
+) -> dict[str, Any]:
+    def about(own: list[Outcome]) -> dict[str, Any]:
+        return summarize(own) | {"cut_episodes": judge.cuts(own)}
+
     FailureLog().add(failures)
-    result = summarize(outcomes) | ({"against": judge.against} if judge.against else {})
-    if tasks := trained.config.env.tasks:
-        result["tasks"] = {
-            name: summarize([x for x in outcomes if x.task == name]) for name in tasks
-        }
+    result = about(outcomes) | {"failed_episodes": len(failures)}
+    if against := config.eval.opponent(rivals):
+        result["against"] = against
+    if tasks := config.env.tasks:
+        result["tasks"] = {name: about([x for x in outcomes if x.task == name]) for name in tasks}
     return result
 
 
 def summarize(outcomes: list[Outcome]) -> dict[str, Any]:
-    returns = [outcome.total for outcome in outcomes]
+    returns, flags = [outcome.total for outcome in outcomes], [x.success for x in outcomes]
     numbers: dict[str, list[float]] = {}
     for outcome in outcomes:
         for name, value in outcome.info.items():
             numbers.setdefault(name, []).append(value)
-    key = next((key for key in _SUCCESS_KEYS if key in numbers), None)
     result = {
         "mean_return": float(np.mean(returns)),
         "confidence_interval": _interval(returns),
-        "success_rate": float(np.mean([x.info.get(key, 0) > 0 for x in outcomes])) if key else None,
+        "success_rate": float(np.mean([x or 0 for x in flags])) if {*flags} - {None} else None,
         "mean_length": float(np.mean([outcome.steps for outcome in outcomes])),
         "info": {
             name: {
@@ -103,8 +130,7 @@ def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
         raise missing_extra("--video", "video") from error
     if file.suffix.lower() not in (".mp4", ".gif"):
         raise InputError(f"--video writes .mp4 or .gif, not {file.name}.")
-    file = checked_output(file, "--video")
-    file.parent.mkdir(parents=True, exist_ok=True)
+    file = new_output(file, "--video")
     speed: dict[str, Any] = {"duration": 33}
     if file.suffix.lower() == ".mp4":
         speed = {"fps": 30, "macro_block_size": 2}
@@ -114,10 +140,25 @@ def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
         judge.envs.reset([seed])
         if judge.envs.render().ndim < 2:
             raise InputError(f"{config.env.id} draws no picture with render_mode='rgb_array'.")
-        with imageio.get_writer(file, **speed) as writer:
+        policy, frames = judge.policy(trained.weights, seed, trained.rivals), 0
+        with written_whole(file) as partial:
+            with imageio.get_writer(partial, **speed) as writer:
 
-            def add_frame() -> None:
-                writer.append_data(judge.envs.render())
+                def add_frame() -> None:
+                    nonlocal frames
+                    writer.append_data(judge.envs.render())
+                    frames += 1
 
-            policy, count = judge.policy(trained.weights, seed), min(episodes, _VIDEO_EPISODES)
-            list(play(judge.envs, policy, count, seed, after_row=add_frame))
+                count = min(episodes, _VIDEO_EPISODES)
+                list(play(judge.envs, policy, count, seed, after_row=add_frame))
+            if "fps" in speed and _frames_in(partial) != frames:  # FFmpeg fails without a word.
+                raise OSError("FFmpeg could not finish it")
+
+
+def _frames_in(file: Path) -> int:
+    import imageio_ffmpeg
+
+    try:
+        return imageio_ffmpeg.count_frames_and_secs(str(file))[0]
+    except RuntimeError:
+        return 0

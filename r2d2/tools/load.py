@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from r2d2.config import layers
-from r2d2.config.load import load_without_agent
+from r2d2.config.agents import AgentSettings
+from r2d2.config.load import load_without_agent, schema
 from r2d2.config.settings import Config
+from r2d2.config.variables import unread
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy import Policy
 from r2d2.policy.team import Graph, open_graph, weights_by_policy
@@ -16,11 +18,8 @@ from r2d2.storage.remote import open_checkpoint
 from r2d2.system.errors import InputError
 from r2d2.system.messages import say
 
-_SECTIONS = ("env", "players", "eval", "actors")
+_SECTIONS = ("format", "env", "players", "eval", "actors")
 _PLAYED_WITH = ("env.", "eval.", "actors.envs")
-_IN_THE_POLICY = {"eval.every", "env.frame_stack", "env.reading", "env.critic_keys"}
-_IN_THE_POLICY |= {f"env.normalize_{name}" for name in ("observations", "images", "rewards")}
-_IN_THE_POLICY |= {f"env.reward_{name}" for name in ("scale", "clip", "smoothing")}
 
 
 class Trained(NamedTuple):
@@ -28,6 +27,8 @@ class Trained(NamedTuple):
     graph: Graph
     weights: np.ndarray
     label: str
+    rivals: bool  # Whether a game's players are.
+    reads_reward: bool
 
     def one(self, policy: str | None, option: str) -> tuple[PolicyGraph, np.ndarray]:
         """The graph and weights of the policy with this name, or of the only one."""
@@ -40,9 +41,14 @@ class Trained(NamedTuple):
         return members[name], weights_by_policy(self.graph, self.weights)[name]
 
 
-def open_trained(path: str | Path, overrides: layers.Overrides = (), best: bool = False) -> Trained:
+def open_trained(
+    path: str | Path, overrides: layers.Overrides = (), best: bool = False, plays: bool = True
+) -> Trained:
+    """Unless the caller `plays` in the run's environment, that one's variables need not be set."""
+    known = schema(AgentSettings)
     for entry in layers.from_overrides(overrides, []):
-        if entry.setting in _IN_THE_POLICY or not entry.key.startswith(_PLAYED_WITH):
+        traced = entry.setting in known and known[entry.setting].rules.get("traced")
+        if traced or not entry.key.startswith(_PLAYED_WITH):
             raise InputError(
                 f"{entry.key} cannot change a trained policy or how it is played, so it would have "
                 "no effect. Only eval.* and what makes the environment can."
@@ -50,11 +56,16 @@ def open_trained(path: str | Path, overrides: layers.Overrides = (), best: bool 
     checkpoint = open_checkpoint(path, say, best)
     stored = checkpoints.stored_settings(checkpoint)
     acting = {name: stored[name] for name in _SECTIONS}
-    graph = open_graph(checkpoint.files)
-    name = stored["agent"]["name"].rpartition(":")[2]
-    label = f"{name} after {checkpoint.progress['updates']} updates"
-    config = load_without_agent(acting, overrides)
-    return Trained(config, graph, graph.flatten(checkpoint.arrays), label)
+    graph, progress = open_graph(checkpoint.files), checkpoint.progress
+    guessed = any(own.env.competitive for own in graph.members.values())
+    return Trained(
+        load_without_agent(acting if plays else unread(acting), overrides),
+        graph,
+        graph.flatten(checkpoint.arrays),
+        f"{stored['agent']['name'].rpartition(':')[2]} after {progress['updates']} updates",
+        progress.get("rivals", guessed),
+        stored["network"]["previous_reward"],
+    )
 
 
 def load_policy(
@@ -69,9 +80,10 @@ def load_policy(
     It acts as in `r2d2 eval`: by the run's eval.greedy, unless `greedy` is given. `policy`
     names one of players.policies.
     """
-    trained = open_trained(path, best=best)
+    trained = open_trained(path, best=best, plays=False)
     greedy = trained.config.eval.greedy if greedy is None else greedy
-    return Policy(*trained.one(policy, "policy="), trained.config.env.mask_key, greedy, seed)
+    graph, weights = trained.one(policy, "policy=")
+    return Policy(graph, weights, trained.config.env, trained.reads_reward, greedy, seed)
 
 
 def stated(overrides: layers.Overrides, key: str, given: int | None, flag: str) -> int | None:
@@ -80,7 +92,7 @@ def stated(overrides: layers.Overrides, key: str, given: int | None, flag: str) 
     checked = own or {key: given}
     value = None
     if own or given is not None:
-        value = getattr(load_without_agent({"env.id": "any"}, checked).eval, key[5:])
+        value = getattr(load_without_agent({}, checked).eval, key[5:])
     if own and given is not None and value != given:
         raise InputError(f"{key} is {value}, but {flag} is {given}. Give only one of them.")
     return value

@@ -3,7 +3,7 @@
 import array
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,12 @@ from r2d2.monitor.ranking import interquartile_mean, interval
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError, missing_extra, nearest
 from r2d2.system.messages import say
+from r2d2.system.paths import checked_output, new_output, written_whole
 from r2d2.tools.run_groups import grouped
 
 _MOST_POINTS, _BAND_POINTS = 2000, 200
+_SIGNATURE = "Curves drawn by r2d2"
+_SIGNED_IN = {".png": "Software", ".svg": "Creator", ".pdf": "Creator"}
 
 
 class Curve(NamedTuple):
@@ -58,6 +61,15 @@ def curves(runs: Sequence[RunFolder], x: str, y: str) -> list[Curve]:
     ]
 
 
+def checked_plot(out: Path, option: str) -> Path:
+    """A plot may take the place of an earlier one, and of no other file."""
+    real = checked_output(out, option)
+    ours = (
+        real.exists() and real.stat().st_size < 2**26 and _SIGNATURE.encode() in real.read_bytes()
+    )
+    return real if ours else new_output(out, option)
+
+
 def draw(lines: Sequence[Curve], x: str, y: str, out: Path) -> None:
     """The interquartile mean over seeds, in its 95% bootstrap interval."""
     try:
@@ -81,8 +93,10 @@ def draw(lines: Sequence[Curve], x: str, y: str, out: Path) -> None:
         axes.set(xlabel=x, ylabel=y)
         axes.grid(alpha=0.3)
         axes.legend(handles, [line.label for line in lines], fontsize="small")
-        out.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(out, dpi=120)
+        key = _SIGNED_IN.get(out.suffix.lower())
+        signed: dict[str, Any] = {"metadata": {key: _SIGNATURE}} if key else {}
+        with written_whole(out) as partial:
+            figure.savefig(partial, dpi=120, **signed)
 
 
 def points_of(run: RunFolder, x: str, y: str) -> np.ndarray:

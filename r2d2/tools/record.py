@@ -6,42 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from r2d2.actor.evaluation import Evaluator, play
+from r2d2.actor.scripted import ScriptedPolicy
 from r2d2.config.environment import EnvSettings
 from r2d2.config.settings import Config
 from r2d2.data.episodes import preprocessing
 from r2d2.data.minari_files import MinariWriter
 from r2d2.data.npz_files import NpzWriter
 from r2d2.data.random_actions import RandomActions
-from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.envs.batch import EnvBatch, Outcome
+from r2d2.data.spec import EnvSpec
+from r2d2.envs.batch import Outcome
 from r2d2.envs.game import NotForGames
-from r2d2.envs.sync_batch import SyncBatch
 from r2d2.monitor.failure_log import FailureLog
-from r2d2.policy.script import Script
 from r2d2.system import seeds
 from r2d2.system.errors import InputError
 from r2d2.system.messages import say
-from r2d2.system.paths import checked_output
+from r2d2.system.paths import cannot_write, checked_output
 from r2d2.system.signals import Signals, exception_for
 from r2d2.tools.load import Trained
-
-
-class _Scripted:
-    """Stands in for a `Stepper`, in one environment."""
-
-    def __init__(self, path: str, envs: EnvBatch) -> None:
-        self._script, self._envs, self._idle = Script(path), envs, RandomActions(envs.spec, 0)
-
-    def step(self, row: Arrays, which: None) -> tuple[list[np.ndarray], Arrays]:
-        envs = self._envs
-        if row["last"][0]:  # Its action is not taken.
-            return self._idle.step(row)
-        seen, info = envs.latest(0) if isinstance(envs, SyncBatch) else (row["observation"][0], {})
-        action = self._script.act(0, row["first"][0], seen, reward=envs.rewards[0], info=info)
-        return self._script.columns(envs.spec, [action], row.get("mask")), {}
 
 
 def record(
@@ -67,21 +49,24 @@ def record(
         judge = Evaluator(env, config.eval, envs, trial=trial, policies=policies)
         stack.callback(judge.close)
         if judge.envs.spec.players:
-            raise NotForGames("r2d2 record", "Save its players' episodes with log.episodes=true")
+            raise NotForGames("r2d2 record", "A shared policy's run saves them with log.episodes")
         policy: Any = (
-            _Scripted(script, judge.envs) if script else RandomActions(judge.envs.spec, seed)
+            ScriptedPolicy(script, judge.envs) if script else RandomActions(judge.envs.spec, seed)
         )
         label = Path(script).name if script else "uniformly random"
         if isinstance(source, Trained):
             judge.start(source.graph)
-            policy, label = judge.policy(source.weights, seed), source.label
+            policy, label = judge.policy(source.weights, seed, False), source.label
         writer = functools.cache(lambda: _writer(kind, out, judge.envs.spec, config.env, label))
         signals.deferred = True  # So that no episode is left half written.
         try:
             for outcome, episode in play(
                 judge.envs, policy, episodes, seed, True, lambda: bool(signals.received)
             ):
-                writer().write(episode)
+                try:
+                    writer().write(episode)
+                except OSError as error:
+                    raise cannot_write(named, error) from None
                 outcomes.append(outcome)
         finally:
             if 0 < len(outcomes) < episodes:

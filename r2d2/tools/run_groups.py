@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from r2d2.config.load import unrelated_keys
 from r2d2.config.settings import by_dotted_key
-from r2d2.config.stored import read_stored, with_newer_keys
+from r2d2.config.stored import as_trained
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError
+from r2d2.system.urls import without_logins
 
-_NO_EFFECT = ("stop.", "log.", "checkpoint.")
 _IN_THE_TITLE = ("env.id", "agent.name")
 
 
@@ -34,8 +35,8 @@ def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
 def grouped(runs: Sequence[RunFolder]) -> list[RunGroup]:
     groups: list[RunGroup] = []
     for run in runs:
-        stored = with_newer_keys(read_stored(run.config.read_text()))
-        settings = {k: x for k, x in by_dotted_key(stored).items() if not k.startswith(_NO_EFFECT)}
+        stored = as_trained(run.config.read_text())
+        settings = {k: x for k, x in by_dotted_key(stored).items() if k not in unrelated_keys()}
         if not (group := next((x for x in groups if x.settings == settings), None)):
             groups.append(group := RunGroup(_title(settings), settings, [], []))
         group.runs.append(run)
@@ -44,6 +45,7 @@ def grouped(runs: Sequence[RunFolder]) -> list[RunGroup]:
     for group in groups:
         own = differing(group, [other for other in groups if other.label == group.label])
         label = " ".join([group.label, *(f"{key}={value}" for key, value in own.items())])
+        label = without_logins(label)
         label = label if label.isprintable() else repr(label)
         labelled.append(group._replace(label=label))
     return labelled

@@ -50,6 +50,8 @@ def _lines() -> Iterator[str]:
 def _table(settings: dict[str, Setting]) -> Iterator[str]:
     yield "| key | default | meaning |\n|---|---|---|"
     for key, item in settings.items():
+        if item.rules.get("internal"):
+            continue
         mark = " ~" if Schedule in item.kinds else ""
         default = "required" if item.default == "" else f"`{json.dumps(item.default)}`"
         choices = list(item.rules.get("choices", []))

@@ -52,7 +52,7 @@ def test_masks_hold_in_training_evaluation_and_a_loaded_policy(kwargs, capsys):
     assert summary["env_restarts"] == 0 and scored("a")["mean_length"] == 10
     assert "failed" not in capsys.readouterr().err
     env, policy = Forbidding(**kwargs), r2d2.load_policy("a", seed=0)
-    assert {policy.act(env.reset()[0], mask=env.flags) for _ in range(50)} == {0, 1}
+    assert {policy.act(env.reset()[0], 0, mask=env.flags) for _ in range(50)} == {0, 1}
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_format_1_keeps_its_reading_and_the_run_says_which_it_has(capsys):
     r2d2.train(settings, run_dir="a")
     said = "float32[2, 36, 40, 3] as a picture (frames 2, height 36, width 40, channels 3)"
     assert said in capsys.readouterr().err
-    assert not play(settings | {"env.reading": 1}, 0)[0].image_names()
+    assert not play(settings | {"format": 3, "env.format": 1}, 0)[0].image_names()
 
 
 def test_uneven_choices_take_room_by_the_sum_of_their_sizes():

@@ -2,7 +2,7 @@ import numpy as np
 
 from r2d2.config.supervision import EvalSettings, LogSettings, StopSettings
 from r2d2.envs.batch import Outcome
-from r2d2.learner.evaluations import Evaluations
+from r2d2.learner.evaluations import Evaluations, Scoring
 from r2d2.learner.progress import Progress, Vote
 
 
@@ -11,7 +11,7 @@ class Actors:
 
     done, seeds = True, ()
 
-    def begin_evaluation(self, weights, seed, episodes):
+    def begin_evaluation(self, weights, seed, episodes, rivals):
         self.outcomes, self.seeds = [Outcome(0, weights[0], 1, {})] * episodes, (*self.seeds, seed)
 
     def evaluation(self, timeout):
@@ -20,12 +20,14 @@ class Actors:
 
 def parts(goal, settings):
     actors, weights = Actors(), np.array([500.0])
-    progress = Progress(StopSettings(score=goal), LogSettings(window=4), settings, "env_steps")
+    progress = Progress(
+        StopSettings(score=goal), LogSettings(window=4), bool(settings.every), "env_steps"
+    )
     return (
         actors,
         weights,
         progress,
-        Evaluations(settings, goal, 0, actors, weights.copy, progress, 4),
+        Evaluations(Scoring(settings, goal, 4), 0, actors, weights.copy, progress),
     )
 
 

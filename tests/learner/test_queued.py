@@ -93,7 +93,9 @@ def test_training_goes_on_while_weights_are_sent_and_a_checkpoint_is_written(mon
     save, publish, went_on = checkpoints.save, LocalActors.publish, threading.Event()
     saved, sent = [], []
 
-    def slow_save(folder, content, *rest):
+    def slow_save(folder, content, *rest, **more):
+        if folder.name == "best":
+            return save(folder, content, *rest, **more)
         assert went_on.wait(60)
         saved.append((content.progress["updates"], int(content.arrays["updates"])))
         return save(folder, content, *rest)

@@ -66,4 +66,5 @@ def test_the_best_action_of_a_parabola_keeps_to_any_bounds():
     env = describe(spaces.Discrete(2), spaces.Box(*bounds), EnvSettings())
     raw = np.float32([[-50] * 4, [50] * 4])
     best = QuadraticValues(env, raw[:, :1], tf.constant(raw), tf.zeros([2, 10])).best
-    np.testing.assert_allclose(best, [[-1, 3, -53, -50], [1, 53, -3, 50]])
+    # In our units, a single bound is one away from 0.
+    np.testing.assert_allclose(best, [[-1, -1, -49, -50], [1, 49, 1, 50]])

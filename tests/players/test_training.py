@@ -45,7 +45,7 @@ def test_self_play_against_a_pool_is_scored_against_a_fixed_opponent(tmp_path):
         assert 0.35 < scored(run, "--against", against, "--greedy")["win_rate"] < 0.65
     assert "win_rate" not in scored(run, "--against", "self")
     policy = r2d2.load_policy(run, greedy=True)
-    assert [policy.act({"sticks": n, "action_mask": [1, 1, 1]}) for n in (5, 6, 7)] == [0, 1, 2]
+    assert [policy.act({"sticks": n, "action_mask": [1, 1, 1]}, 0) for n in (5, 6, 7)] == [0, 1, 2]
 
     before = saved_coaches(run)
     load_and_save(run)
@@ -63,7 +63,7 @@ def test_two_policies_with_their_own_spaces_learn_to_talk(tmp_path, capsys):
         for policy in speaker, listener:
             policy.reset()
         listener.act(np.zeros(4))
-        assert listener.act(np.eye(4)[speaker.act(colour)]) == colour
+        assert listener.act(np.eye(4)[speaker.act(colour)], 0) == colour
     with pytest.raises(InputError, match="Give policy= one of speaker, listener"):
         r2d2.load_policy("a")
     assert main(["export", "a", "--out", "listener", "--policy", "listener"]) == 0

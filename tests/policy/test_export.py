@@ -45,8 +45,8 @@ def test_train_reload_score_and_export(capsys):
         **dict(zip(["observation", "reward", "first"], zip(*rows, strict=True), strict=True)),
     )
     assert (
-        main(["export", "alone", "--out=policy.onnx"])
-        == main(["export", "alone", "--out=saved"])
+        main(["export", "alone", "--greedy", "--out=policy.onnx"])
+        == main(["export", "alone", "--greedy", "--out=saved"])
         == 0
     )
     assert main(["export", "alone", "--out=saved"]) == 2

@@ -106,7 +106,7 @@ def it_finishes_when_the_servers_go_away(processes):
         updates = records("b")[-1]["updates"]
         wait_until(lambda: records("b")[-1]["updates"] > updates, process=run)
         r2d2("stop", "b")
-        assert run.wait(60) == 0
+        assert run.wait(60) == 1
     assert "s3://runs/a lacks the run's end" in Path("log").read_text()
 
 

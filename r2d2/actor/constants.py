@@ -1,0 +1,39 @@
+"""Notices inputs that never change, as those of a broken sensor do."""
+
+import zlib
+
+import numpy as np
+
+from r2d2.data.spec import Arrays, EnvSpec, Leaf
+
+
+class ConstantInputs:
+    """It costs nothing once every input has changed."""
+
+    def __init__(self, specs: dict[str, EnvSpec]) -> None:
+        self._values: dict[str, dict[str, np.ndarray | None]] = {
+            policy: {x.name("observation"): None for x in spec.observations if _can_vary(x)}
+            for policy, spec in specs.items()
+        }
+
+    def add(self, policy: str, row: Arrays) -> None:
+        own = self._values[policy if policy in self._values else next(iter(self._values))]
+        for name, value in list(own.items()):
+            if value is None:
+                value = own[name] = row[name][0].copy()
+            if (row[name] != value).any():
+                del own[name]
+
+    def found(self) -> set[tuple[str, int]]:
+        """The name of each, and a checksum of its value, which other actors may not share."""
+        return {
+            (f"{policy}'s " * (len(self._values) > 1) + name, zlib.crc32(value.tobytes()))
+            for policy, own in self._values.items()
+            for name, value in own.items()
+            if value is not None
+        }
+
+
+def _can_vary(leaf: Leaf) -> bool:
+    """A Sequence may always be full."""
+    return leaf.low != leaf.high and leaf.kind != "present"

@@ -1,0 +1,58 @@
+"""Horovod's own launcher for Gloo, less its leaks.
+
+As it comes, it puts the whole environment on command lines, which anyone on a host can read, and
+its rendezvous is open to anyone on any interface.
+"""
+
+import os
+import re
+import secrets
+import shlex
+import sys
+from typing import Any
+
+from r2d2.cluster import rendezvous, secret
+from r2d2.system.errors import InputError, RunError
+
+
+def horovodrun(arguments: list[str]) -> None:
+    try:
+        from horovod.runner import gloo_run, launch
+        from horovod.runner.common.util import env
+        from horovod.runner.http import http_server
+    except ImportError:
+        raise InputError("Horovod is not installed. Run `r2d2 install-horovod`.") from None
+
+    os.environ |= {secret.VARIABLE: secrets.token_hex(32), rendezvous.GUARDED: "1"}
+    # Ranks on this host inherit the environment. The others read it from ssh's input.
+    passed = [name for name in os.environ if re.fullmatch(r"[A-Za-z_]\w*", name)]
+    lines = [
+        f"export {x}={shlex.quote(os.environ[x])}\n" for x in filter(env.is_exportable, passed)
+    ]
+    with open(os.memfd_create("environment"), "wb") as memory:
+        memory.write(os.fsencode("".join(lines)))
+        memory.flush()
+        own, by_ssh, launch_gloo = {*os.environ}, gloo_run.get_remote_command, gloo_run.launch_gloo
+
+        def remote_command(command: str, **where: Any) -> str:
+            command = shlex.quote('eval "$(cat)"; ') + command
+            return f"{by_ssh(command, **where)} </proc/{os.getpid()}/fd/{memory.fileno()}"
+
+        def launch_on(
+            command: Any, run: Any, settings: Any, nics: Any, environ: Any, ip: str
+        ) -> None:
+            http_server.find_port = lambda _: _listening(ip)
+            added = {name: value for name, value in environ.items() if name not in own}
+            launch_gloo(command, run, settings, nics, added, ip)
+
+        gloo_run.get_remote_command, gloo_run.launch_gloo = remote_command, launch_on
+        sys.argv = ["r2d2 horovodrun", "--gloo", *arguments]
+        try:
+            launch.run_commandline()
+        except (RuntimeError, ValueError) as error:
+            raise RunError(str(error).strip()) from None
+
+
+def _listening(ip: str) -> tuple[Any, int]:
+    server = rendezvous.make_server((ip, 0))
+    return server, server.server_address[1]

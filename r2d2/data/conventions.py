@@ -1,0 +1,42 @@
+"""The conventions that every kind of simulator and dataset is read by.
+
+| what | where it is looked for |
+|---|---|
+| an action mask | `env.mask_key` in the observation or in `info`, or else the method below |
+| another trainer's mask | under the names below. It is refused until `env.mask_key` names it |
+| success | the keys below, in an episode's last `info` |
+| Gym's old `reset` and `step` | refused, with the signatures below |
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from r2d2.system.errors import SimulatorError
+
+MASK_METHOD = "action_masks"
+OTHER_MASKS = frozenset(
+    {"action_masks", "avail_actions", "available_actions", "invalid_action_mask"}
+    | {"legal_actions", "legal_moves", "valid_actions", "valid_action_mask"}
+)
+SUCCESS_KEYS = ("is_success", "success")
+SIGNATURES = (
+    "It must have `reset(self, *, seed=None, options=None)`, which returns the observation and "
+    "`info`, and `step(self, action)`, which returns observation, reward, terminated, truncated, "
+    "info"
+)
+
+
+def refuse_other_masks(holders: Iterable[Any]) -> None:
+    """For a run without a mask. Each holder is an observation or an `info`."""
+    for holder in holders:
+        if isinstance(holder, Mapping) and (found := OTHER_MASKS.intersection(holder)):
+            key = min(found)
+            raise SimulatorError(
+                f"The environment gives {key!r}, which looks like an action mask. If it has 1 for "
+                f"each allowed option, set env.mask_key={key}. To ignore it, set env.mask_key=null."
+            )
+
+
+def success(numbers: dict[str, float]) -> float | None:
+    """1 or 0, from the numbers in an episode's last `info`. None if they do not say."""
+    return next((float(numbers[key] > 0) for key in SUCCESS_KEYS if key in numbers), None)

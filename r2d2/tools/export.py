@@ -1,0 +1,35 @@
+"""Exports a trained policy, with a record of what its run did around it."""
+
+from pathlib import Path
+from typing import Any
+
+from r2d2.config.shareable import shareable
+from r2d2.policy.export import Exported
+from r2d2.system.paths import new_output
+from r2d2.tools.load import Trained
+
+_AROUND = ("id", "kwargs", "wrappers", "action_repeat")
+
+
+def export(trained: Trained, out: Path, policy: str | None, greedy: bool | None) -> list[str]:
+    """With `greedy` None it acts as in `r2d2 eval`. Gives what its user needs to know."""
+    new_output(out, "--out")
+    config, (graph, weights) = trained.config, trained.one(policy, "--policy")
+    best = config.eval.greedy if greedy is None else greedy
+    noise = "none" if best else "drawn" if greedy is None else "given"
+    exported = Exported(graph, weights, noise, config.env.action_repeat)
+    env: dict[str, Any] = shareable(config)["env"]
+    exported.write(out, {"greedy": best} | {f"env.{key}": env[key] for key in _AROUND})
+    lines = [
+        f"Wrote {trained.label} to {out}. It {'takes the best action' if best else 'samples'}."
+    ]
+    for side, fields in ("in ", exported.inputs), ("out", exported.outputs):
+        lines += [f"  {side} {name:32} {field.describe('batch')}" for name, field in fields.items()]
+    lines.append("Start each state.* at zero, then feed next_state.* back. Set `first` on a reset.")
+    if (repeat := config.env.action_repeat) > 1:
+        lines.append(f"Call it on every step: it applies env.action_repeat={repeat} itself.")
+    if names := [Path(name).name for wrapper in config.env.wrappers for name in wrapper]:
+        lines.append(f"It needs the simulator inside the run's wrappers: {', '.join(names)}.")
+    if env["id"].startswith("ALE/") or "NoFrameskip" in env["id"]:
+        lines.append("It needs single frames from ale_py's AtariVectorEnv, with stack_num=1.")
+    return lines
