@@ -9,23 +9,23 @@ from r2d2.system.imports import import_object
 
 
 def _discount() -> Any:
-    return setting(0.99, "The discount γ.", least=0, most=1)
+    return setting(0.99, "The discount factor γ (SB3's gamma).", least=0, most=1)
 
 
 def _entropy_cost(default: float) -> Any:
-    return setting(default, "Weight of the entropy bonus.", least=0)
+    return setting(default, "Weight of the entropy bonus (SB3's ent_coef).", least=0)
 
 
 def _trace_decay(default: float) -> Any:
-    return setting(default, "The λ that shortens traces.", least=0, most=1)
+    return setting(default, "The λ of GAE or V-trace (SB3's gae_lambda).", least=0, most=1)
 
 
 def _normalize_advantages(default: bool) -> Any:
-    return setting(default, "Standardize advantages over a rank's minibatch.")
+    return setting(default, "Standardize each minibatch's advantages (SB3's normalize_advantage).")
 
 
 def _gaussian_entropy(default: float) -> Any:
-    return setting(default, "Multiplies that weight for continuous actions.", least=0, before=1.0)
+    return setting(default, "Multiplies entropy_cost for continuous actions.", least=0, before=1.0)
 
 
 def _fading(start: float) -> dict[str, float]:
@@ -33,7 +33,9 @@ def _fading(start: float) -> dict[str, float]:
 
 
 def _clip(default: float) -> Any:
-    return setting(default, "How far from 1 a ratio still gives a gradient.", above=0)
+    return setting(
+        default, "PPO's clip range for the probability ratio (SB3's clip_range).", above=0
+    )
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class AgentSettings:
     acts_on_values: ClassVar[bool] = False
 
     name: str = setting(
-        "", "An agent below, or your own as `file.py:Class`.", imports=True, resume="fixed"
+        "", "A built-in algorithm, or your own `file.py:Class`.", imports=True, resume="fixed"
     )
 
     @classmethod
@@ -76,14 +78,23 @@ class ActorCriticSettings(AgentSettings):
     discount: Scalar = _discount()
     entropy_cost: Scalar = _entropy_cost(0.01)
     gaussian_entropy: float = _gaussian_entropy(1.0)
-    value_cost: Scalar = setting(0.5, "Weight of half the squared value error.", least=0)
+    value_cost: Scalar = setting(
+        0.5, "Weight of the value loss, ½ × MSE. So 1 here is SB3's vf_coef=0.5.", least=0
+    )
     trace_decay: Scalar = _trace_decay(1.0)
     normalize_advantages: bool = _normalize_advantages(False)
     least_advantage: Scalar = setting(
-        1.0, "Standardizing takes this as their deviation if theirs is less.", least=0, before=0.0
+        1.0,
+        "Advantages are divided by their standard deviation, or by this if it is larger.",
+        least=0,
+        before=0.0,
     )
-    normalize_values: bool = setting(True, "Learn values in units of their spread (PopArt).")
-    bounds_cost: Scalar = setting(3.0, "Weight of a mean action's squared overshoot.", least=0)
+    normalize_values: bool = setting(
+        True, "Standardize value targets by running statistics (PopArt)."
+    )
+    bounds_cost: Scalar = setting(
+        3.0, "Weight of the squared penalty on a mean action outside the action bounds.", least=0
+    )
 
     @classmethod
     def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
@@ -97,8 +108,10 @@ class ActorCriticSettings(AgentSettings):
 
 @dataclass(frozen=True)
 class VTraceSettings(ActorCriticSettings):
-    rho_clip: Scalar = setting(1.0, "Limit on importance ratios in TD errors.", above=0)
-    c_clip: Scalar = setting(1.0, "Limit on importance ratios in traces.", above=0)
+    rho_clip: Scalar = setting(
+        1.0, "V-trace's ρ: the cap on importance ratios in TD errors.", above=0
+    )
+    c_clip: Scalar = setting(1.0, "V-trace's c: the cap on importance ratios in traces.", above=0)
 
 
 @dataclass(frozen=True)
@@ -107,7 +120,7 @@ class ImpalaSettings(VTraceSettings):
     trace_decay: Scalar = _trace_decay(0.95)
     normalize_advantages: bool = _normalize_advantages(True)
     clip: Scalar | None = setting(
-        0.3, "How far from 1 a ratio still gives a gradient; null is any.", above=0, before=None
+        0.3, "PPO-style clip range (SB3's clip_range); null does not clip.", above=0, before=None
     )
 
     @classmethod
@@ -148,7 +161,9 @@ class PPOSettings(ActorCriticSettings):
     gaussian_entropy: float = _gaussian_entropy(4.0)
     clip: Scalar = _clip(0.3)  # The paper has 0.2, and no lag to use some of it up.
     value_clip: Scalar | None = setting(
-        10.0, "How far a value is moved in one update; null has no limit.", above=0
+        10.0,
+        "Clip range for the value function (SB3's clip_range_vf); null does not clip.",
+        above=0,
     )
 
 
@@ -160,10 +175,10 @@ class CasaSettings(VTraceSettings):
         "env.max_choices": 65_536,
     }
 
-    normalize_values: bool = setting(False, "Learn V, but not Q, in units of its spread (PopArt).")
-    temperature: float = setting(0.1, "Divides the advantages to give the logits.", above=0)
+    normalize_values: bool = setting(False, "Standardize V's targets, but not Q's (PopArt).")
+    temperature: float = setting(0.1, "The policy is softmax(advantages / temperature).", above=0)
     clip: Scalar = _clip(0.2)
-    q_cost: Scalar = setting(0.5, "Weight of half the squared error of Q.", least=0)
+    q_cost: Scalar = setting(0.5, "Weight of the Q-value loss, ½ × MSE.", least=0)
 
 
 @dataclass(frozen=True)
@@ -181,14 +196,18 @@ class R2D2Settings(AgentSettings):
     acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = _discount()
-    n_steps: int = setting(5, "Rewards in a return before it bootstraps.", least=1, most=1000)
+    n_steps: int = setting(5, "The n of n-step returns, not a rollout length.", least=1, most=1000)
     target_every: int = setting(30, "Updates between copies to the target network.", least=1)
-    rescale_values: bool = setting(True, "Learn a square-root transform of the values.")
-    epsilon: Scalar = setting(0.4, "The largest ε of any environment.", least=0, most=1)
+    rescale_values: bool = setting(True, "Use R2D2's square-root rescaling of Q-value targets.")
+    epsilon: Scalar = setting(
+        0.4, "ε-greedy rate of the environment that explores most.", least=0, most=1
+    )
     epsilon_spread: Scalar = setting(
         7.0, "Environment i of N has ε = epsilon^(1 + spread × i / (N − 1)).", least=0
     )
-    eval_epsilon: float = setting(1e-3, "ε in evaluation.", least=0, most=1, scored=True)
+    eval_epsilon: float = setting(
+        1e-3, "ε-greedy rate in evaluation.", least=0, most=1, scored=True
+    )
 
     @classmethod
     def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
@@ -218,11 +237,18 @@ class NAFSettings(AgentSettings):
     acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = _discount()
-    n_steps: int = setting(1, "Rewards in a return before it bootstraps.", least=1, most=1000)
-    rescale_values: bool = setting(False, "Learn a square-root transform of the values.")
-    polyak: Scalar = setting(0.05, "How far the target follows in an update.", above=0, most=1)
-    noise: Scalar = setting(0.3, "The noise's deviation, where actions span -1 to 1.", least=0)
-    noise_decay: float = setting(0.15, "The share of it that fades each step.", above=0, most=1)
+    n_steps: int = setting(1, "The n of n-step returns, not a rollout length.", least=1, most=1000)
+    rescale_values: bool = setting(False, "Use R2D2's square-root rescaling of Q-value targets.")
+    polyak: Scalar = setting(0.05, "Soft target update rate (SB3's tau).", above=0, most=1)
+    noise: Scalar = setting(
+        0.3, "Standard deviation of exploration noise, with actions scaled to ±1.", least=0
+    )
+    noise_decay: float = setting(
+        0.15,
+        "Fraction of the Ornstein-Uhlenbeck noise that decays each step (its θ).",
+        above=0,
+        most=1,
+    )
 
 
 @dataclass(frozen=True)
@@ -239,11 +265,15 @@ class SACSettings(AgentSettings):
     }
 
     discount: Scalar = _discount()
-    n_steps: int = setting(3, "Rewards in a return before it bootstraps.", least=1, most=1000)
-    polyak: Scalar = setting(0.02, "How far the target follows in an update.", above=0, most=1)
+    n_steps: int = setting(3, "The n of n-step returns, not a rollout length.", least=1, most=1000)
+    polyak: Scalar = setting(0.02, "Soft target update rate (SB3's tau).", above=0, most=1)
     critic_size: int = setting(128, "Units in each of a critic's two layers.", least=1, most=8192)
-    temperature: float = setting(0.1, "The entropy's first weight. It is learned.", above=0)
-    target_entropy: Scalar = setting(-1.0, "The entropy to keep, for each number of an action.")
+    temperature: float = setting(
+        0.1,
+        "Initial entropy coefficient, which is then learned (SB3's ent_coef=auto_0.1).",
+        above=0,
+    )
+    target_entropy: Scalar = setting(-1.0, "Target entropy per action dimension; -1 is SB3's auto.")
 
     @classmethod
     def for_length(cls, config: Any, limit: int) -> dict[str, Any]:

@@ -28,68 +28,75 @@ class EnvSettings:
         scored=True,
         private=True,
     )
-    native: bool = setting(False, "Use the environment's own vector form. Atari always does.")
+    native: bool = setting(False, "Use the environment's own VectorEnv. Atari always does.")
     processes: bool | None = setting(
-        None, "Run each environment in its own process; null does where steps are slow."
+        None,
+        "One process per environment, like SB3's SubprocVecEnv; null does so if steps are slow.",
     )
-    start_timeout: float | None = setting(600.0, "Seconds to build an environment.", above=0)
-    reset_timeout: float | None = setting(300.0, "Seconds for a reset.", above=0)
-    step_timeout: float | None = setting(120.0, "Seconds for a step.", above=0)
+    start_timeout: float | None = setting(
+        600.0, "Seconds allowed to build an environment; null is no limit.", above=0
+    )
+    reset_timeout: float | None = setting(
+        300.0, "Seconds allowed for a reset; null is no limit.", above=0
+    )
+    step_timeout: float | None = setting(
+        120.0, "Seconds allowed for a step; null is no limit.", above=0
+    )
     max_failures: int = setting(
-        8, "Failures in a row, of an environment, actor or learner, that end the run.", least=1
+        8, "End the run when an environment, actor or learner fails this often in a row.", least=1
     )
     time_limit: int | None = setting(
-        None, "Truncate episodes after this many steps.", least=1, scored=True
+        None, "Truncate episodes after this many steps; null adds no limit.", least=1, scored=True
     )
     action_repeat: int = setting(
         1,
-        "Simulator steps for each action; rewards add up.",
+        "Repeat each action for this many steps (frame skip), and sum the rewards.",
         least=1,
         scored=True,
         inherit="same_env",
     )
     observation_keys: list[str] = setting(
-        [], "Parts of a Dict observation to keep; empty is all.", resume="fixed", inherit="same_env"
+        [], "Keys of a Dict observation to keep; empty is all.", resume="fixed", inherit="same_env"
     )
     critic_keys: list[str] = setting(
         [],
-        "Parts of the observation that only value estimates read.",
+        "Observation keys that the critic sees and the policy does not (asymmetric actor-critic).",
         resume="fixed",
         inherit="same_env",
         traced=True,
     )
     max_items: int = setting(
-        16, "Items that a Sequence space is padded to.", least=1, most=10_000, inherit="always"
+        16, "Pad Sequence observations to this length.", least=1, most=10_000, inherit="always"
     )
     max_choices: int = setting(
         256,
-        "An integer Box action with more values than this is learned as a number, and rounded.",
+        "An integer Box action with more values than this is treated as continuous, then rounded.",
         least=0,
         most=65_536,
         inherit="same_env",
         before=65_536,
     )
     max_players: int = setting(
-        32, "Players at once, in a game that has no `possible_agents`.", least=1, most=10_000
+        32, "Most players at once in a game without `possible_agents`.", least=1, most=10_000
     )
     mask_key: str | None = setting(
         "action_mask",
-        "Where the observation or `info` has an action mask; null ignores masks.",
+        "Key of the action mask in the observation or `info`; null ignores masks.",
         scored=True,
         inherit="same_env",
     )
     text_bytes: int = setting(
-        128, "Room for a text whose space states no length.", least=1, most=65_536, inherit="always"
+        128, "Most bytes in a MiniGrid mission text.", least=1, most=65_536, inherit="always"
     )
     frame_stack: int | None = setting(
         None,
-        "Observations that the network sees at once; null is 4 on Atari, else 1.",
+        "Observations to stack, like SB3's VecFrameStack; null is 4 on Atari, else 1.",
         least=1,
         most=128,
         **_INPUTS,
     )
     normalize_observations: bool = setting(
-        True, "Standardize vectors by running statistics.", **_INPUTS
+        True, "Standardize vector observations by running statistics (SB3's norm_obs).", **_INPUTS
     )
     normalize_images: bool = setting(
         True,
@@ -99,14 +106,14 @@ class EnvSettings:
     )
     normalize_rewards: bool = setting(
         True,
-        "Divide rewards by the typical size of those that are not 0.",
+        "Divide rewards by the running root mean square of the nonzero ones.",
         before=False,
         resume="fixed",
         **_REWARDS,
     )
     reward_scale: float = setting(1.0, "Multiplies rewards for learning.", above=0, **_REWARDS)
     reward_clip: float | None = setting(
-        None, "Limits scaled rewards to ± this.", above=0, **_REWARDS
+        None, "Clip rewards to ± this after reward_scale; null does not clip.", above=0, **_REWARDS
     )
     reward_smoothing: int = setting(
         1,
@@ -118,19 +125,23 @@ class EnvSettings:
     )
     tasks: dict = setting(
         {},
-        "Tasks for one policy, by name: `{id, kwargs, weight, score}`, each optional.",
+        "Tasks for multi-task training, as `name: {id, kwargs, weight, score}`; each is optional.",
         scored=True,
     )
     curriculum: str = setting(
-        "none", "How the tasks' shares change.", choices=("none", "ladder", "progress")
+        "none",
+        "How tasks are picked: by weight (none), in order (ladder) or by learning progress.",
+        choices=("none", "ladder", "progress"),
     )
     ladder_score: float | None = setting(
-        None, "The return that passes a task without a `score`; null is where it stops rising."
+        None, "Mean return to pass a ladder task that has no `score`; null waits for a plateau."
     )
-    ladder_keep: float = setting(0.25, "The share of steps for tasks passed.", least=0, most=0.9)
+    ladder_keep: float = setting(
+        0.25, "Fraction of steps spent on ladder tasks already passed.", least=0, most=0.9
+    )
     controls: dict = setting(
         {},
-        "Values or schedules, for the environment's `reset(options=…)`.",
+        "Values or schedules passed to the environment as `reset(options=…)`.",
         scored=True,
         private=True,
     )

@@ -8,10 +8,12 @@ from r2d2.config.schedule import Scalar
 
 @dataclass(frozen=True)
 class QueueSettings:
-    kind: str = setting("fifo", "The order in which segments leave.", choices=("fifo", "shuffle"))
+    kind: str = setting(
+        "fifo", "Order in which new segments reach the learner.", choices=("fifo", "shuffle")
+    )
     capacity: int | None = setting(
         None,
-        "Segments; null is one batch, or four for shuffle, which keeps half.",
+        "Queue size in segments; null is one batch, or four for shuffle, which stays half full.",
         least=1,
         most=1_000_000,
     )
@@ -20,20 +22,24 @@ class QueueSettings:
 @dataclass(frozen=True)
 class SequenceSettings:
     burn_in: int = setting(
-        0, "Steps that only warm up the recurrent state.", least=0, most=20_000, resume="replay"
+        0,
+        "Untrained steps that warm up the recurrent state.",
+        least=0,
+        most=20_000,
+        resume="replay",
     )
     length: int = setting(
         20,
-        "Trained steps in a segment. With the attention core, the default rises to its window, "
-        "up to 64.",
+        "Trained steps in a segment, one environment's piece of a rollout (like PPO's n_steps in "
+        "SB3). With the attention core, the default rises to its window, up to 64.",
         least=1,
         most=20_000,
         resume="replay",
     )
     stride: int | None = setting(
-        None, "Steps between segments; null is the length.", least=1, resume="replay"
+        None, "Steps between segment starts; null is sequence.length.", least=1, resume="replay"
     )
-    stored_state: bool = setting(True, "Start a segment from the actor's state, not from zero.")
+    stored_state: bool = setting(True, "Start segments from the actor's RNN state, not zeros.")
 
     @property
     def period(self) -> int:
@@ -43,38 +49,50 @@ class SequenceSettings:
 @dataclass(frozen=True)
 class MixSettings:
     fresh: Scalar = setting(
-        1.0, "Of the segments that are not demonstrations, the share not replayed.", least=0, most=1
+        1.0, "Fraction of a batch that is new, not replayed, leaving demos aside.", least=0, most=1
     )
 
 
 @dataclass(frozen=True)
 class ReplaySettings:
-    capacity: int = setting(200_000, "Steps kept, over all ranks.", least=1)
-    min_fill: int = setting(5_000, "Steps in replay before it is sampled.", least=0)
+    capacity: int = setting(200_000, "Steps kept, over all learners (SB3's buffer_size).", least=1)
+    min_fill: int = setting(5_000, "Steps stored before sampling (SB3's learning_starts).", least=0)
     ratio: Scalar = setting(
-        4.0, "Steps replayed for each step taken, where mix.fresh is 0.", above=0
+        4.0,
+        "Replay ratio: steps replayed per environment step. Applies if mix.fresh is 0.",
+        above=0,
     )
-    alpha: Scalar = setting(0.9, "Exponent of priorities; 0 samples evenly.", least=0, most=1)
-    beta: Scalar = setting(0.6, "Exponent of importance weights.", least=0, most=1)
+    alpha: Scalar = setting(0.9, "Prioritized replay's α; 0 samples uniformly.", least=0, most=1)
+    beta: Scalar = setting(0.6, "Prioritized replay's importance-sampling β.", least=0, most=1)
     eta: Scalar = setting(
-        0.9, "A priority is eta × max + (1 − eta) × mean of the errors.", least=0, most=1
+        0.9,
+        "A segment's priority is eta × max + (1 − eta) × mean of its TD errors.",
+        least=0,
+        most=1,
     )
-    save: bool = setting(True, "Keep a copy in the run's folder, and read it on a resume.")
-    prefill: str | None = setting(None, "Episodes to put in replay at the start.", path=True)
+    save: bool = setting(True, "Save the replay buffer with the run, and reload it on a resume.")
+    prefill: str | None = setting(
+        None,
+        "A Minari dataset or `.npz` episodes to preload into replay; null starts empty.",
+        path=True,
+    )
 
 
 @dataclass(frozen=True)
 class DemoSettings:
     path: str | list[str] | None = setting(
-        None, "A Minari dataset or `.npz` episodes, or a list of such.", path=True
+        None, "Demonstrations: a Minari dataset, `.npz` episodes, or a list of these.", path=True
     )
     ratio: Scalar = setting(
-        0.0, "A segment's chance of being a demonstration; 1 trains offline.", least=0, most=1
+        0.0,
+        "Average fraction of a batch that is demonstrations; 1 trains offline.",
+        least=0,
+        most=1,
     )
-    limit: int | None = setting(None, "Use only the first N episodes of each.", least=1)
-    validation: float = setting(0.0, "Share of episodes held out to validate.", least=0, most=0.9)
+    limit: int | None = setting(None, "Use each dataset's first N episodes; null is all.", least=1)
+    validation: float = setting(0.0, "Fraction of episodes kept for validation.", least=0, most=0.9)
     preprocessed: bool = setting(
-        False, "Vouch that the episodes had this run's wrappers and action repeat."
+        False, "Assume that the episodes were recorded with this run's wrappers and action repeat."
     )
 
     @property
@@ -84,7 +102,13 @@ class DemoSettings:
 
 @dataclass(frozen=True)
 class FilterSettings:
-    max_age: int | None = setting(None, "Drop segments made more updates ago than this.", least=0)
+    max_age: int | None = setting(
+        None,
+        "Drop segments collected by a policy over this many updates old; null keeps all.",
+        least=0,
+    )
     max_kl: Scalar | None = setting(
-        None, "Drop segments whose policy is further than this from today's, per step.", above=0
+        None,
+        "Drop segments whose mean KL to the current policy exceeds this; null keeps all.",
+        above=0,
     )

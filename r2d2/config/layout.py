@@ -12,44 +12,41 @@ MAX_ENVS = 100_000
 class ActorSettings:
     count: int | None = setting(
         None,
-        "Actor processes in the run; 0 is serial, null follows the cores.",
+        "Processes that collect rollouts; 0 collects in the learner's, null picks by CPU count.",
         least=0,
         most=10_000,
     )
     envs: int | None = setting(
-        None,
-        "Environments for each actor; null shares out actors.total_envs.",
-        least=1,
-        most=16_384,
+        None, "Environments per actor; null splits actors.total_envs.", least=1, most=16_384
     )
     total_envs: int = setting(
         64,
-        "Environments in the run, or a game's players, where actors.envs is null.",
+        "Environments (SB3's n_envs), or a game's players, in all. Used if actors.envs is null.",
         least=1,
         most=MAX_ENVS,
     )
     transport: str = setting(
         "auto",
-        "How actors are reached; auto is without Ray, unless there is a ray.address.",
+        "How the learner talks to actors; auto uses Ray only if ray.address is set.",
         choices=("auto", "ray"),
         before="ray",
     )
     stagger: bool = setting(
-        True, "Cut one episode of each short, if environments end in step.", before=False
+        True,
+        "If most episodes end together, truncate one per environment to offset them.",
+        before=False,
     )
     credits: int | None = setting(
         None,
-        "Rollouts that an actor may be ahead; null is 1, or 2 if alone or remote.",
+        "Rollouts an actor may run ahead of the learner; null is 1, or 2 if alone or remote.",
         least=1,
         most=100,
     )
     lockstep: bool = setting(
-        False, "Wait for each update. The run then has `learner.batch_size` environments."
+        False, "Collect and train in turns, as SB3 does, with `learner.batch_size` environments."
     )
-    device: str = setting(
-        "cpu", "Where an actor infers for its environments.", choices=("cpu", "gpu")
-    )
-    gpu: int | None = setting(None, "Which GPU of the host that is; null is the rank's.", least=0)
+    device: str = setting("cpu", "Where actors run the policy.", choices=("cpu", "gpu"))
+    gpu: int | None = setting(None, "Index of the actors' GPU; null is their learner's.", least=0)
     runtime: str = setting(
         "auto",
         "What runs the policy; auto is ONNX Runtime where the graph converts.",
@@ -65,56 +62,59 @@ class ActorSettings:
 class LearnerSettings:
     mode: str = setting(
         "allreduce",
-        "How learners share the model; async ones send gradients to a store on Ray.",
+        "How learners combine gradients: in sync (allreduce) or via a parameter server (async).",
         choices=("allreduce", "async"),
     )
     count: int | None = setting(
-        None, "Async learners; null is one for each of Ray's GPUs, or 2.", least=1, most=1024
+        None, "Number of async learners; null is one per Ray GPU, or 2 without.", least=1, most=1024
     )
     max_staleness: int | None = setting(
         None,
-        "Drop an async gradient that over this many have overtaken; null is 8 for each learner.",
+        "Drop async gradients over this many optimizer steps old; null is 8 per learner.",
         least=0,
     )
     update_timeout: float = setting(
-        120.0, "Seconds in which an async learner or its store must answer.", above=0
+        120.0, "Seconds allowed for an async learner or the parameter server to answer.", above=0
     )
-    batch_size: int = setting(32, "Segments in an update, over all ranks.", least=1, most=65_536)
+    batch_size: int = setting(
+        32, "Segments (not steps) per update, over all learners.", least=1, most=65_536
+    )
     epochs: int = setting(
-        1, "Passes over each batch. Together they count as one update.", least=1, most=1000
+        1, "Passes over each batch (SB3's n_epochs), counted as one update.", least=1, most=1000
     )
     minibatches: int = setting(
-        1, "Optimizer steps in a pass, each on its own segments.", least=1, most=1024
+        1, "Minibatches per epoch, with one optimizer step each.", least=1, most=1024
     )
     device: str = setting(
         "auto", "Where to train; auto is the GPU if there is one.", choices=("auto", "cpu", "gpu")
     )
     xla: bool | None = setting(
-        None, "Compile the step; null does on a GPU, and for small networks on a CPU."
+        None, "Compile training with XLA; null does so on a GPU, and for small networks on a CPU."
     )
     tf32: bool | None = setting(
-        None, "Let a GPU round products to TF32; null does for images and large networks."
+        None, "Allow TF32 matrix products on a GPU; null does so for images and large networks."
     )
     precision: str = setting(
         "float32",
-        "What torsos compute in while training. float16 scales the loss.",
+        "Precision of the feature extractors in training; float16 uses loss scaling.",
         choices=("float32", "float16", "bfloat16"),
     )
     threads: int | None = setting(
-        None, "Threads inside an op; null follows the cores.", least=1, most=1024
+        None, "TensorFlow's intra-op threads; null picks by CPU count.", least=1, most=1024
     )
     prefetch: int | None = setting(
-        None,
-        "Batches staged ahead of the one being trained; null follows the machine.",
-        least=0,
-        most=100,
+        None, "Batches prepared in advance; null picks 0 to 2 by hardware.", least=0, most=100
     )
-    publish_every: int = setting(2, "Updates between weights sent to the actors.", least=1)
-    compression: str = setting("none", "How gradients cross the network.", choices=("none", "fp16"))
-    max_skips: int = setting(20, "Non-finite updates in a row that end the run.", least=1)
+    publish_every: int = setting(2, "Send weights to the actors every this many updates.", least=1)
+    compression: str = setting(
+        "none", "Compression of gradients sent between learners.", choices=("none", "fp16")
+    )
+    max_skips: int = setting(
+        20, "End the run after this many NaN or inf updates in a row.", least=1
+    )
     terms: list = setting(
         [],
-        "Your own subclasses of `r2d2.Term`: `file.py:Class`, or `{file.py:Class: {settings}}`.",
+        "Extra losses or rewards (`r2d2.Term`): `file.py:Class` or `{file.py:Class: {settings}}`.",
         private=True,
     )
 
@@ -128,5 +128,5 @@ class RaySettings:
     rules: ClassVar[dict[str, Any]] = {"resume": "unrelated"}
 
     address: str | None = setting(
-        None, "`host:port` of a Ray cluster for actors and async learners."
+        None, "`host:port` of a Ray cluster for actors and async learners; null runs locally."
     )

@@ -12,30 +12,37 @@ class NetworkSettings:
     rules: ClassVar[dict[str, Any]] = {"resume": "fixed", "inherit": "always"}
 
     model: str | None = setting(
-        None, "Your own whole network: a subclass of `r2d2.Network`.", imports=True
+        None, "Your own subclass of `r2d2.Network`; null is the built-in network.", imports=True
     )
     encoder: str | None = setting(
-        None, "Your own function of all inputs, in place of every torso.", imports=True
+        None,
+        "Your own feature extractor for all inputs; null uses the built-in ones.",
+        imports=True,
     )
     torso: str = setting(
         "auto",
-        "What encodes images; auto picks by size. Vectors always get the MLP.",
+        "Feature extractor for images; auto picks by image size. Vectors always get the MLP.",
         choices=("auto", "mlp", "conv", "small", "dqn", "resnet"),
         imports=True,
     )
-    hidden: list[int] = setting([64], "Widths of the MLP's layers.", least=1, most=16_384)
+    hidden: list[int] = setting(
+        [64], "MLP layer widths, like SB3's net_arch.", least=1, most=16_384
+    )
     core: str = setting(
-        "lstm", "The memory.", choices=("lstm", "gru", "linear", "attention", "none"), imports=True
+        "lstm",
+        "The memory between the feature extractor and the heads; none is feed-forward.",
+        choices=("lstm", "gru", "linear", "attention", "none"),
+        imports=True,
     )
-    core_size: int = setting(64, "Units in the core.", least=1, most=8192)
+    core_size: int = setting(64, "Hidden size of the core, such as the LSTM.", least=1, most=8192)
     window: int = setting(64, "Earlier steps that the attention core sees.", least=1, most=4096)
-    skip: bool = setting(True, "Show the heads the encoder's output too.", before=False)
-    layer_norm: bool = setting(False, "Normalize the hidden layers of heads.", before=False)
+    skip: bool = setting(True, "Add a skip connection around the core to the heads.", before=False)
+    layer_norm: bool = setting(False, "Use LayerNorm on the heads' hidden layers.", before=False)
     head_size: int = setting(
-        0, "Units in each head's hidden layer; 0 has none.", least=0, most=16_384
+        0, "Hidden units in each head (policy, value); 0 makes heads linear.", least=0, most=16_384
     )
-    previous_action: bool = setting(True, "Show the core the previous action.")
-    previous_reward: bool = setting(True, "Show the core the previous reward.")
+    previous_action: bool = setting(True, "Feed the previous action to the network.")
+    previous_reward: bool = setting(True, "Feed the previous reward to the network.")
 
     @property
     def reach(self) -> int:
@@ -54,15 +61,17 @@ class OptimizerSettings:
     name: str = setting(
         "adam", "The optimizer.", choices=("adam", "rmsprop", "sgd"), resume="fixed"
     )
-    learning_rate: Scalar = setting(1e-3, "The step size.", least=0)
+    learning_rate: Scalar = setting(1e-3, "The optimizer's learning rate.", least=0)
     epsilon: Scalar = setting(1e-7, "Adam's or RMSProp's ε.", above=0)
     decay: Scalar | None = setting(
         None,
-        "Decay of the mean squared gradient; null is 0.999 (Adam) or 0.99 (RMSProp).",
+        "Adam's β2 or RMSProp's decay; null is 0.999 for Adam and 0.99 for RMSProp.",
         above=0,
         most=0.999999,  # At 1, as float32 rounds it, the mean never takes in a gradient.
     )
-    clip_norm: Scalar | None = setting(10.0, "Limit on the gradient's global norm.", above=0)
+    clip_norm: Scalar | None = setting(
+        10.0, "Clip the gradient's global norm (SB3's max_grad_norm); null does not clip.", above=0
+    )
 
 
 @dataclass(frozen=True)
@@ -73,14 +82,20 @@ class CuriositySettings:
         choices=("none", "error", "disagreement"),
         resume="fixed",
     )
-    scale: Scalar = setting(0.01, "Its standard deviation, beside scaled rewards.", least=0)
+    scale: Scalar = setting(
+        0.01,
+        "Standard deviation of the curiosity bonus. A typical normalized reward is 1.",
+        least=0,
+    )
     revisits: bool = setting(
-        False, "Also pay for an observation that the segment has shown before."
+        False, "Also give the bonus for observations seen earlier in the same segment."
     )
     features: int = setting(
-        32, "Size of the features that are predicted.", least=2, most=4096, resume="fixed"
+        32, "Size of the features that forward models predict.", least=2, most=4096, resume="fixed"
     )
-    ensemble: int = setting(5, "Forward models that disagree.", least=2, most=100, resume="fixed")
+    ensemble: int = setting(
+        5, "Forward models in the disagreement ensemble.", least=2, most=100, resume="fixed"
+    )
     inverse_cost: Scalar = setting(
         1.0, "Weight of the inverse model's loss; 0 leaves the features random.", least=0
     )
@@ -90,17 +105,26 @@ class CuriositySettings:
 class AuxiliarySettings:
     rules: ClassVar[dict[str, Any]] = {"resume": "nonzero"}  # A weight above 0 adds a head.
 
-    reward_prediction: Scalar = setting(0.0, "Weight of predicting a reward's sign.", least=0)
-    pixel_control: Scalar = setting(0.0, "Weight of learning to change the image.", least=0)
-    inverse_dynamics: Scalar = setting(0.0, "Weight of telling an action by its effect.", least=0)
-    reconstruction: Scalar = setting(0.0, "Weight of redrawing the observation.", least=0)
+    reward_prediction: Scalar = setting(0.0, "Loss weight for predicting reward signs.", least=0)
+    pixel_control: Scalar = setting(0.0, "Weight of UNREAL's pixel-control loss.", least=0)
+    inverse_dynamics: Scalar = setting(
+        0.0,
+        "Loss weight for predicting the action from the observations before and after it.",
+        least=0,
+    )
+    reconstruction: Scalar = setting(0.0, "Weight of the observation autoencoder loss.", least=0)
     cells: int = setting(
-        12, "Images are averaged to at most this many cells a side.", least=1, resume="fixed"
+        12,
+        "These losses downsample images to at most this many cells a side.",
+        least=1,
+        resume="fixed",
     )
 
 
 @dataclass(frozen=True)
 class InitSettings:
-    from_: str | None = setting(None, "A run, checkpoint or mirror to start from.", path=True)
-    parts: list[str] = setting([], "The network's parts to take from it; empty is all that fit.")
-    freeze: list[str] = setting([], "The network's parts that training leaves as they are.")
+    from_: str | None = setting(
+        None, "A run, checkpoint or mirror URL to fine-tune; null starts from scratch.", path=True
+    )
+    parts: list[str] = setting([], "Network parts to load from init.from; empty is all that fit.")
+    freeze: list[str] = setting([], "Network parts whose weights are not trained.")

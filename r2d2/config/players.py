@@ -16,15 +16,17 @@ SHARED = "shared"  # The one policy's name, where the config gives none.
 class PlayerSettings:
     policies: dict = setting(
         {},
-        "Each policy's players, by name or as in `red_*`; empty shares one policy.",
+        "Each policy's players, as in `{red: [red_*]}`; if empty, all players share one policy.",
         resume="fixed",
     )
     opponents: str = setting(
-        "latest", "Who a policy trains against; pool adds past ones.", choices=("latest", "pool")
+        "latest",
+        "Self-play against the latest policy, or also a pool of past snapshots.",
+        choices=("latest", "pool"),
     )
-    pool_share: float = setting(0.5, "The share of games against the pool.", above=0, most=1)
-    pool_every: int = setting(50, "Updates between versions that join the pool.", least=1)
-    pool_size: int = setting(20, "Versions that the pool keeps.", least=1, most=1000)
+    pool_share: float = setting(0.5, "Fraction of games against past snapshots.", above=0, most=1)
+    pool_every: int = setting(50, "Updates between snapshots added to the pool.", least=1)
+    pool_size: int = setting(20, "Policy snapshots that the pool keeps.", least=1, most=1000)
 
 
 def read_policies(written: dict[Any, Any]) -> dict[str, list[str]]:

@@ -10,28 +10,31 @@ from r2d2.config.fields import setting
 class EvalSettings:
     every: int | None = setting(
         None,
-        "Updates between evaluations; with null there are none until the end.",
+        "Updates between evaluations; null is none, but automatic with tasks, scheduled "
+        "controls or a competitive game.",
         least=1,
         traced=True,
     )
     at_end: bool = setting(True, "Evaluate the final weights when the run ends.", traced=True)
     episodes: int = setting(
-        20, "Episodes in an evaluation: the window of eval_return.", least=1, most=1_000_000
+        20, "Episodes averaged in eval_return (SB3's n_eval_episodes).", least=1, most=1_000_000
     )
-    greedy: bool = setting(False, "Take the best action, with no sampling and no ε.", scored=True)
+    greedy: bool = setting(
+        False, "Take the best action, with no sampling and no ε (SB3's deterministic).", scored=True
+    )
     env_kwargs: dict = setting(
         {}, "Changes to env.kwargs for evaluation.", scored=True, private=True
     )
     max_steps: int = setting(
-        30_000, "Cut episodes that have no time limit here.", least=1, scored=True
+        30_000, "Step limit for evaluation episodes that have no time limit.", least=1, scored=True
     )
     against: str | None = setting(
         None,
-        "A game's opponent: self, random, a run or `file.py:name`; null is random for rivals.",
+        "Opponent: self, random, a run or `file.py:name`; null is random if competitive, or self.",
         scored=True,
     )
     seed: int | None = setting(
-        None, "Play the same episodes each time; null varies.", least=0, scored=True
+        None, "Seed to repeat the same evaluation episodes; null varies them.", least=0, scored=True
     )
 
     def opponent(self, competitive: bool) -> str | None:
@@ -43,32 +46,44 @@ class EvalSettings:
 class StopSettings:
     rules: ClassVar[dict[str, Any]] = {"resume": "unrelated"}
 
-    env_steps: int | None = setting(None, "Stop after this many steps taken.", least=1)
-    updates: int | None = setting(None, "Stop after this many updates.", least=1)
-    episodes: int | None = setting(None, "Stop after this many episodes.", least=1)
-    seconds: float | None = setting(None, "Stop after training for this long.", above=0)
-    score: float | None = setting(None, "Stop at this return, once fresh episodes confirm it.")
+    env_steps: int | None = setting(
+        None,
+        "Stop after this many environment steps (SB3's total_timesteps); null is no limit.",
+        least=1,
+    )
+    updates: int | None = setting(None, "Stop after this many updates; null is no limit.", least=1)
+    episodes: int | None = setting(
+        None, "Stop after this many episodes; null is no limit.", least=1
+    )
+    seconds: float | None = setting(None, "Seconds to train for; null is no limit.", above=0)
+    score: float | None = setting(
+        None, "Stop at this mean return, once a new evaluation confirms it; null is no target."
+    )
 
 
 @dataclass(frozen=True)
 class LogSettings:
     rules: ClassVar[dict[str, Any]] = {"resume": "unrelated"}
 
-    every_seconds: float = setting(5.0, "Time between reports.", least=0)
-    window: int = setting(100, "Episodes in the mean of train_return.", least=1)
-    profile: int = setting(0, "Updates to trace for TensorBoard's profiler, once warm.", least=0)
+    every_seconds: float = setting(5.0, "Seconds between reports of metrics.", least=0)
+    window: int = setting(
+        100, "Episodes averaged in train_return (SB3's stats_window_size).", least=1
+    )
+    profile: int = setting(0, "Updates to profile for TensorBoard, after a warm-up.", least=0)
     episodes: bool = setting(False, "Save each finished episode in the run's `episodes/`.")
-    trackers: list[str] = setting([], "Where else metrics go.", choices=("mlflow", "wandb"))
+    trackers: list[str] = setting([], "Experiment trackers to log to.", choices=("mlflow", "wandb"))
 
 
 @dataclass(frozen=True)
 class CheckpointSettings:
     rules: ClassVar[dict[str, Any]] = {"resume": "unrelated"}
 
-    every_seconds: float = setting(300.0, "Time between checkpoints.", least=0)
-    keep: int = setting(3, "How many of the newest to keep.", least=1)
+    every_seconds: float = setting(300.0, "Seconds between checkpoints.", least=0)
+    keep: int = setting(3, "How many of the newest checkpoints to keep.", least=1)
     keep_every_hours: float | None = setting(
-        6.0, "Keep one for good after each such span of training.", above=0
+        6.0, "Also keep one checkpoint permanently per this many hours; null does not.", above=0
     )
-    mirror: str | None = setting(None, "An fsspec URL that gets a copy of the run.", path=True)
-    mirror_replay: bool = setting(True, "Copy replay there too.")
+    mirror: str | None = setting(
+        None, "An fsspec URL, such as `s3://…`, to copy the run to; null makes no copy.", path=True
+    )
+    mirror_replay: bool = setting(True, "Copy the replay buffer to the mirror too.")

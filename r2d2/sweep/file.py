@@ -23,16 +23,24 @@ _SECTIONS = ("config", "search", "start")
 
 @dataclass(frozen=True)
 class SweepSettings:
-    method: str = setting("grid", "How to search.", choices=("grid", "random", "population"))
-    seeds: list[int] = setting([1], "Each choice of settings is run with each seed.", least=0)
-    samples: int = setting(8, "Random draws, or members of a population.", least=1)
-    draw_seed: int = setting(0, "Seeds the draws and mutations.", least=0)
+    method: str = setting(
+        "grid",
+        "Grid search, random search or population-based training (PBT).",
+        choices=("grid", "random", "population"),
+    )
+    seeds: list[int] = setting([1], "Seeds to run each configuration with.", least=0)
+    samples: int = setting(
+        8, "Configurations in a random search, or PBT's population size.", least=1
+    )
+    draw_seed: int = setting(0, "Seed for sampling and mutating hyperparameters.", least=0)
     cores: int = setting(1, "Cores for each trial.", least=1)
     gpus: float = setting(0.0, "GPUs for each trial; a fraction shares one.", least=0, most=1)
-    rounds: int = setting(10, "Parts of a population's run. It selects between them.", least=2)
-    replaced: float = setting(0.25, "The share that a selection replaces.", above=0, most=0.5)
-    factor: float = setting(1.25, "A mutation multiplies or divides by this.", above=1)
-    redraw: float = setting(0.25, "A mutation's chance of being a new draw.", least=0, most=1)
+    rounds: int = setting(10, "PBT rounds in a run. Members are replaced between rounds.", least=2)
+    replaced: float = setting(
+        0.25, "Fraction of PBT members, the worst, replaced after a round.", above=0, most=0.5
+    )
+    factor: float = setting(1.25, "A PBT mutation multiplies or divides a value by this.", above=1)
+    redraw: float = setting(0.25, "Chance that a PBT mutation resamples a value.", least=0, most=1)
 
 
 @dataclass(frozen=True)
