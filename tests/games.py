@@ -86,8 +86,8 @@ class Signal(ParallelEnv):
 
     possible_agents = ("speaker_0", "listener_0")
 
-    def __init__(self, continuous=False):
-        self.continuous = continuous
+    def __init__(self, continuous=False, any_order=True):
+        self.continuous, self.any_order = continuous, any_order
 
     def observation_space(self, agent):
         return spaces.Discrete(3) if agent == "speaker_0" else spaces.Box(0, 1, (4,), np.float32)
@@ -107,6 +107,7 @@ class Signal(ParallelEnv):
         return self._seen(), {}
 
     def step(self, actions):
+        assert list(actions) == self.agents or self.any_order
         speaker, listener = (np.argmax(x) if self.continuous else x for x in actions.values())
         done, self.said = self.said is not None, speaker
         reward = float(done and listener == self.colour)

@@ -257,3 +257,39 @@ def scored(run, *arguments):
 
 def files_in(folder):
     return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+@contextlib.contextmanager
+def small_disk(size):
+    """The folder `disk`, on a file system of this size."""
+    Path("disk").mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", "disk"]
+    need(os.geteuid() == 0 and subprocess.run(mount).returncode == 0, "root, to mount a small disk")
+    try:
+        yield Path("disk")
+    finally:
+        subprocess.run(["umount", "--lazy", "disk"], check=True)
+
+
+def fill(disk):
+    subprocess.run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], capture_output=True)
+
+
+def episodes_of(name, count=3, rows=60, **settings):
+    """The rows of each episode of each stream under random actions, the outcomes, and the spec."""
+    from r2d2.config.environment import EnvSettings
+    from r2d2.data.random_actions import RandomActions
+    from r2d2.envs.choose import make_batch
+
+    envs = make_batch(EnvSettings(name, **settings), range(count), 0, trial=True)
+    with contextlib.closing(envs):
+        policy, row = RandomActions(envs.spec, 0), envs.reset(range(count))
+        under_way, ended = {}, []
+        for _ in range(rows):
+            for place, stream in enumerate(range(count) if envs.which is None else envs.which):
+                own = {key: values[place] for key, values in row.items()}
+                assert own["first"] == (stream not in under_way)
+                under_way.setdefault(stream, []).append(own)
+                ended += [under_way.pop(stream)] if own["last"] else []
+            row = envs.step(policy.step(row)[0])
+        return ended, envs.outcomes(), envs.spec

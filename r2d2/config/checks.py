@@ -34,7 +34,7 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             "env.critic_keys=null and leave those parts out with env.observation_keys.",
         )
     if config.offline and config.eval.every and not config.env.id:
-        yield "eval.every", "Evaluation needs a simulator. Set env.id, or eval.every=null."
+        yield "eval.every", "Evaluation needs a simulator. Name one, or set eval.every=null."
     yield from _own_network(config.network)
     yield from _tasks(config.env)
     files = {"demos.ratio": config.uses_demos, "replay.prefill": replay.prefill}
@@ -63,7 +63,7 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             f"stop.env_steps ({limit:,}) is not above replay.min_fill ({replay.min_fill:,}), so "
             "the run would end before its first update. Raise the one or lower the other.",
         )
-    if replay.prefill and not config.uses_replay:
+    if replay.prefill and not (config.uses_replay or agent.needs_behaviour):
         fix = "Set replay.prefill=null." if config.offline else "Set mix.fresh=0.5."
         yield "replay.prefill", f"replay.prefill is set but nothing is replayed. {fix}"
     if config.offline:

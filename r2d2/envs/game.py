@@ -43,7 +43,7 @@ class Game(gym.Env):
         self.game, self._limit, self._mask_key = env, settings.time_limit, settings.mask_key
         self.listed = list(getattr(env, "possible_agents", None) or [])
         self.players, self.at_start = list(map(str, self.listed)), len(self.listed)
-        examples = self.listed
+        examples, self._in_order = self.listed, settings.format > 2
         if not self.listed:
             env.reset(seed=0)
             if not env.agents:
@@ -69,7 +69,13 @@ class Game(gym.Env):
         named = {x: actions[seats.seat_of[x]] for x in seats.playing if seats.seat_of[x] in actions}
         seats.moves.update(named.keys())
         self.longest = max([self.longest, *map(seats.moves.__getitem__, named)])
-        self._move(dict(sorted(named.items(), key=lambda item: seats.seat_of[item[0]])))
+        # A game may go by their order. Before format 3, that was the one in which policies acted.
+        order = (
+            self.listed or named
+            if self._in_order
+            else sorted(named, key=lambda x: [*actions].index(seats.seat_of[x]))
+        )
+        self._move({x: named[x] for x in order if x in named})
         return seats.turns(self.over)
 
     def render(self) -> Any:

@@ -91,8 +91,8 @@ class GameBatch(SimulatedBatch):
         masked, rivals = set[int](), game.turn_based
         try:
             masked, rivals = game_spec.try_out(game, seats, self.settings.mask_key)
-        except codec.BadValue:
-            pass  # The run reports it.
+        except codec.BadValue as error:
+            raise self._fatal(error, f"in a game: {error}") from None
         except CRASHES as error:
             self._simulators[0].restart(error)
         for name, spec in self._specs.items():

@@ -19,7 +19,7 @@ def never_changed(names: list[str], steps: int) -> str:
 
 class _Trend:
     def __init__(self, key: str, window: int) -> None:
-        self._key, self._window = key, window
+        self._key, self.window = key, window
         self._first: float | None = None
         self.best = self.now = -float("inf")
         self._since = {"env_steps": 0, "episodes": 0}  # Its last change.
@@ -31,12 +31,12 @@ class _Trend:
             self.now = record[self._key]
             if self._first is None:
                 self._first = self.now
-            if record["episodes"] >= self._window:
+            if record["episodes"] >= self.window:
                 self.best = max(self.best, self.now)
 
     def steps_unchanged(self, record: dict[str, Any]) -> int:
         """0 until a whole window of episodes has left it as it was."""
-        whole = record["episodes"] - self._since["episodes"] >= self._window
+        whole = record["episodes"] - self._since["episodes"] >= self.window
         return record["env_steps"] - self._since["env_steps"] if whole else 0
 
     def gain(self) -> float:
@@ -57,6 +57,16 @@ class Health:
         self._limit = config.stop.env_steps
         self._warned: set[str] = set()
         self._entropy, self._paid = 0.0, False
+
+    def follow(self, score: str) -> None:
+        """The run is scored by this from now on."""
+        if score != self._score:
+            window = self._rising.window
+            self._score, self._rising, self._falling = (
+                score,
+                _Trend(score, window),
+                _Trend(score, window),
+            )
 
     def write(self, record: dict[str, Any]) -> None:
         self._rising.follow(record)

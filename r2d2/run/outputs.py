@@ -52,9 +52,9 @@ class Outputs:
         self._best = BestWriter(folder, assembly.graph, self._files, learner.evaluations.best)
         stack.callback(self._best.close)
         specs = [own.env for own in assembly.graph.members.values()]
-        discrete, rivals = not any(spec.continuous for spec in specs), progress.rivals
+        discrete = not any(spec.continuous for spec in specs)
         self._sinks: dict[str, Any] = {
-            "warnings": Health(config, discrete, progress.score_name if rivals else "train_return"),
+            "warnings": Health(config, discrete),
             self._shown(folder.metrics): JsonlSink(folder.metrics, progress.seconds),
             self._shown(folder.tensorboard): TensorBoardSink(
                 folder.tensorboard, config.clock, progress.clock, yaml_reader.dump(shown), graph
@@ -80,6 +80,8 @@ class Outputs:
 
     def report(self, record: dict[str, Any]) -> None:
         clock = self._config.clock
+        if self._learner.progress.rivals:
+            self._sinks["warnings"].follow(self._learner.progress.score_name)
         # The process before this one has logged the step that this one began at.
         if self._began_at is None or record[clock] > self._began_at[clock]:
             for name, sink in self._sinks.items():

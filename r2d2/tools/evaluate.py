@@ -1,6 +1,7 @@
 """Scores a trained policy."""
 
 import contextlib
+import io
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -141,8 +142,11 @@ def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
         if judge.envs.render().ndim < 2:
             raise InputError(f"{config.env.id} draws no picture with render_mode='rgb_array'.")
         policy, frames = judge.policy(trained.weights, seed, trained.rivals), 0
+        video, suffix = io.BytesIO(), file.suffix.lower()
         with written_whole(file) as partial:
-            with imageio.get_writer(partial, **speed) as writer:
+            # A GIF's writer would fail again when it is collected, if the disk is full.
+            target: Any = video if suffix == ".gif" else partial
+            with imageio.get_writer(target, format=suffix, **speed) as writer:
 
                 def add_frame() -> None:
                     nonlocal frames
@@ -151,7 +155,9 @@ def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
 
                 count = min(episodes, _VIDEO_EPISODES)
                 list(play(judge.envs, policy, count, seed, after_row=add_frame))
-            if "fps" in speed and _frames_in(partial) != frames:  # FFmpeg fails without a word.
+            if target is video:
+                partial.write_bytes(video.getvalue())
+            elif _frames_in(partial) != frames:  # FFmpeg fails without a word.
                 raise OSError("FFmpeg could not finish it")
 
 

@@ -1,6 +1,7 @@
 """Learning curves. Runs that differ only by their seed make one curve."""
 
 import array
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -95,8 +96,9 @@ def draw(lines: Sequence[Curve], x: str, y: str, out: Path) -> None:
         axes.legend(handles, [line.label for line in lines], fontsize="small")
         key = _SIGNED_IN.get(out.suffix.lower())
         signed: dict[str, Any] = {"metadata": {key: _SIGNATURE}} if key else {}
-        with written_whole(out) as partial:
-            figure.savefig(partial, dpi=120, **signed)
+        figure.savefig(drawn := io.BytesIO(), format=out.suffix[1:].lower(), dpi=120, **signed)
+    with written_whole(out) as partial:
+        partial.write_bytes(drawn.getvalue())
 
 
 def points_of(run: RunFolder, x: str, y: str) -> np.ndarray:

@@ -110,7 +110,7 @@ def test_a_cut_episode_is_truncated_and_no_step_is_invented(processes):
     kwargs = {"folder": fragile.plan("plan", "step-raise-1", "step-raise-2"), "only": 0}
     settings = toy("", env__kwargs=kwargs, env__processes=processes, log__episodes=True)
     settings |= {"env.id": f"{fragile.__file__}:Fragile", "actors.runtime": "onnx"}
-    settings["env.find_masks"] = False  # Its trial steps would meet the faults first.
+    settings["env.mask_key"] = None  # Its trial steps would meet the faults first.
     with pipeline(
         settings | {"actors.envs": 4 - 2 * processes, "sequence.burn_in": 2}, shake
     ) as parts:

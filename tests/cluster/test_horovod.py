@@ -106,7 +106,7 @@ def test_it_learns_under_open_mpi():
 
 def test_a_stall_of_a_minute_is_survived_and_the_script_resumes_after_a_killed_rank():
     settings = toy("Slow", env__kwargs={"seconds": 62, "only": 1}, log__every_seconds=0.5)
-    settings |= {"env.find_masks": False, "env.processes": False}  # No steps before the run's.
+    settings |= {"env.mask_key": None, "env.processes": False}  # No steps before the run's.
     settings |= {"actors.count": 2, "actors.runtime": "onnx"}
     script = [*loopback_only(), ROOT / "launch/one-host.sh", 2, "a", *overrides(settings)]
     with started(script) as process:

@@ -71,3 +71,13 @@ def test_a_gpu_without_libdevice_is_refused_at_the_start_with_the_fix(gpus):
     prefix = [*loopback_only(), "unshare", "--mount", "sh", "-c", hidden, "sh"]
     done = r2d2("train", "cartpole-impala", "actors.count=0", prefix=prefix, env=environ, code=2)
     assert "libdevice" in done.stderr and "--xla_gpu_cuda_data_dir" in done.stderr
+
+
+def test_a_serial_run_on_a_gpu_asks_for_deterministic_ops(gpus):
+    settings = toy("Counting", network__core="none", stop__updates=2, learner__xla=None)
+    program = (
+        f"import r2d2; r2d2.train({settings})\n"
+        "from tensorflow.python.framework.config import is_op_determinism_enabled as on\n"
+        "assert on()"
+    )
+    subprocess.run([*loopback_only(), sys.executable, "-c", program], env=gpus(1), check=True)

@@ -1,38 +1,76 @@
-"""Runs that format 1's release stored, with what that release then did with them."""
+"""Runs that earlier releases stored, with what those releases then did with them."""
 
+import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import r2d2
-from r2d2.cli.main import main
-from tests.helpers import ROOT, arrays_of, records
+from tests.helpers import ROOT, arrays_of, loopback_only, records, summary
+from tests.helpers import r2d2 as command
 
-STORED = ROOT / "tests/fixtures/format-1-agents"
-EXPECTED = json.loads((STORED / "expected.json").read_text())
+FIXTURES = ROOT / "tests/fixtures"
+EXPECTED = {
+    f"{release}/{name}": expected
+    for release in ("format-1-agents", "format-2")
+    for name, expected in json.loads((FIXTURES / release / "expected.json").read_text()).items()
+}
+every_run = pytest.mark.parametrize("name", EXPECTED)
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_it_scores_the_same_episodes(name, capsys):
-    assert main(["eval", str(STORED / name), "--episodes=10", "--seed=5", "--json"]) == 0
-    returns = json.loads(capsys.readouterr().out)["returns"]
+@every_run
+def test_it_scores_the_same_episodes(name):
+    returns = r2d2.evaluate(FIXTURES / name, episodes=10, seed=5)["returns"]
     assert returns == pytest.approx(EXPECTED[name]["returns"], rel=1e-4)
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_it_resumes_with_the_losses_that_it_would_have_had(name):
-    shutil.copytree(STORED / name, "a")
-    r2d2.train(None, {"stop.updates": 68, "log.every_seconds": 0}, "a")
-    losses = [x["loss/total"] for x in records("a") if x["updates"] > 60 and "loss/total" in x]
-    assert losses == pytest.approx(EXPECTED[name]["next_losses"], rel=2e-3, abs=1e-4)
-    assert arrays_of("a").keys() == arrays_of(STORED / name).keys()
+@every_run
+def test_it_resumes_with_the_losses_that_it_would_have_had(name, capsys):
+    began, expected = summary(FIXTURES / name)["updates"], EXPECTED[name]["next_losses"]
+    changes = {
+        "stop.updates": began + (6 if "format-2" in name else 8),
+        "log.every_seconds": 0,
+        "eval.episodes": 2,
+    }
+    source = shutil.copytree(FIXTURES / name, "far" if "mirror" in name else "a")
+    r2d2.train(None, changes, "a", resume=source == "a" or Path(source).resolve().as_uri())
+    losses = [x["loss/total"] for x in records("a") if x["updates"] > began and "loss/total" in x]
+    assert losses == pytest.approx(expected, rel=2e-3, abs=1e-4)
+    assert arrays_of("a").keys() == arrays_of(FIXTURES / name).keys()
+    assert ("Replay is back" in capsys.readouterr().err) == (FIXTURES / name / "replay").exists()
 
 
-@pytest.mark.parametrize("name", EXPECTED)
+@every_run
 def test_it_starts_another_run(name):
     still = {"optimizer.learning_rate": 0, "stop.updates": 1, "actors.runtime": "tensorflow"}
-    r2d2.train(STORED / name / "config.yaml", still | {"init.from": STORED / name}, "a")
-    for key in "weights.core/0", "weights.vectors/0":
-        np.testing.assert_array_equal(arrays_of("a")[key], arrays_of(STORED / name)[key])
+    still |= {"init.from": FIXTURES / name, "checkpoint.mirror": None, "eval.at_end": False}
+    r2d2.train(
+        FIXTURES / name / "config.yaml",
+        still | {"env.wrappers": []} if "switches" in name else still,
+        "a",
+    )
+    stored = arrays_of(FIXTURES / name)
+    for key in [key for key in stored if key.endswith(("weights.core/0", "weights.vectors/0"))]:
+        np.testing.assert_array_equal(arrays_of("a")[key], stored[key])
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("release", ["format-1-sweep", "format-2"])
+def test_a_sweep_takes_another_seed_and_scores_all_trials_alike(release):
+    old = shutil.copytree(FIXTURES / release / "sweep", "sweep") + "/trial-0-seed-1"
+    expected = json.loads((FIXTURES / release / "sweep.json").read_text())["returns"]
+    assert r2d2.evaluate(old, episodes=10, seed=5)["returns"] == expected
+    text = (FIXTURES / release / "sweep.yaml").read_text()
+    Path("sweep.yaml").write_text(text.replace("seeds: [1]", "seeds: [1, 2]"))
+    before = arrays_of(old)
+    command("sweep", "sweep.yaml", "--run-dir=sweep", prefix=loopback_only())
+    np.testing.assert_equal(arrays_of(old), before)
+    scores = [
+        float(row["score"])
+        for row in csv.DictReader(Path("sweep/trials.csv").read_text().splitlines())
+    ]
+    new = summary("sweep/trial-0-seed-2")["eval_return"]
+    assert scores == [r2d2.evaluate(old, episodes=20)["mean_return"], new]

@@ -96,7 +96,12 @@ def test_bases_overrides_and_relative_paths(tmp_path):
     Path("deep/a.yaml").write_text("base: pong-r2d2\ndemos.path: data\nenv.kwargs: {noop_max: 1}")
     changes = ["env.kwargs.Deep.er=1e3", "stop.env_steps=null", "agent.n_steps=2"]
     config = load("base: deep/a.yaml", *changes)
-    expected = {"repeat_action_probability": 0, "noop_max": 1, "Deep": {"er": 1000}}
+    expected = {
+        "repeat_action_probability": 0,
+        "noop_max": 1,
+        "Deep": {"er": 1000},
+        "use_fire_reset": False,
+    }
     assert config.env.kwargs == expected and config.demos.path == str(tmp_path / "deep/data")
     assert (config.stop.env_steps, config.agent.n_steps, config.mix.fresh) == (None, 2, 0)
 

@@ -10,33 +10,11 @@ from r2d2.actor.actor import Assignment, make_actor
 from r2d2.config.environment import EnvSettings
 from r2d2.config.players import PlayerSettings
 from r2d2.data.cutter import Cutter, UnevenCutter
-from r2d2.data.random_actions import RandomActions
 from r2d2.envs.choose import make_batch
 from r2d2.system.errors import InputError
-from tests.helpers import ROOT, pipeline, segment_spec, shake, toy
+from tests.helpers import ROOT, episodes_of, pipeline, segment_spec, shake, toy
 
 GAMES, NIM = f"{ROOT}/tests/games.py", f"{ROOT}/examples/nim.py:Nim"
-
-
-def episodes_of(name, games=3, **settings):
-    """The rows of each episode of each stream under random actions, and the outcomes."""
-    with contextlib.closing(
-        make_batch(EnvSettings(name, **settings), range(games), 0, trial=True)
-    ) as envs:
-        policy, row, under_way, ended = (
-            RandomActions(envs.spec, 0),
-            envs.reset(range(games)),
-            {},
-            [],
-        )
-        for _ in range(60):
-            for place, stream in enumerate(envs.which):
-                own = {key: values[place] for key, values in row.items()}
-                assert own["first"] == (stream not in under_way)
-                under_way.setdefault(stream, []).append(own)
-                ended += [under_way.pop(stream)] if own["last"] else []
-            row = envs.step(policy.step(row)[0])
-        return ended, envs.outcomes(), envs.spec
 
 
 def test_a_player_has_rows_only_while_it_plays_and_begins_anew_when_it_joins():

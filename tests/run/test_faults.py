@@ -82,7 +82,7 @@ def test_simulators_actors_and_the_store_are_restarted_and_a_kill_leaves_nothing
 
 
 def test_a_crash_that_always_repeats_ends_the_run_with_its_traceback():
-    no_trial_steps = {"env.find_masks": False, "env.processes": False}
+    no_trial_steps = {"env.mask_key": None, "env.processes": False}
     arguments = overrides(
         settings("step-segfault-always") | no_trial_steps | {"env.max_failures": 2}
     )

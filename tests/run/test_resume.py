@@ -1,9 +1,7 @@
 """Restarts, in the serial placement."""
 
 import json
-import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +12,16 @@ import r2d2
 from r2d2.actor.local import LocalActors
 from r2d2.cli.main import main
 from r2d2.storage import checkpoints
-from tests.helpers import ROOT, load_and_save, need, records, saved_replay, summary, toy
+from tests.helpers import (
+    ROOT,
+    fill,
+    load_and_save,
+    records,
+    saved_replay,
+    small_disk,
+    summary,
+    toy,
+)
 
 REPLAYING = toy("Frames", agent__name="r2d2", replay__capacity=240, sequence__stride=3)
 REPLAYING |= {"network.torso": "mlp", "sequence.burn_in": 2}
@@ -153,19 +160,16 @@ def test_a_run_that_has_lost_its_checkpoints_is_not_started_again(copy):
 
 
 def test_a_full_disk_ends_nothing_and_spoils_nothing(capsys):
-    Path("disk").mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", "disk"]
-    need(os.geteuid() == 0 and subprocess.run(mount).returncode == 0, "root, to mount a small disk")
     filler, run = Path("disk/filler"), Path("disk/run")
 
     def fill_and_free(record):
         if record["updates"] in (10, 70):
-            subprocess.run(["dd", "if=/dev/zero", f"of={filler}", "bs=4k"], capture_output=True)
+            fill("disk")
         elif record["updates"] == 50:
             filler.unlink()
 
     often = {"log.every_seconds": 0, "checkpoint.every_seconds": 0, "log.episodes": True}
-    try:
+    with small_disk("16m"):
         with pytest.raises(r2d2.RunError, match="make room, then resume"):
             r2d2.train(REPLAYING | often | {"stop.updates": 80}, [], run, [fill_and_free])
         said = capsys.readouterr().err
@@ -179,8 +183,6 @@ def test_a_full_disk_ends_nothing_and_spoils_nothing(capsys):
         events = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("progress/updates")
         for updates in [line["updates"] for line in lines], [event.value for event in events]:
             assert {5, 60, 80} <= set(updates) and 40 not in updates and updates == sorted(updates)
-    finally:
-        subprocess.run(["umount", "--lazy", "disk"], check=True)
 
 
 def test_a_run_in_format_1_opens_whole(capsys):

@@ -33,9 +33,13 @@ def wandb_records(folder):
 
 
 def a_run_that_moves():
+    import s3fs
+
     os.environ |= {"WANDB_MODE": "offline", "WANDB_API_KEY": "made-up-" + 32 * "k"}
     with servers.s3() as s3, servers.mlflow_server() as tracker:
         arguments = overrides(toy("CartPole-v1", stop__env_steps=3000) | ALL_ON)
+        arguments.append("env.controls.note=typed-password")
+        s3fs.S3FileSystem().pipe_file("runs/a/", b"")  # As S3's console makes a folder.
         group = os.environ | {"R2D2_GROUP": "it's a sweep"}
         r2d2("train", *arguments, "--run-dir=a", prefix=STRACE, env=group)
         trace = Path("trace").read_text()
@@ -43,6 +47,8 @@ def a_run_that_moves():
         shutil.move("a", "first")
         r2d2("train", "--resume=s3://runs/a", "--run-dir=b", "stop.env_steps=6000")
         both_trackers_have_one_run()
+        curves_do_not_double_back()
+        a_deleted_experiment_is_refused(arguments)
         scores = [r2d2("eval", x, "--json", "--episodes=3").stdout for x in ("s3://runs/a", "b")]
         assert scores[0] == scores[1]
         keyless = {k: x for k, x in os.environ.items() if k not in servers.KEYS}
@@ -65,6 +71,7 @@ def both_trackers_have_one_run():
         "FINISHED",
         parent.info.run_id,
     )
+    assert "typed-password" not in str(run.data)
     assert run.data.params["agent.name"] == "impala" and parent.info.run_name == "it's a sweep"
     assert run.data.tags["changed.stop.env_steps"] == "6000"
     assert run.data.tags["summary.updates"] == str(summary("b")["updates"])
@@ -74,6 +81,7 @@ def both_trackers_have_one_run():
     ]
 
     found = [*wandb_records("first"), *wandb_records("b")]
+    assert "typed-password" not in str(found)
     runs = {(x.run.run_id, x.run.run_group) for x in found if x.HasField("run")}
     assert runs == {(json.loads(Path("b/tracking.json").read_text())["id"], "it's a sweep")}
 
@@ -87,6 +95,34 @@ def both_trackers_have_one_run():
         values((x for y in found for x in y.summary.update), "stopped_by") == ["stop.env_steps"] * 2
     )
     assert "impala" in values((x for y in found for x in y.run.config.update), "agent.name")
+
+
+def curves_do_not_double_back():
+    import mlflow
+
+    shutil.rmtree(sorted(Path("b/checkpoints").iterdir())[-1])  # As if it had been killed.
+    Path("b/tracking.json").write_text(Path("first/tracking.json").read_text())
+    r2d2("train", "--resume=b", "stop.env_steps=6500", "log.every_seconds=0")
+    client = mlflow.MlflowClient()
+    runs = client.search_runs([client.get_experiment_by_name("r2d2").experiment_id])
+    points = [x for run in runs for x in client.get_metric_history(run.info.run_id, "updates")]
+    steps = [x.step for x in sorted(points, key=lambda x: x.timestamp)]
+    assert steps == sorted(steps) and steps[-1] >= 6500
+
+
+def a_deleted_experiment_is_refused(arguments):
+    import mlflow
+
+    client = mlflow.MlflowClient()
+    client.delete_experiment(client.create_experiment("gone"))
+    environ = os.environ | {"MLFLOW_EXPERIMENT_NAME": "gone"}
+    assert "is deleted" in r2d2("train", *arguments, code=2, env=environ).stderr
+    # What mlflow-skinny lacks to open its default store.
+    Path("skinny").mkdir()
+    Path("skinny/sqlalchemy.py").write_text("raise ImportError")
+    environ = {k: x for k, x in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
+    refused = r2d2("train", *arguments, code=2, env=environ | {"PYTHONPATH": "skinny"})
+    assert "Set MLFLOW_TRACKING_URI" in refused.stderr
 
 
 def it_finishes_when_the_servers_go_away(processes):
@@ -125,6 +161,9 @@ def test_the_kubernetes_job_fits_the_schema_and_its_arguments_load():
     kubernetes_validate.validate(job, "1.34", strict=True)
     config, *more = job["spec"]["template"]["spec"]["containers"][0]["args"]
     assert load_config(config, [x for x in more if x[0] != "-"]).checkpoint.mirror.startswith("s3:")
+    pod = job["spec"]["template"]["spec"]  # Passing a limit of its own counts as a failure.
+    assert pod["containers"][0]["resources"]["limits"]["ephemeral-storage"]
+    assert pod["volumes"][0]["emptyDir"]["sizeLimit"]
     job["spec"]["backofLimit"] = 1
     with pytest.raises(kubernetes_validate.ValidationError):
         kubernetes_validate.validate(job, "1.34", strict=True)

@@ -1,3 +1,4 @@
+import errno
 import json
 from pathlib import Path
 
@@ -60,3 +61,21 @@ def test_one_is_kept_for_good_in_each_span_of_hours():
     kept = [save_at(minutes, 2) for minutes in range(50, 451, 50)]
     assert kept[-1] == [150, 250, 400, 450]
     assert save_at(900, None) == [150, 250, 400, 900]
+
+
+def test_a_read_that_fails_is_not_damage_and_removes_nothing(monkeypatch):
+    def failing(path, *arguments, **more):
+        raise OSError(errno.EIO, "Input/output error")
+
+    def save(updates):
+        content = checkpoints.Checkpoint({"updates": updates, "seconds": 4000 * updates}, {}, {})
+        checkpoints.save(Path("all"), content, keep=1, every_hours=1)
+
+    save(1), save(2)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_text", failing)
+        with pytest.raises(RuntimeError, match="Input/output error"):
+            checkpoints.newest(Path("all"), print)
+        with pytest.raises(OSError):
+            save(3)
+    assert len(checkpoints.listed(Path("all"))) == 2

@@ -1,10 +1,13 @@
 """The mirror, in a folder behind a URL. tests/run/test_services.py has it on S3."""
 
+import itertools
 import shutil
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 
 import r2d2
 from r2d2.cli.main import main
@@ -12,7 +15,7 @@ from r2d2.storage import checkpoints, mirror, trees
 from r2d2.storage.remote import Remote, fetch_run
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError
-from tests.helpers import arrays_of, overrides, records, toy, wait_until
+from tests.helpers import arrays_of, files_in, overrides, records, toy, wait_until
 
 
 @pytest.fixture
@@ -124,3 +127,104 @@ def test_a_mirror_that_cannot_be_is_refused(place, message):
     with pytest.raises(InputError, match=message) as raised:
         r2d2.train(toy("Counting", checkpoint__mirror=place), run_dir="a")
     assert "cret" not in str(raised.value)
+
+
+def test_only_the_runs_own_files_leave_and_the_users_stay_on_both_sides(url):
+    folder = folder_with("a", 1)
+    (place,) = checkpoints.listed(folder.checkpoints)
+    for where in "a", "a/tensorboard", "a/episodes", "a/code", place:
+        Path(where).mkdir(exist_ok=True)
+        Path(where, "private.npz").touch()
+    upload(url, folder)
+    assert not list(Path("far").rglob("private*"))
+    for where in "replay", "checkpoints":
+        Path("far", where, "notes").touch()
+    for updates in 2, 3:
+        upload(url, folder_with("a", updates))
+    assert len(list(Path("far").rglob("notes"))) == 2
+
+
+@pytest.mark.parametrize("chain", ["", "simplecache::"])
+def test_a_url_inside_the_runs_folder_is_refused(chain, tmp_path):
+    with pytest.raises(InputError, match="one in the other"):
+        inside = f"{chain}file://{tmp_path}/a/copy"
+        r2d2.train(toy("Counting", checkpoint__mirror=inside, stop__updates=1), run_dir="a")
+
+
+def test_a_run_whose_last_upload_fails_exits_1_and_the_advice_uploads_it(url, monkeypatch, capsys):
+    def full(self, name, data, **how):
+        if name.startswith("checkpoints"):
+            raise OSError("no room")
+        write(self, name, data, **how)
+
+    write, settings = Remote.write, toy("Counting", network__core="none", stop__updates=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(Remote, "write", full)
+        patch.setattr(mirror, "_FIRST_PAUSE", 0.01)
+        assert main(["train", *overrides(settings), f"checkpoint.mirror={url}", "--run-dir=a"]) == 1
+        advice = capsys.readouterr().err.rpartition("r2d2 ")[2].split()
+        assert main(advice) == 1
+    assert main(advice) == 0 and arrays_of("far")["updates"] == 1
+
+
+@pytest.mark.parametrize("folder", ["far", "checkpoints", "updates-2", "replay"])
+def test_a_listing_that_fails_is_not_taken_for_an_empty_one(folder, url, monkeypatch):
+    def flaky(self, path, *arguments, **more):
+        if path.endswith(folder) and next(calls) == failing:
+            raise OSError("the network is down")
+        return ls(self, path, *arguments, **more)
+
+    for updates in 1, 2:
+        upload(url, folder_with("a", updates))
+    ls, before = LocalFileSystem.ls, files_in("far/replay")
+    monkeypatch.setattr(LocalFileSystem, "ls", flaky)
+    monkeypatch.setattr(mirror, "_FIRST_PAUSE", 0.01)
+    calls, failing = itertools.count(), 2  # The one before pruning.
+    upload(url, RunFolder(Path("a")), print)
+    assert files_in("far/replay") == before
+    calls, failing = itertools.count(), 0
+    Path("b").mkdir()
+    with pytest.raises(InputError, match="the network is down"):
+        fetch_run(Remote(url), RunFolder(Path("b")))
+
+
+def test_a_cache_in_the_url_serves_no_old_file(url):
+    cached = Remote(f"simplecache::{url}")
+    for text in b"old", b"new":
+        Remote(url).replace("file", text)
+        assert cached.read("file") == text
+
+
+class Plain(LocalFileSystem):
+    """A store without conditional writes, whose connections can be cut for good."""
+
+    protocol, cut = "plain", 0
+
+    def __init__(self, **options):
+        super().__init__()
+        self.began = Plain.cut
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return LocalFileSystem._strip_protocol(str(path).removeprefix("plain://"))
+
+    def pipe_file(self, path, value, mode="overwrite", **more):
+        if mode == "create" or self.began != Plain.cut:
+            raise OSError("501 Not Implemented" if mode == "create" else "Socket is closed")
+        super().pipe_file(path, value)
+
+
+def test_a_store_without_conditional_writes_works_and_is_connected_to_again(tmp_path, monkeypatch):
+    fsspec.register_implementation("plain", Plain, clobber=True)
+    monkeypatch.setattr(mirror, "_FIRST_PAUSE", 0.01)
+    own = mirror.Mirror(Remote(f"plain://{tmp_path}/far"), folder_with("a", 1), True, print)
+    own.claim({})
+    Plain.cut += 1
+    own.close()
+    assert checkpoints.listed(Path("far/checkpoints"))
+
+
+def test_the_users_options_for_s3_stand(monkeypatch):
+    users = {"read_timeout": 99, "signature_version": "s3"}
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"config_kwargs": users})
+    assert users.items() < Remote("s3://bucket/a").files.config_kwargs.items()
