@@ -9,8 +9,8 @@ from typing import Any
 
 import r2d2
 from r2d2.config.load import load_config
-from r2d2.run.placement import place
-from r2d2.run.resume import Origin
+from r2d2.run.assembly.placement import place
+from r2d2.run.start.resume import Origin
 from r2d2.system.group import Group
 
 SECONDS = 3
@@ -46,7 +46,7 @@ class NoModel(r2d2.Agent):
 
 def rates(settings: dict[str, Any]) -> Iterator[tuple[float, float]]:
     """Batches a second, and the steps in them."""
-    from r2d2.run.assemble import assemble
+    from r2d2.run.assembly.assemble import assemble
 
     config, group = load_config(COMMON | settings), Group()
     with contextlib.ExitStack() as stack:
@@ -56,9 +56,8 @@ def rates(settings: dict[str, Any]) -> Iterator[tuple[float, float]]:
         def one() -> None:
             while not ((ticket := parts.learner.feed.next(1)) and ticket.staged):
                 pass
-            parts.stager.unstage()
-            keys = parts.stager.latest.keys
-            parts.learner.feed.mixer.update(keys, 1.0 + keys % 7)
+            parts.learner.trainer.first.stager.unstage()
+            parts.learner.feed.mixer.update(ticket.keys, ticket.sources, 1.0 + ticket.keys % 7)
 
         for _ in range(30):
             one()

@@ -7,13 +7,14 @@ OUT gets step.mlir (StableHLO), inputs.npz, and expected.npy: the step's report 
 
 import argparse
 import contextlib
+import copy
 from pathlib import Path
 
 import numpy as np
 
 from r2d2.config.load import load_config
-from r2d2.run.placement import place
-from r2d2.run.resume import Origin
+from r2d2.run.assembly.placement import place
+from r2d2.run.start.resume import Origin
 from r2d2.system.group import Group
 
 SHORT = ["actors.count=0", "eval.every=null", "replay.min_fill=1", "replay.capacity=20000"]
@@ -27,19 +28,19 @@ def export(out: Path, source: str, overrides: list[str]) -> None:
 
         import tensorflow as tf
 
-        from r2d2.learner.step import Execution, TrainStep
+        from r2d2.learner.stages import Execution
+        from r2d2.learner.step import TrainStep
         from r2d2.networks.cores import unrolling
-        from r2d2.run.assemble import assemble
+        from r2d2.run.assembly.assemble import assemble
 
-        learner, _, stager = assemble(
-            config, group, placement, lambda _: None, 0, Origin(), stack, print
-        )
+        learner = assemble(config, group, placement, lambda _: None, 0, Origin(), stack, print)[0]
+        stages, stager = learner.trainer.first, learner.trainer.first.stager
+        here = copy.copy(stages)
         while not learner.feed.next(0).staged:
             pass
         staged = list(map(tf.constant, stager.packing.pack(stager.arrays(stager.latest))))
-        as_on_a_gpu = Execution(xla=True, queued=True)
-        parts = learner.state, learner.step.objective, stager, group, config.learner
-        train = TrainStep(*parts, as_on_a_gpu, config.seed).train
+        stages.execution = Execution(xla=True, queued=True)  # As on a GPU.
+        train = TrainStep(stages).training()
         with unrolling(True):
             text = train.experimental_get_compiler_ir(staged)(stage="stablehlo")
             function = train.get_concrete_function(staged)
@@ -49,7 +50,7 @@ def export(out: Path, source: str, overrides: list[str]) -> None:
         out.mkdir(parents=True, exist_ok=True)
         (out / "step.mlir").write_text(text)
         np.savez_compressed(out / "inputs.npz", *(x.numpy() for x in [*staged, *captured]))
-        np.save(out / "expected.npy", learner.step.trace()().numpy())
+        np.save(out / "expected.npy", TrainStep(here).concrete().numpy())
 
 
 if __name__ == "__main__":

@@ -110,7 +110,7 @@ def main() -> None:
         from r2d2.cluster.ray_transport import RayTransport
 
         stack.enter_context(connection(private.address(), False, group))
-        actors = pool.Pool(RayTransport(False, group), 2, assignments, None, False)
+        actors = pool.ActorPool(RayTransport(False, group), 2, assignments, None, False)
         measure(stack.enter_context(contextlib.closing(actors)), spec, options.kind, options)
 
 

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from r2d2.config.environment import EnvSettings
-from r2d2.envs.native import AtariBatch
+from r2d2.envs.choose import make_streams
 
 _GAMES, _STEPS = 4, 200
 
@@ -14,7 +14,8 @@ _GAMES, _STEPS = 4, 200
 @functools.cache
 def recording() -> np.ndarray:
     """`uint8[steps, games, 84, 84]` of Pong, played at random."""
-    games, random = AtariBatch(EnvSettings("ALE/Pong-v5"), _GAMES), np.random.default_rng(0)
+    games = make_streams(EnvSettings("ALE/Pong-v5"), range(_GAMES), 0)
+    random = np.random.default_rng(0)
     games.reset(range(_GAMES))
     rows = (games.step([random.integers(6, size=_GAMES)]) for _ in range(_STEPS))
     return np.stack([row["observation"] for row in rows])

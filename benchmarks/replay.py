@@ -18,7 +18,7 @@ from r2d2.data.cutter import Cutter
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays, EnvSpec, Field, Leaf
-from r2d2.envs.choose import make_batch
+from r2d2.envs.choose import make_streams
 from r2d2.replay.store import ReplayBuffer, blocks_needed
 
 STREAMS = 8
@@ -32,7 +32,7 @@ def source(name: str) -> tuple[SegmentSpec, Iterator[Arrays]]:
     """R2D2's segments, with an LSTM of 512 for images and of 64 for vectors."""
     random = np.random.default_rng(0)
     if name in GAMES:
-        envs = make_batch(EnvSettings(GAMES[name]), range(STREAMS), 0)
+        envs = make_streams(EnvSettings(GAMES[name]), range(STREAMS), 0)
         env, policy = envs.spec, RandomActions(envs.spec, 0)
     else:
         shape, dtype, stack = MADE_UP[name]

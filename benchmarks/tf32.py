@@ -38,8 +38,11 @@ def errors(run: str, steps: int) -> dict[str, dict[str, float]]:
     exact, rough = TensorFlowRuntime(graph), TensorFlowRuntime(rounded(graph))
     for runtime in exact, rough:
         runtime.set_weights(trained.weights)
-    with contextlib.closing(Evaluator(config.env, config.eval, range(8))) as judge:
-        envs, found = judge.envs, {name: [] for name in graph.outputs if name.startswith("extras.")}
+    with contextlib.closing(Evaluator(config.env, config.eval, range(8))) as evaluator:
+        envs, found = (
+            evaluator.envs,
+            {name: [] for name in graph.outputs if name.startswith("extras.")},
+        )
         inputs = {name: field.zeros(envs.count) for name, field in graph.inputs.items()}
         row, memory = envs.reset(list(range(envs.count))), {}
         for _ in range(steps):

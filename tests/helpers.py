@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -59,21 +60,25 @@ def raw_toy(name, **settings):
 
 @contextlib.contextmanager
 def pipeline(settings, restore=lambda state: None, group=None):
-    from r2d2.run.assemble import assemble
-    from r2d2.run.placement import place
-    from r2d2.run.resume import Origin
+    from r2d2.run.assembly.assemble import assemble
+    from r2d2.run.assembly.placement import place
+    from r2d2.run.start.resume import Origin
     from r2d2.system.group import Group
 
     config, group = load_config(settings), group or Group()
     with contextlib.ExitStack() as stack:
         placement = place(config, group, config.seed, stack)
-        yield assemble(config, group, placement, restore, config.seed, Origin(), stack, print)
+        made = config, group, placement, lambda policies: restore(policies.first), config.seed
+        parts = assemble(*made, Origin(), stack, print)
+        trainer = parts.learner.trainer  # Beside the whole, the first policy's own parts.
+        first = {"state": trainer.first.state, "stager": trainer.first.stager}
+        yield SimpleNamespace(**parts._asdict(), **first, step=next(iter(trainer.steps.values())))
 
 
 def shake(state, size=0.3):
     """Moves the weights far from their small first values, so that outputs depend on inputs."""
     random = np.random.default_rng(0)
-    for weight in state.updater.weights:
+    for weight in state.optimizers.weights:
         weight.assign(weight.numpy() + size * random.standard_normal(weight.shape))
 
 
@@ -87,7 +92,7 @@ def tensors_of(parts, segments):
 
 def batch_from(parts, segments):
     tensors = tensors_of(parts, segments)
-    return parts.learner.step.objective.batch(tensors | {"real": 1.0})
+    return parts.step.stages.objective.batch(tensors | {"real": 1.0})
 
 
 def segment_spec(burn_in=2, length=6, stride=3, image=False, frame_stack=1):
@@ -279,9 +284,9 @@ def episodes_of(name, count=3, rows=60, **settings):
     """The rows of each episode of each stream under random actions, the outcomes, and the spec."""
     from r2d2.config.environment import EnvSettings
     from r2d2.data.random_actions import RandomActions
-    from r2d2.envs.choose import make_batch
+    from r2d2.envs.choose import make_streams
 
-    envs = make_batch(EnvSettings(name, **settings), range(count), 0, trial=True)
+    envs = make_streams(EnvSettings(name, **settings), range(count), 0, trial=True)
     with contextlib.closing(envs):
         policy, row = RandomActions(envs.spec, 0), envs.reset(range(count))
         under_way, ended = {}, []
@@ -293,3 +298,8 @@ def episodes_of(name, count=3, rows=60, **settings):
                 ended += [under_way.pop(stream)] if own["last"] else []
             row = envs.step(policy.step(row)[0])
         return ended, envs.outcomes(), envs.spec
+
+
+def loss_of(agent, batch):
+    state = agent.prepare(batch)
+    return agent.loss(batch._replace(targets=agent.targets(batch, state)), state)

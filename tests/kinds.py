@@ -32,8 +32,9 @@ class Single(gym.Env):
         reward, self.now = float(action == self.open), self.now + 1
         self.open = self.np_random.integers(3) if self.now % 2 == 0 else self.open
         observation, info = self.shown()
+        more = {self.success: self.now == 4, "costs": {"fuel": reward / 2}}
         ends = [self.now == 4] + [False] * (not self.old)
-        return observation, reward, *ends, info | {self.success: self.now == 4}
+        return observation, reward, *ends, info | more
 
     def shown(self):
         masks = {"info": self.flags(), "additive": np.where(self.flags(), 0, -1e9)}

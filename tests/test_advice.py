@@ -8,7 +8,7 @@ import pytest
 
 import r2d2
 from r2d2.cli.main import main
-from r2d2.run.request import checked_config
+from r2d2.run.start.request import checked_config
 from tests.helpers import ROOT, habit, overrides, toy
 
 COIN, ONE = habit("Coin"), {"stop.updates": 1}

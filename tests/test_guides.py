@@ -12,7 +12,7 @@ import pytest
 from r2d2.cli.main import main
 from r2d2.config.load import load_config
 from r2d2.run import train
-from r2d2.run.request import read_request
+from r2d2.run.start.request import read_request
 from r2d2.sweep.file import read_sweep
 from tests.helpers import ROOT, loopback_only, overrides, summary
 

@@ -6,28 +6,30 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from r2d2.actor.annotations import Annotations
 from r2d2.actor.constants import ConstantInputs
 from r2d2.actor.opponents import FromPool
 from r2d2.actor.recorder import Recorder
 from r2d2.config.environment import EnvSettings
 from r2d2.config.players import PlayerSettings
-from r2d2.data.cutter import Cutter, UnevenCutter
+from r2d2.data.cutter import Cutter
 from r2d2.data.episodes import Episode
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.segment import SegmentSpec, concatenate, count
 from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.envs.batch import EnvBatch, Outcome
-from r2d2.envs.choose import make_batch
-from r2d2.envs.game_batch import GameBatch
-from r2d2.envs.process_batch import ProcessBatch
+from r2d2.envs.choose import make_streams
+from r2d2.envs.game_streams import GameStreams
+from r2d2.envs.hosts import Processes
+from r2d2.envs.streams import Outcome, Streams
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import Runtime, make_runtime
-from r2d2.policy.team import Graph, make_stepper
+from r2d2.policy.stepper import Steppers
 from r2d2.replay.blocks import compress
 from r2d2.system import seeds
 from r2d2.system.machine import Gpu
@@ -82,7 +84,7 @@ class Actor:
     """It is handed its environments, and the way to a runtime for its policy."""
 
     def __init__(
-        self, assignment: Assignment, envs: EnvBatch, runtime: Callable[[PolicyGraph], Runtime]
+        self, assignment: Assignment, envs: Streams, runtime: Callable[[PolicyGraph], Runtime]
     ) -> None:
         self._assignment, self._envs, self._make_runtime = assignment, envs, runtime
         self._seeds = assignment.env_seeds
@@ -93,7 +95,7 @@ class Actor:
     def probe(self, rows: int) -> Probe:
         """Tells the learner the spaces and, from `rows` steps, how well images compress."""
         spec, specs = self._envs.spec, self._envs.specs
-        processes = isinstance(self._envs, ProcessBatch)
+        processes = isinstance(self._envs.host, Processes)
         if not rows or not spec.image_names() or spec.players:
             return Probe(specs, math.inf, processes)
         envs, policy = self._envs, RandomActions(spec, self._assignment.seed)
@@ -106,31 +108,32 @@ class Actor:
         sizes = [len(compress(np.stack(frames))) for frames in seen.values() if len(frames) == rows]
         return Probe(specs, float(np.mean(sizes)) * len(spec.image_names()) / rows, processes)
 
-    def start(self, graph: Graph, spec: SegmentSpec) -> None:
-        assignment, envs, players = self._assignment, self._envs, []
+    def start(self, graph: PolicySet, spec: SegmentSpec) -> None:
+        assignment, envs, self._graph = self._assignment, self._envs, graph
         seed = seeds.derive(assignment.seed, "actions", assignment.indices[0])
-        envs.expect([own.env for own in graph.members.values()])
-        if isinstance(envs, GameBatch):
-            players, settings = envs.players, assignment.players
-            if settings.opponents == "pool":
-                self._pool = envs.matchmaker = FromPool(envs, graph, settings.pool_share, seed)
-        self._stepper = make_stepper(graph, self._make_runtime, envs.count, seed, players)
+        envs.expect(graph.specs)
+        envs.signals = sorted({name for own in graph.members.values() for name in own.signals})
+        if isinstance(envs, GameStreams) and assignment.players.opponents == "pool":
+            self._pool = envs.matchmaker = FromPool(
+                envs, graph, assignment.players.pool_share, seed
+            )
+        self._steppers = Steppers(graph, self._make_runtime, envs.count, seed)
+        self._annotations = Annotations(envs, self._steppers)
         self._recorder = Recorder(spec.env, envs.count) if assignment.log_episodes else None
         self._may_stagger, self._spec = assignment.stagger, spec
         self._row: Arrays = {}
-        self._constants = ConstantInputs(envs.specs)
+        self._constants = ConstantInputs(envs.specs, envs.signals)
         self._surplus: list[Arrays] = []
         if not (assignment.env.tasks or assignment.env.controls):  # Those come with the weights.
             self._reset()
 
     def adopt(self, newest: PolicyWeights) -> None:
-        self._stepper.set_weights(newest.weights)
         own = np.array(self._assignment.indices) if self.places is None else self.places
         streams = self._envs.count
         own = own[np.arange(streams) * len(own) // streams]
-        self._stepper.set_context({name: x[own] for name, x in newest.context.items()})
-        if newest.directions:
-            self._envs.direct(newest.directions)
+        self._steppers.load(newest.weights, {name: x[own] for name, x in newest.context.items()})
+        if newest.setup:
+            self._envs.setup = newest.setup
         if newest.opponent:
             self._pool.adopt(*newest.opponent)
         self.version = newest.version
@@ -142,34 +145,37 @@ class Actor:
         envs, cuts, episodes = self._envs, self._surplus, list[Episode]()
         wanted, lockstep = len(self._assignment.indices), self._assignment.lockstep
         # A game's players go at their own pace, but the same each time.
-        patience = math.inf if isinstance(envs, GameBatch) else _GATHER_SECONDS
+        patience = math.inf if isinstance(envs, GameStreams) else _GATHER_SECONDS
         missing, deadline = wanted - sum(map(count, cuts)), math.inf
-        inference = simulation = 0.0
+        inference, simulation, outcomes = 0.0, 0.0, list[Outcome]()
         while missing > 0 and (began := time.perf_counter()) < deadline:
-            row, which, state = self._row, envs.which, self._stepper.core_state(envs.which)
-            actions, outputs = self._stepper.step(row, which)
+            row, which, stepper = self._row, envs.which, self._steppers[envs.policy]
+            state = stepper.core_state(which)
+            actions, outputs = stepper.step(row, which)
             inference += time.perf_counter() - began
             self._constants.add(envs.policy, row)
-            if cut := self._cutter.add(row | outputs, state, self.version, which):
+            stored = self._graph.stored(envs.policy, row | outputs, state)
+            if cut := self._cutter.add(*stored, self.version, which):
                 cuts.append(cut)
                 missing, deadline = missing - count(cut), min(deadline, began + patience)
                 if lockstep and which is None:
                     # A segment's last row is the next one's first, so its action is chosen anew,
                     # by the next weights.
-                    self._stepper.retract()
+                    stepper.retract()
                     self._cutter.retract()
                     break
             if self._recorder:
-                episodes += self._recorder.add(row, envs.rewards, actions, which).values()
+                episodes += [x for _, x in self._recorder.add(row, envs.rewards, actions, which)]
             began = time.perf_counter()
             self._row = envs.step(actions)
+            outcomes += self._annotations.outcomes(self._row)
             simulation += time.perf_counter() - began
         segments, self._surplus = concatenate(cuts), []
         if missing < 0:
             self._surplus = [{name: x[wanted:] for name, x in segments.items()}]
             segments = {name: x[:wanted] for name, x in segments.items()}
         seconds = {"actor_inference": inference, "actor_environments": simulation}
-        self._keep_out_of_step(outcomes := envs.outcomes())
+        self._keep_out_of_step(outcomes)
         return Rollout(
             segments, outcomes, episodes, seconds, envs.failures(), self._constants.found()
         )
@@ -177,9 +183,9 @@ class Actor:
     def _reset(self) -> None:
         envs = self._envs
         self._row = envs.reset(self._seeds)
-        kind: Any = Cutter if envs.which is None else UnevenCutter
+        self._annotations.outcomes(self._row)
         streams = self._assignment.streams(envs.instances, envs.count // envs.instances)
-        self._cutter = kind(self._spec, streams)
+        self._cutter = Cutter(self._spec, streams)
 
     def _keep_out_of_step(self, outcomes: list[Outcome]) -> None:
         """Episodes of one fixed length would show each batch only one part of the task."""
@@ -197,7 +203,7 @@ class Actor:
 def make_actor(assignment: Assignment) -> Actor:
     """With the environments and the runtime that its settings ask for."""
     env, indices, seed = assignment.env, assignment.indices, assignment.env_seeds[0]
-    envs = make_batch(
+    envs = make_streams(
         env,
         indices,
         seed,

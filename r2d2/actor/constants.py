@@ -1,8 +1,8 @@
 """Notices inputs that never change, as those of a broken sensor do."""
 
 import zlib
-
-import numpy as np
+from collections.abc import Sequence
+from typing import Any
 
 from r2d2.data.spec import Arrays, EnvSpec, Leaf
 
@@ -10,14 +10,15 @@ from r2d2.data.spec import Arrays, EnvSpec, Leaf
 class ConstantInputs:
     """It costs nothing once every input has changed."""
 
-    def __init__(self, specs: dict[str, EnvSpec]) -> None:
-        self._values: dict[str, dict[str, np.ndarray | None]] = {
+    def __init__(self, specs: dict[str, EnvSpec], signals: Sequence[str]) -> None:
+        self._values: dict[str, dict[str, Any]] = {
             policy: {x.name("observation"): None for x in spec.observations if _can_vary(x)}
+            | {f"signals.{name}": None for name in signals}
             for policy, spec in specs.items()
         }
 
     def add(self, policy: str, row: Arrays) -> None:
-        own = self._values[policy if policy in self._values else next(iter(self._values))]
+        own = self._values[policy]
         for name, value in list(own.items()):
             if value is None:
                 value = own[name] = row[name][0].copy()

@@ -1,6 +1,7 @@
 """Plays whole episodes with fixed weights."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,41 +16,47 @@ from r2d2.config.supervision import EvalSettings
 from r2d2.config.tasks import controls_at
 from r2d2.data.episodes import Episode
 from r2d2.data.spec import EnvSpec
-from r2d2.envs.batch import Directions, EnvBatch, Outcome
-from r2d2.envs.choose import make_batch
+from r2d2.envs.choose import make_streams
 from r2d2.envs.failures import Failure
-from r2d2.envs.game_batch import GameBatch
+from r2d2.envs.game_streams import GameStreams
 from r2d2.envs.make import has_time_limit
+from r2d2.envs.simulator import EpisodeSetup
+from r2d2.envs.streams import Outcome, Streams
+from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import make_runtime
-from r2d2.policy.team import Graph, make_stepper
+from r2d2.policy.stepper import Steppers
 from r2d2.system import seeds
 from r2d2.system.errors import InputError
 from r2d2.system.messages import say
 
 
 def play(
-    envs: EnvBatch,
-    policy: Any,
+    envs: Streams,
+    policies: Mapping[str, Any],
     episodes: int,
     seed: int,
     record: bool = False,
     after_row: Callable[[], bool | None] = lambda: None,
-) -> Iterator[tuple[Outcome, Episode | None]]:
+) -> Iterator[tuple[Outcome, list[Episode]]]:
     """Each environment has a quota: taking the first to finish would favour short episodes.
 
-    It gives up when `after_row` returns true.
+    A recorded game has an episode for each player. It gives up when `after_row` returns true.
     """
     instances = range(envs.instances)
     quota = [len(range(env, episodes, envs.instances)) for env in instances]
     recorder = Recorder(envs.spec, envs.count) if record else None
     row = envs.reset([seeds.derive(seed, "play", env) for env in instances])
+    recorded = defaultdict[int, list[Episode]](list)
     while not after_row():
-        actions, _ = policy.step(row, envs.which)
-        recorded = recorder.add(row, envs.rewards, actions, envs.which) if recorder else {}
+        actions, _ = policies[envs.policy].step(row, envs.which)
+        if recorder:
+            for stream, episode in recorder.add(row, envs.rewards, actions, envs.which, False):
+                recorded[stream * envs.instances // envs.count].append(episode)
         for outcome in envs.outcomes():
+            own = recorded.pop(outcome.env, [])
             if quota[outcome.env]:
                 quota[outcome.env] -= 1
-                yield outcome, recorded.get(outcome.env)
+                yield outcome, own
         if not any(quota):
             return
         row = envs.step(actions)
@@ -79,38 +86,31 @@ class Evaluator:
         if not has_time_limit(env):
             self._limit = settings.max_steps
             env = replace(env, time_limit=self._limit)
-        self.envs = make_batch(env, indices, 0, render, trial=trial, policies=policies)
+        self.envs = make_streams(env, indices, 0, render, trial=trial, policies=policies)
 
-    def start(self, graph: Graph) -> None:
-        specs = [own.env for own in graph.members.values()]
-        self.envs.expect(specs)
-        for spec in specs:
+    def start(self, graph: PolicySet) -> None:
+        self.envs.expect(graph.specs)
+        for spec in graph.specs:
             _check_spaces(self.envs, spec)
         self._graph = graph
         self._runtimes = {id(own): make_runtime(own) for own in graph.members.values()}
 
-    def seat_opponent(self, seed: int, rivals: bool) -> list[str]:
-        """Gives a game's players."""
+    def seat_opponent(self, seed: int, rivals: bool) -> None:
         envs, against = self.envs, self._settings.opponent(rivals)
-        if not isinstance(envs, GameBatch):
+        if not isinstance(envs, GameStreams):
             if against:
                 raise InputError(f"{envs.settings.id} is no game, so it has no opponent to name.")
-            return []
+            return
         envs.matchmaker = lambda game, void: None
         if against:
             opponent = opponents.named(against, envs, seeds.derive(seed, "opponent"))
             envs.matchmaker = opponents.InTurn(envs, opponent)
-        return envs.players
 
     def policy(self, weights: np.ndarray, seed: int, rivals: bool) -> Any:
         """It also seats the opponent."""
-        envs, graph, players = self.envs, self._graph, self.seat_opponent(seed, rivals)
-        seed, greedy = seeds.derive(seed, "actions"), self._settings.greedy
-        runtimes = self._runtimes
-        stepper = make_stepper(graph, lambda x: runtimes[id(x)], envs.count, seed, players, greedy)
-        stepper.set_weights(weights)
-        stepper.set_context(next(iter(graph.members.values())).evaluated(envs.count))
-        return stepper
+        self.seat_opponent(seed, rivals)
+        about = self.envs.count, seeds.derive(seed, "actions"), self._settings.greedy
+        return Steppers(self._graph, lambda x: self._runtimes[id(x)], *about).load(weights)
 
     def run(
         self,
@@ -135,7 +135,7 @@ class Evaluator:
         alone = np.eye(len(envs.settings.tasks)).tolist()
         for shares in alone or [[]]:
             if shares:
-                envs.direct(Directions(shares, envs.settings.controls))
+                envs.setup = EpisodeSetup(shares, envs.settings.controls)
             results = play(envs, policy(), episodes, seed, after_row=give_up)
             # By environment, as the order in which they end can depend on their speed.
             outcomes += sorted((outcome for outcome, _ in results), key=lambda outcome: outcome.env)
@@ -158,7 +158,7 @@ class Evaluator:
         self.envs.close()
 
 
-def _check_spaces(envs: EnvBatch, trained: EnvSpec) -> None:
+def _check_spaces(envs: Streams, trained: EnvSpec) -> None:
     here, theirs = envs.specs.get(trained.policy), trained.for_policy()
     if here:
         private = {leaf.path for leaf in trained.observations if leaf.critic}

@@ -12,7 +12,7 @@ from r2d2.envs.payload import Payload
 from r2d2.system import machine
 
 
-class Host:
+class ActorHost:
     """Once a call has raised, all later ones raise the same."""
 
     notes = 2  # The file descriptor for the cause of a hang.

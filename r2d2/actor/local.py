@@ -9,10 +9,10 @@ from r2d2.actor.actor import Assignment, Probe, make_actor
 from r2d2.actor.evaluation import Evaluator
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import EnvSpec
-from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
+from r2d2.envs.streams import Outcome
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
-from r2d2.policy.team import Graph
+from r2d2.policy.policy_set import PolicySet
 
 
 class LocalActors:
@@ -34,7 +34,7 @@ class LocalActors:
     def probe(self, rows: int) -> Probe:
         return self._actor.probe(rows)
 
-    def start(self, graph: Graph, spec: SegmentSpec) -> None:
+    def start(self, graph: PolicySet, spec: SegmentSpec) -> None:
         self._graph = graph
         self._actor.start(graph, spec)
         if self._evaluator:
@@ -86,7 +86,7 @@ class NoActors:
     def probe(self, rows: int) -> Probe:
         return Probe({"": self._spec()}, math.inf, False)
 
-    def start(self, graph: Graph, spec: SegmentSpec) -> None:
+    def start(self, graph: PolicySet, spec: SegmentSpec) -> None:
         pass
 
     def expect(self, version: int, wait: bool) -> None:

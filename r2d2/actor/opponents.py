@@ -10,12 +10,13 @@ import numpy as np
 from r2d2.data import codec
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.envs.game_batch import GameBatch, Match
 from r2d2.envs.game_spec import encode
+from r2d2.envs.game_streams import GameStreams, Match
 from r2d2.envs.seats import Turn
+from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.script import Script
-from r2d2.policy.team import Graph, make_stepper, open_graph
+from r2d2.policy.stepper import Steppers
 from r2d2.storage import checkpoints
 from r2d2.storage.remote import open_checkpoint
 from r2d2.system.errors import InputError
@@ -28,9 +29,9 @@ _MOST_VOID = 1000
 class _Opponent:
     version: int | None = None
 
-    def __init__(self, envs: GameBatch) -> None:
+    def __init__(self, envs: GameStreams) -> None:
         self._mask_key = envs.settings.mask_key
-        self._specs = {seat: envs.specs[name] for seat, name in envs.policy_of.items()}
+        self._specs = {x: envs.specs[envs.policy_of(x)] for x in range(len(envs.players))}
 
     def act(self, streams: Sequence[int], turns: Sequence[Turn]) -> Sequence[Any]:
         actions: dict[int, Any] = {}
@@ -47,7 +48,7 @@ class _Opponent:
 
 
 class Random(_Opponent):
-    def __init__(self, envs: GameBatch, seed: int) -> None:
+    def __init__(self, envs: GameStreams, seed: int) -> None:
         super().__init__(envs)
         self._policies = {
             name: RandomActions(spec, seed + index)
@@ -59,7 +60,7 @@ class Random(_Opponent):
 
 
 class Scripted(_Opponent):
-    def __init__(self, envs: GameBatch, path: str) -> None:
+    def __init__(self, envs: GameStreams, path: str) -> None:
         super().__init__(envs)
         self._script = Script(path)
 
@@ -75,7 +76,12 @@ class Frozen(_Opponent):
     """Its weights never change, so a game that it has begun ends with the same."""
 
     def __init__(
-        self, envs: GameBatch, graph: Graph, weights: np.ndarray, seed: int, greedy: bool = False
+        self,
+        envs: GameStreams,
+        graph: PolicySet,
+        weights: np.ndarray,
+        seed: int,
+        greedy: bool = False,
     ) -> None:
         super().__init__(envs)
         specs = {x: own.env for own in graph.members.values() for x in own.env.players}
@@ -85,38 +91,36 @@ class Frozen(_Opponent):
                 raise InputError(f"The opponent was not trained as {player}, with {ours}.")
         shown = {name: own.env.for_policy() for name, own in graph.members.items()}
         self._specs = {seat: shown[specs[x].policy] for seat, x in enumerate(envs.players)}
-        self._stepper = make_stepper(graph, make_runtime, envs.count, seed, envs.players, greedy)
-        self._stepper.set_weights(weights)
-        self._stepper.set_context(next(iter(graph.members.values())).evaluated(envs.count))
+        self._steppers = Steppers(graph, make_runtime, envs.count, seed, greedy).load(weights)
 
     def _choose(self, spec: EnvSpec, row: Arrays, turns: dict[int, Turn]) -> list[np.ndarray]:
-        return self._stepper.step(row, np.array(list(turns)))[0]
+        return self._steppers[spec.policy].step(row, np.array(list(turns)))[0]
 
 
-def named(against: str, envs: GameBatch, seed: int) -> _Opponent:
+def named(against: str, envs: GameStreams, seed: int) -> _Opponent:
     """As `eval.against` names it. A run plays as `r2d2 eval` would play it."""
     if against == "random":
         return Random(envs, seed)
     if names_code(against):
         return Scripted(envs, against)
     checkpoint = open_checkpoint(against, say)
-    graph, stored = open_graph(checkpoint.files), checkpoints.stored_settings(checkpoint)
+    graph, stored = PolicySet.from_files(checkpoint.files), checkpoints.stored_settings(checkpoint)
     return Frozen(envs, graph, graph.flatten(checkpoint.arrays), seed, stored["eval"]["greedy"])
 
 
-def sides(envs: GameBatch) -> list[Collection[int]]:
+def sides(envs: GameStreams) -> list[Collection[int]]:
     """The seats that we can have in a match: one policy's, or one of a shared policy's."""
     if len(envs.players) < 2:
         raise InputError(f"{envs.settings.id} has one player, and so no seat for an opponent.")
     if len(envs.specs) == 1:
         return [{seat} for seat in range(max(2, envs.seats_at_start))]
-    return [{seat for seat, own in envs.policy_of.items() if own == name} for name in envs.specs]
+    return [set(map(envs.players.index, spec.players)) for spec in envs.specs.values()]
 
 
 class InTurn:
     """Every game is against one opponent, and we take each side equally often."""
 
-    def __init__(self, envs: GameBatch, opponent: _Opponent) -> None:
+    def __init__(self, envs: GameStreams, opponent: _Opponent) -> None:
         self._opponent, self._sides, self._games = opponent, sides(envs), envs.instances
         self._numbers, self._void = dict[int, int](), Counter[int]()
 
@@ -135,7 +139,7 @@ class InTurn:
 class FromPool:
     """A share of the games is against the version that the learner has sent last."""
 
-    def __init__(self, envs: GameBatch, graph: Graph, share: float, seed: int) -> None:
+    def __init__(self, envs: GameStreams, graph: PolicySet, share: float, seed: int) -> None:
         self._envs, self._graph, self._share = envs, graph, share
         self._random, self._sides = np.random.default_rng(seed), itertools.cycle(sides(envs))
         self._opponent: Frozen | None = None

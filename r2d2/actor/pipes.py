@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple
 
-from r2d2.actor.host import Host
+from r2d2.actor.host import ActorHost
 from r2d2.actor.supervisor import WorkerLost
 from r2d2.envs.failures import Failure
 from r2d2.pipeline.rollout import PolicyWeights
@@ -103,7 +103,7 @@ class Pipes:
 def serve(line: Connection, notes: int, *descriptors: int) -> None:
     """A worker's program. It closes its simulators when the line closes."""
     import_onnxruntime()
-    host, shared = Host(), list(map(SharedValue, descriptors))
+    host, shared = ActorHost(), list(map(SharedValue, descriptors))
     host.notes = notes
 
     def fetched(x: Any) -> Any:

@@ -12,14 +12,14 @@ import numpy as np
 from r2d2.actor.actor import Actor, Assignment, Probe, make_actor
 from r2d2.actor.evaluation import Evaluator
 from r2d2.actor.roster import Roster
-from r2d2.actor.supervisor import Supervisor, Worker, WorkerLost
+from r2d2.actor.supervisor import Supervisor, WorkerHandle, WorkerLost
 from r2d2.actor.transport import Transport
 from r2d2.data.segment import SegmentSpec
-from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
 from r2d2.envs.payload import Payload
+from r2d2.envs.streams import Outcome
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
-from r2d2.policy.team import Graph
+from r2d2.policy.policy_set import PolicySet
 from r2d2.system import seeds
 from r2d2.system.local_code import LocalCode
 from r2d2.system.machine import Gpu
@@ -28,7 +28,7 @@ _CLOSE_SECONDS = 10
 _POLL_SECONDS = 0.2
 
 
-class Pool:
+class ActorPool:
     """The reader calls `next_rollout`, maybe in its own thread, and the learner all the rest."""
 
     in_process = False
@@ -50,7 +50,7 @@ class Pool:
         def supervised(
             name: str, maker: Callable[[int], Any], gpu: Gpu | None = None, spare: bool = False
         ) -> Supervisor:
-            def spawn(restarts: int) -> Worker:
+            def spawn(restarts: int) -> WorkerHandle:
                 worker = transport.spawn(spare or supervisor.borrows)
                 worker.tell("build", Payload.of((maker(restarts), env), env, code), gpu)
                 return worker
@@ -81,7 +81,7 @@ class Pool:
         """Only the first actor has looked for masks."""
         return self._wait_for(self._actors[0], "call", "probe", rows, needed=True)
 
-    def start(self, graph: Graph, spec: SegmentSpec) -> None:
+    def start(self, graph: PolicySet, spec: SegmentSpec) -> None:
         shared = self._transport.share([graph, spec])
         for actor in self._actors:
             actor.prepare("call", "start", *shared)

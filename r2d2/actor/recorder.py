@@ -19,18 +19,19 @@ class Recorder:
         rewards: np.ndarray,
         actions: Sequence[np.ndarray],
         which: np.ndarray | None = None,
-    ) -> dict[int, Episode]:
-        """The episodes that this row ends, by environment."""
-        columns, ended = [rewards, *(row[name] for name in self._names), *actions], {}
+        keep_cut: bool = True,
+    ) -> list[tuple[int, Episode]]:
+        """The episodes that this row ends, each with its stream."""
+        columns, ended = [rewards, *(row[name] for name in self._names), *actions], []
         for place, env in enumerate(range(len(self._open)) if which is None else which.tolist()):
             rows = self._open[env]
             if row["first"][place]:
-                if len(rows) > 1:  # A failure cut it short.
-                    ended[env] = self._episode(rows, False)
+                if keep_cut and len(rows) > 1:  # A failure cut it short.
+                    ended.append((env, self._episode(rows, False)))
                 rows.clear()
             rows.append([column[place].copy() for column in columns])
             if row["last"][place]:
-                ended[env] = self._episode(rows, bool(row["terminal"][place]))
+                ended.append((env, self._episode(rows, bool(row["terminal"][place]))))
                 rows.clear()
         return ended
 

@@ -4,14 +4,14 @@ import numpy as np
 
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spec import Arrays
-from r2d2.envs.batch import EnvBatch
+from r2d2.envs.streams import Streams
 from r2d2.policy.script import Script
 
 
 class ScriptedPolicy:
     """Stands in for a `Stepper`. The script gets the environment's own values."""
 
-    def __init__(self, path: str, envs: EnvBatch) -> None:
+    def __init__(self, path: str, envs: Streams) -> None:
         self._script, self._envs = Script(path), envs
         self._idle = {name: RandomActions(spec, 0) for name, spec in envs.specs.items()}
 

@@ -12,7 +12,7 @@ class WorkerLost(Exception):
     """The worker has failed. Its other calls are void."""
 
 
-class Worker(Protocol):
+class WorkerHandle(Protocol):
     """Calls methods of a `Host` in another process, in order."""
 
     def tell(self, method: str, *arguments: Any) -> None: ...
@@ -34,7 +34,7 @@ class Supervisor:
     def __init__(
         self,
         name: str,
-        spawn: Callable[[int], Worker],
+        spawn: Callable[[int], WorkerHandle],
         max_failures: int,
         failures: deque[Failure],
         counter: str = "actor_restarts",

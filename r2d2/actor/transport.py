@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from r2d2.actor.supervisor import Worker
+from r2d2.actor.supervisor import WorkerHandle
 from r2d2.envs.failures import Failure
 from r2d2.pipeline.rollout import PolicyWeights
 
@@ -12,7 +12,7 @@ class Transport(Protocol):
     takes_weights: bool
     store: Any  # What a `Host` gets its weights from.
 
-    def spawn(self, spare: bool = False) -> Worker:
+    def spawn(self, spare: bool = False) -> WorkerHandle:
         """A `spare` one seldom works, and needs no core of its own."""
 
     def has_room(self) -> bool:

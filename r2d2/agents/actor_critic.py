@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from r2d2.agents.agent import Agent, Loss
-from r2d2.config.settings import Config
+from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.statistics import explained_variance, standardized
 from r2d2.networks.distributions import Distribution
-from r2d2.networks.value_scale import TaskValueScale, ValueScale
+from r2d2.networks.value_head import PopArt, TaskPopArt
 
 
 class Unrolled(NamedTuple):
@@ -22,10 +22,12 @@ class Unrolled(NamedTuple):
 
 
 class ActorCritic(Agent):
-    def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
+    value_head: PopArt
+
+    def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         super().__init__(config, env, settings)
         last, tasks = self.model.last_layer("value"), self.model.heads["value"]
-        self.scale = TaskValueScale(last, tasks) if tasks > 1 else ValueScale(last)
+        self.value_head = TaskPopArt(last, tasks) if tasks > 1 else PopArt(last)
 
     def heads(self) -> dict[str, int]:
         return super().heads() | {"value": len(self.env.tasks) or 1}
@@ -36,15 +38,15 @@ class ActorCritic(Agent):
         policy = self.policy(outputs, steps.mask)
         log_prob_t = policy.log_prob(steps.action)[:-1]
         log_ratio_t = log_prob_t - steps.extras["log_prob"][:-1]
-        value = self.scale.values(outputs["value"], batch)
+        value = self.value_head.values(outputs["value"], batch)
         return Unrolled(outputs, policy, value, log_prob_t, log_ratio_t)
 
     def normalized(self, advantage_t: Tensor, batch: Batch) -> Tensor:
         settings = self.settings
         if not settings.normalize_advantages:
-            return advantage_t / self.scale.deviation_t(batch)
-        if isinstance(self.scale, TaskValueScale):
-            return self.scale.standardized(advantage_t, batch, settings.least_advantage)
+            return advantage_t / self.value_head.deviation_t(batch)
+        if isinstance(self.value_head, TaskPopArt):
+            return self.value_head.standardized(advantage_t, batch, settings.least_advantage)
         return standardized(advantage_t, batch.trained, settings.least_advantage)
 
     def combined(
@@ -52,8 +54,8 @@ class ActorCritic(Agent):
     ) -> Loss:
         """From the policy's loss, the value's loss and the value's target."""
         settings, entropy_t, predicted_t = self.settings, now.policy.entropy()[:-1], now.value[:-1]
-        moments = self.scale.moments(target_t, predicted_t, batch)
-        value_t /= tf.square(self.scale.deviation_t(batch))
+        moments = self.value_head.moments(target_t, predicted_t, batch)
+        value_t /= tf.square(self.value_head.deviation_t(batch))
         if self.env.continuous:
             policy_t += settings.bounds_cost * now.policy.overshoot()[:-1]
         bonus_t = entropy_t

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-import numpy as np
-import tensorflow as tf
-
 from r2d2.config.agents import AgentSettings
-from r2d2.config.settings import Config
+from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Loss, Noise, Stream, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.networks.checks import make_network
 from r2d2.networks.distributions import Distribution
 from r2d2.networks.network import Network
+from r2d2.networks.value_head import ValueHead
 
 T = TypeVar("T")
 
@@ -32,11 +30,11 @@ class Agent:
 
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
     critic_heads: ClassVar[tuple[str, ...]] = ("value",)  # They read env.critic_keys too.
-    eval_epsilon = 0.0
-    # The share of `Noise.normal` that is kept from one step to the next. Its variance stays 1.
-    noise_memory = 0.0
+    # The parts of `context` that follow a schedule, and so change in mid-episode too.
+    scheduled_context: ClassVar[tuple[str, ...]] = ()
+    value_head = ValueHead()
 
-    def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
+    def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         self.env, self.settings, self._config = env, settings, config
         self.networks: dict[str, Any] = {}  # Those that are trained beside the model.
         self.fixed_networks: dict[str, Any] = {}  # Those that are only saved, such as targets.
@@ -64,32 +62,32 @@ class Agent:
     # Acting
 
     def context(self, envs: int) -> Arrays:
-        """Numbers for each environment of the run. Acting, networks and the loss can read them."""
-        explores = type(self).epsilons is not Agent.epsilons
-        return {"epsilon": self.epsilons(envs)} if explores else {}
+        """Numbers for the next episode of each environment of the run.
+
+        Acting, networks and the loss can read them. Greedy acting has 0 for the name `epsilon`.
+        """
+        return {}
 
     def eval_context(self) -> dict[str, Any]:
         """The context in evaluation and in a loaded policy. What it leaves out is zero."""
-        return {"epsilon": self.eval_epsilon}
+        return {}
 
-    def epsilons(self, envs: int) -> np.ndarray:
-        """The context `epsilon`, which is also `Noise.epsilon`."""
-        return np.zeros(envs)
+    def episodes_ended(self, outcomes: Sequence[Any]) -> None:
+        """Takes the episodes of all ranks. Each has its `total`, `context` and `signals`."""
+
+    def signals(self) -> Sequence[str]:
+        """The numbers in `info` that rows are to carry, as `batch.sequence.signals`."""
+        return ()
 
     def acting_state(self) -> dict[str, int]:
         """The size of each vector that acting carries from step to step, beside the network's."""
-        return {"noise": self.env.continuous} if self.noise_memory and self.env.continuous else {}
+        return {}
 
     def step(
         self, outputs: Tensors, mask: Tensor, noise: Noise, stream: Stream
     ) -> tuple[Tensors, Tensors, Tensors]:
         """What `act` gives, and the next acting state."""
-        state = dict(stream.state)
-        if self.noise_memory and "noise" in state:
-            kept = self.noise_memory * (1 - tf.cast(stream.first, tf.float32))[:, None]
-            state["noise"] = kept * state["noise"] + tf.sqrt(1 - kept * kept) * noise.normal
-            noise = noise._replace(normal=state["noise"])
-        return *self.act(outputs, mask, noise), state
+        return *self.act(outputs, mask, noise), stream.state
 
     def policy(self, outputs: Tensors, mask: Tensor) -> Distribution:
         return Distribution(self.env, outputs["policy"], mask)
@@ -103,12 +101,12 @@ class Agent:
     # Learning
 
     def prepare(self, batch: Batch) -> Any:
-        """Work that needs no gradient, once for each batch: the state after the burn-in.
-
-        To give more, return a pair: that state or a nest of states, and a nest of time-major
-        tensors.
-        """
+        """The state after the burn-in, or a dict of states, once for all epochs."""
         return self.model.burn_in(batch)
+
+    def targets(self, batch: Batch, state: Any) -> Tensors:
+        """Time-major work that needs no gradient, once for all epochs. It is `batch.targets`."""
+        return {}
 
     def loss(self, batch: Batch, prepared: Any) -> Loss:
         raise NotImplementedError
@@ -116,9 +114,6 @@ class Agent:
     def first_error(self, batch: Batch) -> Tensor | None:
         """`Loss.error` from recorded extras alone. With None, new segments get top priority."""
         return None
-
-    def absorb(self, moments: Any) -> None:
-        """Runs after each optimizer step, with the sum of all ranks' `Loss.moments`, if any."""
 
     def after_update(self, updates: Tensor) -> None:
         """Runs after each applied update, with the int64 count of them."""

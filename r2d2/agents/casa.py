@@ -7,7 +7,7 @@ import tensorflow as tf
 from r2d2.agents.agent import Loss
 from r2d2.agents.impala import Impala
 from r2d2.config.agents import CasaSettings
-from r2d2.config.settings import Config
+from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.clipping import clipped_policy_loss
@@ -21,7 +21,7 @@ _LEAST_RATIO = 1e-30
 class Casa(Impala):
     Settings = CasaSettings
 
-    def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
+    def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         if env.continuous:
             raise InputError("casa needs discrete actions, not a float Box. Set agent.name=ppo.")
         super().__init__(config, env, settings)

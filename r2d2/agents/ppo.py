@@ -13,17 +13,16 @@ from r2d2.losses.returns import gae
 class PPO(ActorCritic):
     Settings = PPOSettings
 
-    def prepare(self, batch: Batch) -> tuple[Tensor, Tensors]:
+    def targets(self, batch: Batch, state: Tensor) -> Tensors:
         """Values come from the learner's weights, which may be newer than the actor's."""
-        state, settings = self.model.burn_in(batch), self.settings
-        value = self.unroll(batch, state).value
+        value, settings = self.unroll(batch, state).value, self.settings
         discount_t = settings.discount * batch.continues
         found = gae(value, batch.reward, discount_t, batch.trained, settings.trace_decay)
-        return state, found._asdict() | {"value": value[:-1]}
+        return found._asdict() | {"value": value[:-1]}
 
-    def loss(self, batch: Batch, prepared: tuple[Tensor, Tensors]) -> Loss:
-        (state, old), settings = prepared, self.settings
-        now, advantage_t = self.unroll(batch, state), self.normalized(old["advantage"], batch)
+    def loss(self, batch: Batch, prepared: Tensor) -> Loss:
+        old, settings = batch.targets, self.settings
+        now, advantage_t = self.unroll(batch, prepared), self.normalized(old["advantage"], batch)
         loss = self.combined(
             batch,
             now,

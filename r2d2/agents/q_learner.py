@@ -5,24 +5,34 @@ from typing import Any
 import tensorflow as tf
 
 from r2d2.agents.agent import Agent, Loss
-from r2d2.config.settings import Config
-from r2d2.data.batch import Batch, Tensor, Tensors
+from r2d2.config.sections import NetworkConfig
+from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
-from r2d2.losses.q_learning import n_step_error
+from r2d2.losses.returns import n_step_returns
 from r2d2.losses.statistics import explained_variance
+from r2d2.networks.targets import follow
+from r2d2.networks.value_head import Rescaled, ValueHead
 
 
 class QLearner(Agent):
-    """`act` must record the extras `q_taken` and `q_best`."""
+    """`act` must record the extras `q_taken` and `q_best`. It gets ε among its outputs."""
 
-    def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
+    scheduled_context = ("epsilon",)
+
+    def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         super().__init__(config, env, settings)
         self.target = self.add_network("target", self.make_network(self.heads()), trained=False)
-        self.copy_to_target()
+        self.value_head = Rescaled() if settings.rescale_values else ValueHead()
+        self.move_target(1.0)
 
-    def prepare(self, batch: Batch) -> tuple[Tensor, Tensors]:
-        target_outputs, _ = self.target.unroll(batch.sequence, self.target.burn_in(batch))
-        return self.model.burn_in(batch), target_outputs
+    def step(
+        self, outputs: Tensors, mask: Tensor, noise: Noise, stream: Stream
+    ) -> tuple[Tensors, Tensors, Tensors]:
+        epsilon = stream.context.get("epsilon", tf.zeros_like(noise.uniform))
+        return super().step(outputs | {"epsilon": epsilon}, mask, noise, stream)
+
+    def targets(self, batch: Batch, state: Any) -> Tensors:
+        return self.target.unroll(batch.sequence, self.target.burn_in(batch))[0]
 
     def q_loss(self, batch: Batch, taken: Tensor, best: Tensor) -> Loss:
         """From each row's Q of the action taken, and its value to bootstrap from."""
@@ -36,20 +46,14 @@ class QLearner(Agent):
         return self._error(batch, extras["q_taken"], extras["q_best"])
 
     def weights_loaded(self) -> None:
-        self.copy_to_target()
+        self.move_target(1.0)
 
-    def copy_to_target(self) -> None:
-        for name, weight in self.target.weights.items():
-            weight.assign(self.model.weights[name].value)
+    def move_target(self, rate: Tensor) -> None:
+        follow(self.target.weights.values(), self.model.weights.values(), rate)
 
     def _error(self, batch: Batch, taken: Tensor, best: Tensor) -> Tensor:
-        settings = self.settings
-        return n_step_error(
-            taken[:-1],
-            best[1:],
-            batch.reward,
-            settings.discount * batch.continues,
-            batch.trained,
-            settings.n_steps,
-            settings.rescale_values,
-        )
+        """That of Kapturowski et al. 2019: the n-step return, in the head's units, less Q."""
+        head, settings = self.value_head, self.settings
+        discount_t, later = settings.discount * batch.continues, head.value(best[1:])
+        returns_t = n_step_returns(later, batch.reward, discount_t, batch.trained, settings.n_steps)
+        return batch.trained * (head.output(returns_t) - taken[:-1])

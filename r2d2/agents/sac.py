@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Agent, Loss, WeightGroup
 from r2d2.config.agents import SACSettings
-from r2d2.config.settings import Config
+from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.returns import n_step_returns
@@ -17,6 +17,7 @@ from r2d2.losses.statistics import explained_variance
 from r2d2.networks.inputs import continuous_bounds
 from r2d2.networks.normalizer import Standardized
 from r2d2.networks.parts import weights_of
+from r2d2.networks.targets import follow
 from r2d2.system import seeds
 from r2d2.system.errors import InputError
 
@@ -26,14 +27,16 @@ _FEATURES = 64  # That the `value` head gives the critics.
 class SAC(Agent):
     Settings = SACSettings
 
-    def __init__(self, config: Config, env: EnvSpec, settings: Any) -> None:
+    def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         if env.choices:
             raise InputError("sac needs actions that are all Boxes. Set agent.name=ppo.")
         self._bounds = continuous_bounds(env)
         super().__init__(config, env, settings)
         self.critics = [self.add_network(f"critic_{n}", self._critic()) for n in (1, 2)]
         self.target = self.add_network("target", self.make_network(self.heads()), trained=False)
-        self.targets = [self.add_network(f"target_{n}", self._critic(), False) for n in (1, 2)]
+        self.target_critics = [
+            self.add_network(f"target_{n}", self._critic(), False) for n in (1, 2)
+        ]
         self.log_temperature = keras.Variable(math.log(settings.temperature))
         self.add_network("temperature", self.log_temperature)
         self._seed, self._draws = seeds.derive(config.seed, "sac"), tf.Variable(0, dtype=tf.int64)
@@ -51,23 +54,22 @@ class SAC(Agent):
     def act(self, outputs: Tensors, mask: Tensor, noise: Noise) -> tuple[Tensors, Tensors]:
         return {"continuous": squashed_sample(outputs["policy"], noise.normal, self._bounds)[0]}, {}
 
-    def prepare(self, batch: Batch) -> tuple[Tensor, Tensors]:
-        state = self.model.burn_in(batch)
+    def targets(self, batch: Batch, state: Tensor) -> Tensors:
         features = self.target.unroll(batch.sequence, state)[0]["value"]
         shape = tf.shape(batch.sequence.action["continuous"])
         normal = tf.random.stateless_normal(shape, [self._seed, self._draws + 0])
-        return state, {"features": features, "normal": normal}
+        return {"features": features, "normal": normal}
 
-    def loss(self, batch: Batch, prepared: tuple[Tensor, Tensors]) -> Loss:
-        (state, fixed), settings, steps = prepared, self.settings, batch.sequence
-        outputs, _ = self.model.unroll(steps, state)
+    def loss(self, batch: Batch, prepared: Tensor) -> Loss:
+        fixed, settings, steps = batch.targets, self.settings, batch.sequence
+        outputs, _ = self.model.unroll(steps, prepared)
         action, log_prob = squashed_sample(outputs["policy"], fixed["normal"], self._bounds)
         temperature = tf.stop_gradient(tf.exp(self.log_temperature.value))
 
         # The entropy of the next step counts as a part of this one's reward.
         discount_t = settings.discount * batch.continues
         reward_t = batch.reward - discount_t * temperature * log_prob[1:]
-        later = tf.minimum(*_values(self.targets, fixed["features"], action))[1:]
+        later = tf.minimum(*_values(self.target_critics, fixed["features"], action))[1:]
         target_t = n_step_returns(later, reward_t, discount_t, batch.trained, settings.n_steps)
         taken = [
             q[:-1] for q in _values(self.critics, outputs["value"], steps.action["continuous"])
@@ -105,9 +107,7 @@ class SAC(Agent):
         def weights(model: Any, critics: list[keras.Model]) -> Any:
             return (model.weights | weights_of(dict(zip("12", critics, strict=True)))).values()
 
-        pairs = weights(self.target, self.targets), weights(self.model, self.critics)
-        for target, online in zip(*pairs, strict=True):
-            target.assign((1 - share) * target.value + share * online.value)
+        follow(weights(self.target, self.target_critics), weights(self.model, self.critics), share)
 
     def _critic(self) -> keras.Model:
         layers: list[Any] = [keras.Input([_FEATURES + self.env.continuous])]

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from r2d2.config.load import load_without_agent
-    from r2d2.run.request import check_environment
+    from r2d2.run.start.request import check_environment
     from r2d2.tools.evaluate import extent, film, score, score_script
     from r2d2.tools.load import open_trained
 

@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("Name one of a run's folder, --policy with a config, or --random ENV_ID.")
 
     from r2d2.config.load import load_without_agent
-    from r2d2.run.request import check_environment
+    from r2d2.run.start.request import check_environment
     from r2d2.tools.load import open_trained, stated
     from r2d2.tools.record import record
 

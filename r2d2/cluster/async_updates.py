@@ -10,15 +10,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from r2d2.cluster.async_crew import Crew, Member
+from r2d2.cluster.async_workers import AsyncWorker, AsyncWorkers
 from r2d2.cluster.workers import ray
-from r2d2.data.segment import SegmentSpec
 from r2d2.envs.failures import HEALTHY_STEPS, Failure
 from r2d2.learner.async_learner import StoreLost
-from r2d2.learner.async_store import Snapshot
-from r2d2.learner.progress import Progress
-from r2d2.learner.step import Update
-from r2d2.learner.team import State
+from r2d2.learner.async_store import Replica
+from r2d2.learner.stages import UpdateResult
+from r2d2.learner.state import Policies
+from r2d2.learner.trainer import Trainer
+from r2d2.loop.progress import Progress
 from r2d2.pipeline.feed import BatchInfo
 from r2d2.pipeline.mixer import Mixed
 
@@ -26,27 +26,24 @@ _PATIENCE_SECONDS = 0.25
 _WHOLE_EVERY_SECONDS = 2.0  # How old the optimizer's state may be when a new store takes it.
 
 
-class Outbox:
-    """It stands where a Stager does, and keeps batches until a learner is free."""
-
-    def __init__(self, spec: SegmentSpec) -> None:
-        self.spec, self.batches = spec, deque[Mixed]()
-        self.stage, self.clear = self.batches.append, self.batches.clear
-
-
 class AsyncUpdates:
     def __init__(
-        self, crew: Crew, state: State, built: Any, progress: Progress, timeout: float
+        self,
+        workers: AsyncWorkers,
+        policies: Policies,
+        trainer: Trainer,
+        progress: Progress,
+        timeout: float,
     ) -> None:
-        """`built` has this process's own `stager`, `step` and each policy's `steps`."""
-        self._crew, self._state, self._built = crew, state, built
+        self._workers, self._replica, self._trainer = workers, Replica(policies), trainer
         self._progress, self._timeout = progress, timeout
-        self.outbox, self.applied = Outbox(built.stager.spec), progress.counts["updates"]
-        self._under_way: dict[Member, BatchInfo] = {}
+        self._batches, self.applied = deque[Mixed](), progress.counts["updates"]
+        self.stage, self.clear = self._batches.append, self._batches.clear
+        self._under_way: dict[AsyncWorker, BatchInfo] = {}
         self._primed, self._loaded, self._whole_at = self.applied > 0, False, 0.0
         self._staleness: list[int] = []
-        self._found: list[tuple[Update, BatchInfo]] = []  # Not yet in `applied`.
-        self._current: set[Member] = set()  # The learner whose update has ended last.
+        self._found: list[tuple[UpdateResult, BatchInfo]] = []  # Not yet in `applied`.
+        self._current: set[AsyncWorker] = set()  # The learner whose update has ended last.
 
     @property
     def version(self) -> int:
@@ -54,72 +51,72 @@ class AsyncUpdates:
 
     def wait_for_learners(self) -> None:
         """Until each is built, or has no room."""
-        while not all(x.built or (x.worker and x.worker.waiting()) for x in self._crew.members):
+        while not all(x.built or (x.worker and x.worker.waiting()) for x in self._workers.members):
             self._collect(_PATIENCE_SECONDS)
 
     def has_room(self) -> bool:
         last = self._progress.ends_at(self.applied + len(self._under_way) + len(self._found))
-        return not last and self._crew.store.idle and any(x.idle for x in self._crew.learners)
+        return not last and self._workers.store.idle and any(x.idle for x in self._workers.learners)
 
     def launch(self, batch: BatchInfo) -> None:
-        mixed, built, store = self.outbox.batches.popleft(), self._built, self._crew.store
+        mixed, store = self._batches.popleft(), self._workers.store
         if not self._primed:
             self._primed = True
-            built.stager.stage(mixed)
-            built.step.prime()
-            built.stager.clear()
+            self._trainer.prime(mixed)
         if not self._loaded:
-            self._ask_store("load", Snapshot.of(self._state, built.steps, whole=True))
+            self._ask_store("load", self._replica.read(whole=True))
             self._loaded, self._current = store.built, set()
         if self._loaded:
             # The one that has been idle longest, so that one that is lost is soon found.
-            learner = next(own for own in self._crew.learners if own.idle)
-            self._crew.learners.append(self._crew.learners.pop(self._crew.learners.index(learner)))
+            learner = next(own for own in self._workers.learners if own.idle)
+            self._workers.learners.append(
+                self._workers.learners.pop(self._workers.learners.index(learner))
+            )
             reach = partial(_call, store.worker.handle)
             clock, behind = self._progress.clock, learner not in self._current
             learner.begin(self._timeout, "train", reach, mixed, clock, behind)
             self._under_way[learner] = batch
 
-    def finished(self, launched: bool) -> Iterator[tuple[Update, BatchInfo]]:
+    def finished(self, launched: bool) -> Iterator[tuple[UpdateResult, BatchInfo]]:
         waits = not (launched or self.has_room())
         self._collect(_PATIENCE_SECONDS * waits)
-        if waits and self.outbox.batches and self.has_room():
+        if waits and self._batches and self.has_room():
             return iter(())  # The learner that has become free gets its batch first.
         due = time.monotonic() - self._whole_at > _WHOLE_EVERY_SECONDS
         return self._counted(whole=due) if self._found or due else iter(())
 
-    def settled(self) -> Iterator[tuple[Update, BatchInfo]]:
+    def settled(self) -> Iterator[tuple[UpdateResult, BatchInfo]]:
         while self._under_way:
             self._collect(_PATIENCE_SECONDS)
         return self._counted(whole=True)
 
     def failures(self) -> list[Failure]:
-        return [self._crew.failures.popleft() for _ in range(len(self._crew.failures))]
+        return [self._workers.failures.popleft() for _ in range(len(self._workers.failures))]
 
     def metrics(self) -> dict[str, float]:
         ages, self._staleness = self._staleness, []
-        found: dict[str, float] = {"async/learners": sum(x.built for x in self._crew.learners)}
+        found: dict[str, float] = {"async/learners": sum(x.built for x in self._workers.learners)}
         if ages:
             found |= {"async/staleness": sum(ages) / len(ages), "async/max_staleness": max(ages)}
         return found
 
     def close(self) -> None:
-        self._crew.close()
+        self._workers.close()
 
-    def _counted(self, whole: bool) -> Iterator[tuple[Update, BatchInfo]]:
+    def _counted(self, whole: bool) -> Iterator[tuple[UpdateResult, BatchInfo]]:
         self._copy_store(whole)
         found, self._found = self._found, []
         return iter(found)
 
     def _collect(self, timeout: float) -> None:
-        for member in self._crew.done(timeout):
+        for member in self._workers.done(timeout):
             update, batch = member.take(), self._under_way.pop(member, None)
             self._current.discard(member)
             if update and batch:
                 self._found.append((update, batch))
                 self._current = {member}
                 self._staleness += update.staleness
-                for own in member, self._crew.store:
+                for own in member, self._workers.store:
                     own.back_off.worked(HEALTHY_STEPS // 100, False)
         if late := [x for x in self._under_way if time.monotonic() > x.deadline]:
             loaded = self._loaded
@@ -130,12 +127,12 @@ class AsyncUpdates:
 
     def _copy_store(self, whole: bool) -> None:
         if self._loaded and (snapshot := self._ask_store("snapshot", whole)):
-            snapshot.write_to(self._built.steps)
+            self._replica.write(snapshot)
             self.applied = snapshot.updates
             self._whole_at = time.monotonic() if whole else self._whole_at
 
     def _ask_store(self, *call: Any) -> Any:
-        store, result = self._crew.store, None
+        store, result = self._workers.store, None
         store.begin(self._timeout, *call)
         if ray.wait([store.ticket], timeout=self._timeout)[0]:
             result = store.take()

@@ -23,14 +23,14 @@ except ImportError as error:
 Ended = Callable[[str, float], None]  # Told of each part: the trial, and its score or -inf.
 
 
-class Trial(Protocol):
+class Trainable(Protocol):
     """All of its state is on disk, so Tune's own is not needed to resume."""
 
     def advance(self, part: int) -> float | None:
         """Trains to the end of this part of the run. Gives the score, or None on a failure."""
 
 
-class Share(NamedTuple):
+class TrialResources(NamedTuple):
     cores: int
     gpus: float
 
@@ -43,7 +43,7 @@ class Selection(NamedTuple):
 class _Trainable(tune.Trainable):
     """Selection copies a whole config, so the trial's identity is its name."""
 
-    def setup(self, config: Any, trials: Mapping[str, Trial], parts: range) -> None:
+    def setup(self, config: Any, trials: Mapping[str, Trainable], parts: range) -> None:
         logging.disable(logging.INFO)  # Or Tune tells of each of its own checkpoints.
         self._trials, self._parts, self._done = trials, parts, 0
 
@@ -95,8 +95,8 @@ class _Watch(tune.Callback):
 
 
 def run_trials(
-    trials: Mapping[str, Trial],
-    share: Share,
+    trials: Mapping[str, Trainable],
+    share: TrialResources,
     parts: range,
     selection: Selection | None,
     each_step: Callable[[], None],

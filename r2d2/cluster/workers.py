@@ -4,7 +4,7 @@ import contextlib
 import uuid
 from typing import Any
 
-from r2d2.actor.host import Host
+from r2d2.actor.host import ActorHost
 from r2d2.cluster.ray_switches import import_ray
 
 ray = import_ray()
@@ -35,7 +35,7 @@ class ParameterStore:
         return self._weights if self._version > version else []
 
 
-class Worker(Host):
+class Worker(ActorHost):
     runtime_env = None
 
     def _newer_weights(self, store: Any, version: int) -> Any:
@@ -43,13 +43,13 @@ class Worker(Host):
             return next(map(ray.get, ray.get(store.newer_than.remote(version))), None)
 
 
-class Learner(Host):
+class Learner(ActorHost):
     """An asynchronous one. Ray names a process after its class."""
 
     runtime_env = _INLINE
 
 
-class OptimizerStore(Host):
+class OptimizerStore(ActorHost):
     """Theirs."""
 
     runtime_env = _INLINE

@@ -106,18 +106,14 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
         yield "actors.device", "ONNX Runtime infers on the CPU alone. Set actors.runtime=auto."
     if config.ray.address and config.actors.count == 0 and not config.learner.asynchronous:
         yield "ray.address", "actors.count=0 runs without Ray. Set ray.address=null."
-    if config.env.native and config.env.processes:
-        yield (
-            "env.processes",
-            "env.processes cannot split a native vector form. Set env.native=false.",
-        )
     if config.env.native and (
         config.env.wrappers or config.env.action_repeat > 1 or config.env.time_limit
     ):
         yield (
             "env.native",
-            "A native vector environment takes no env.wrappers, env.action_repeat or "
-            "env.time_limit. Set env.native=false, or use its own env.kwargs.",
+            "A native vector environment steps and resets all its environments itself, so it takes "
+            "no env.wrappers, env.action_repeat or env.time_limit. Set env.native=false, or use "
+            "its own env.kwargs.",
         )
 
 

@@ -31,7 +31,7 @@ class EnvSettings:
     native: bool = setting(False, "Use the environment's own VectorEnv. Atari always does.")
     processes: bool | None = setting(
         None,
-        "One process per environment, like SB3's SubprocVecEnv; null does so if steps are slow.",
+        "One process per simulator, like SB3's SubprocVecEnv; null does so if steps are slow.",
     )
     start_timeout: float | None = setting(
         600.0, "Seconds allowed to build an environment; null is no limit.", above=0

@@ -87,7 +87,8 @@ def config_from(
             _apply(entry, known, values)
             origins[entry.key], value = entry.origin, values.get(entry.key)
             written.pop(entry.key, None)
-            if isinstance(expanded(entry.value), Expanded) and not isinstance(value, Expanded):
+            is_text = isinstance(value, Expanded) or entry.key != entry.setting
+            if isinstance(expanded(entry.value), Expanded) and not is_text:
                 written[entry.key] = value, entry.value
         except InputError as error:
             problems.append(f"{entry.origin}: {entry.key}: {error}")

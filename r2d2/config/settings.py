@@ -25,6 +25,7 @@ from r2d2.config.model import (
 )
 from r2d2.config.players import PlayerSettings
 from r2d2.config.schedule import ends
+from r2d2.config.sections import NetworkConfig, PolicyConfig
 from r2d2.config.supervision import CheckpointSettings, EvalSettings, LogSettings, StopSettings
 from r2d2.config.variables import as_written
 
@@ -81,6 +82,13 @@ class Config:
     def queue_capacity(self) -> int:
         batches = 4 if self.queue.kind == "shuffle" else 1
         return self.queue.capacity or batches * self.learner.batch_size
+
+    @property
+    def for_policies(self) -> PolicyConfig:
+        numerics = self.learner.precision, self.sequence.stored_state
+        networks = NetworkConfig(self.seed, self.env, self.network, *numerics)
+        sections = self.optimizer, self.filter, self.replay, self.auxiliary, self.curiosity
+        return PolicyConfig(networks, self.agent, *sections, self.learner.terms, self.init.freeze)
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting. A text that came from a variable is as it was written."""

@@ -19,7 +19,8 @@ class Steps(NamedTuple):
     mask: Tensor  # bool[time, batch, choices, options], or None without discrete actions.
     action: Tensors  # "discrete" and "continuous", as far as the space has them.
     extras: Tensors  # What `Agent.act` recorded. Zeros in episode files.
-    context: Tensors = {}  # noqa: RUF012  What `Agent.context` gave the stream. Zeros there too.
+    context: Tensors = {}  # noqa: RUF012  What `Agent.context` gave the episode. Zeros there too.
+    signals: Tensors = {}  # noqa: RUF012  They came with the observation. Zeros there too.
 
 
 class Batch(NamedTuple):
@@ -30,6 +31,7 @@ class Batch(NamedTuple):
     trained: Tensor  # 1 on a real step; 0 on padding and on an episode's last row.
     reward: Tensor
     continues: Tensor  # 0 where the step terminated its episode. Truncation leaves it 1.
+    targets: Any = None  # From `Agent.targets`.
 
 
 def task_t(batch: Batch) -> Tensor:
@@ -43,7 +45,6 @@ class Noise(NamedTuple):
     gumbel: Tensor  # float32[batch, choices, options]
     normal: Tensor  # float32[batch, continuous]
     uniform: Tensor  # float32[batch], in [0, 1)
-    epsilon: Tensor  # float32[batch]
 
 
 class Stream(NamedTuple):
@@ -61,4 +62,4 @@ class Loss(NamedTuple):
     error: Tensor  # float32[T, batch]. Its size sets the segments' priorities.
     metrics: Tensors  # Each float32[T, batch], or a scalar.
     log_ratio: Tensor = None  # float32[T, batch], of policy to behaviour, for filter.max_kl.
-    moments: Any = None  # Sums over the rank's steps, for `Agent.absorb`: a tensor or a nest.
+    value_moments: Any = None  # For a value head whose units follow its targets.

@@ -20,6 +20,7 @@ from r2d2.config.experience import SequenceSettings
 from r2d2.data.spec import Arrays, EnvSpec, Field
 
 FLAGS = ("first", "last", "terminal", "valid")  # `valid` is false on padding.
+DROPS = ("dropped_by_age", "dropped_by_kl")  # The counters of segments that filters leave out.
 
 
 class Paid(NamedTuple):

@@ -4,7 +4,8 @@ import contextlib
 import copy
 import inspect
 import math
-from typing import Any
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -12,17 +13,25 @@ import numpy as np
 from r2d2.config.environment import EnvSettings
 from r2d2.data.codec import Misfit
 from r2d2.data.conventions import MASK_METHOD, SIGNATURES
-from r2d2.envs.seats import Seats
+from r2d2.envs.seats import Seats, Turn
+from r2d2.envs.wrappers import Repeat
 from r2d2.system.errors import InputError
 
 STATE = "state"  # In env.critic_keys, it names the game's `state()`.
 
 
-class NotForGames(InputError):
-    """Its arguments are what was asked for, and what to do instead."""
+class Score(NamedTuple):
+    """Of a game that is over."""
 
-    def __str__(self) -> str:
-        return "{} does not take a PettingZoo game. {}.".format(*self.args)
+    totals: list[tuple[int, float]]  # The seat and the return of each player who took part.
+    returns: tuple[float, ...]  # By seat.
+    steps: int  # The most moves of a player.
+    out_of_time: bool
+
+
+class Round(NamedTuple):
+    turns: list[Turn]
+    score: Score | None
 
 
 def is_pettingzoo(env: Any) -> bool:
@@ -35,7 +44,7 @@ def make_game(env: Any, settings: EnvSettings) -> "Game":
 
 
 class Game(gym.Env):
-    """`reset` gives turns in place of an observation. `step` takes actions by seat."""
+    """`step` takes actions by seat, and gives a Round, as `reset` does for an observation."""
 
     turn_based = False
 
@@ -53,6 +62,7 @@ class Game(gym.Env):
         self.spaces = [(env.observation_space(x), env.action_space(x)) for x in examples]
         self.seats = Seats(self.listed, len(self.players))
         self._latest_state: Any = None
+        self._times = settings.action_repeat
         shown = [space for space, _ in self.spaces if isinstance(space, gym.spaces.Dict)]
         self.has_state = STATE in settings.critic_keys and all(STATE not in x.spaces for x in shown)
         holders = (x for x in (env, env.unwrapped) if getattr(x, MASK_METHOD, None) is not None)
@@ -60,23 +70,29 @@ class Game(gym.Env):
 
     def reset(self, **arguments: Any) -> Any:
         self.seats.clear()
-        self.over, self.longest = False, 0  # The most moves of a player.
+        self.over, self._longest = False, 0
+        self._repeats = defaultdict[Any, Repeat](lambda: Repeat(self._times, self._mask_key))
+        self._repeated: dict[Any, Any] = {}  # The next actions of those who are in a repeat.
         self._begin(self.game.reset(**arguments))
-        return self.seats.turns(self.over), {}
+        return Round(self.seats.turns(self.over), self._score()), {}
 
     def step(self, actions: dict[int, Any]) -> Any:
         seats = self.seats
         named = {x: actions[seats.seat_of[x]] for x in seats.playing if seats.seat_of[x] in actions}
         seats.moves.update(named.keys())
-        self.longest = max([self.longest, *map(seats.moves.__getitem__, named)])
+        self._longest = max([self._longest, *map(seats.moves.__getitem__, named)])
+        for player, action in named.items() if self._times > 1 else []:
+            self._repeats[player].begin(action)
         # A game may go by their order. Before format 3, that was the one in which policies acted.
-        order = (
-            self.listed or named
-            if self._in_order
-            else sorted(named, key=lambda x: [*actions].index(seats.seat_of[x]))
-        )
-        self._move({x: named[x] for x in order if x in named})
-        return seats.turns(self.over)
+        if not self._in_order:
+            named = dict(sorted(named.items(), key=lambda x: [*actions].index(seats.seat_of[x[0]])))
+        while True:
+            named, self._repeated = named | self._repeated, {}
+            order = self.listed if self._in_order and self.listed else named
+            self._move({x: named[x] for x in order if x in named})
+            if (turns := seats.turns(self.over)) or not self._repeated:
+                return Round(turns, self._score())
+            named = {}
 
     def render(self) -> Any:
         return self.game.render()
@@ -86,16 +102,25 @@ class Game(gym.Env):
 
     @property
     def out_of_time(self) -> bool:
-        return self._limit is not None and self.longest >= self._limit
+        if self._limit is None or self._longest < self._limit:
+            return False
+        return not any(
+            x.left and self.seats.moves[k] == self._limit for k, x in self._repeats.items()
+        )
 
-    @property
-    def returns(self) -> tuple[float, ...]:
-        """By seat."""
-        totals = [0.0] * len(self.players)
-        for player, total in self.seats.totals.items():
-            if player in self.seats.seat_of:
-                totals[self.seats.seat_of[player]] += total
-        return tuple(totals)
+    def _score(self) -> Score | None:
+        if not self.over:
+            return None
+        seats, returns = self.seats, [0.0] * len(self.players)
+        played = [x for x in seats.seat_of if seats.moves[x] or seats.totals[x]]
+        totals = [(seats.seat_of[player], seats.totals[player]) for player in played]
+        for seat, total in totals:
+            returns[seat] += total
+        return Score(totals, tuple(returns), self._longest, self.out_of_time)
+
+    def _leave(self, player: Any, observation: Any, info: Any, terminal: bool, state: Any) -> None:
+        info = self._repeats.pop(player).end(info) if player in self._repeats else info
+        self.seats.leave(player, observation, info, terminal, state)
 
     def _begin(self, result: Any) -> None:
         raise NotImplementedError
@@ -111,6 +136,12 @@ class Game(gym.Env):
                 self._check_spaces(player)
             if masks.get(player) is not None:
                 info = {self._mask_key: copy.copy(masks[player])} | (info or {})
+            if self._times > 1:
+                repeat = self._repeats[player]
+                if repeat.goes_on(observation, info):
+                    self._repeated[player] = repeat.action
+                    continue
+                info = repeat.end(info)
             self.seats.show(player, observation, info, state)
 
     def _masks(self, players: list[Any]) -> dict[Any, Any]:
@@ -164,16 +195,15 @@ class ParallelGame(Game):
         self._round(observations, terminated, truncated, infos or {})
 
     def _round(self, observations: Any, terminated: Any, truncated: Any, infos: Any) -> None:
-        seats, present = self.seats, [] if self.out_of_time else self.game.agents
+        seats, late = self.seats, self.out_of_time
+        present = [] if late else self.game.agents
         live = [x for x in present if not (terminated.get(x) or truncated.get(x))]
         live.sort(key=lambda player: seats.seat_of.get(player, math.inf))
         self.over, seen = not live, {x: (observations.get(x), infos.get(x)) for x in live}
         state = self._state(self.over)
         for player in sorted(seats.playing.keys() - seen.keys(), key=seats.seat_of.__getitem__):
-            terminal = bool(terminated.get(player)) or not (
-                truncated.get(player) or self.out_of_time
-            )
-            seats.leave(player, observations.get(player), infos.get(player), terminal, state)
+            terminal = bool(terminated.get(player)) or not (truncated.get(player) or late)
+            self._leave(player, observations.get(player), infos.get(player), terminal, state)
         self._show(seen, state)
 
 
@@ -230,7 +260,7 @@ class TurnBasedGame(Game):
             for player in [x for x in seats.playing if x not in live]:
                 seen = game.observe(player) if player in agents else None
                 terminal = player not in agents or bool(terminated[player])
-                seats.leave(player, seen, game.infos.get(player), terminal, state)
+                self._leave(player, seen, game.infos.get(player), terminal, state)
             for player in live:
                 seats.release(player)
             if not agents or self.out_of_time:

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -18,10 +18,41 @@ from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.game import STATE
 from r2d2.envs.rivalry import Rivalry
 from r2d2.envs.seats import Turn
+from r2d2.envs.simulator import CRASHES, Begin, EpisodeSetup, Simulator
+from r2d2.envs.streams import fatal, with_masks
 from r2d2.envs.watchdog import pulse
 from r2d2.system.errors import InputError
 
 _TRIAL_GAMES, _TRIAL_SECONDS = 30, 1.0
+
+
+class GameSurvey(NamedTuple):
+    players: list[str]  # By seat.
+    named: bool  # The game lists them, so a seat always has the same player.
+    at_start: int
+    specs: dict[str, EnvSpec]  # By policy.
+
+
+def survey(simulator: Simulator, policies: dict[str, list[str]], trial: bool) -> GameSurvey:
+    """Runs where the simulator is."""
+    settings = simulator.settings
+    try:
+        turns = simulator.advance(Begin(EpisodeSetup.first(settings), 0)).observation.turns
+        game = simulator.env
+        seats = describe_players(game, settings, turns[0].state if turns else None)
+        specs = by_policy(game.players, seats, policies)
+        masked, rivals = set[int](), trial and game.turn_based
+        try:
+            if trial and not simulator.is_replacement:
+                masked, rivals = _try_out(game, seats, settings.mask_key)
+        except CRASHES as error:
+            simulator.discard(error)
+    except codec.BadValue as error:
+        raise fatal(settings, error, "in a game") from None
+    for name, spec in specs.items():
+        has_masks = any(game.players[seat] in spec.players for seat in masked)
+        specs[name] = replace(with_masks(spec) if has_masks else spec, competitive=rivals)
+    return GameSurvey(game.players, bool(game.listed), game.at_start, specs)
 
 
 def describe_players(game: Any, settings: EnvSettings, state: Any = None) -> list[EnvSpec]:
@@ -67,11 +98,6 @@ def _by_spaces(players: Sequence[str], specs: Sequence[EnvSpec]) -> dict[str, li
     return {f"policy_{index}": own for index, own in enumerate(groups.values())}
 
 
-def with_masks(spec: EnvSpec) -> EnvSpec:
-    """Those in `info`, unless the observation has them."""
-    return replace(spec, mask="info") if spec.choices and not spec.mask else spec
-
-
 def encode(spec: EnvSpec, turns: Sequence[Turn], mask_key: str | None) -> Arrays:
     """A row of each turn."""
     _, observations, infos, rewards, first, terminal, last, states = zip(*turns, strict=True)
@@ -87,11 +113,11 @@ def encode(spec: EnvSpec, turns: Sequence[Turn], mask_key: str | None) -> Arrays
     return row | {name: np.array(x) for name, x in flags.items()}
 
 
-def try_out(game: Any, specs: Sequence[EnvSpec], mask_key: str | None) -> tuple[set[int], bool]:
+def _try_out(game: Any, specs: Sequence[EnvSpec], mask_key: str | None) -> tuple[set[int], bool]:
     """Plays at random. Gives the seats with masks in `info`, and whether players seem rivals."""
     specs, masked, rivalry, paid = list(map(with_masks, specs)), set[int](), Rivalry(), False
     policies = [RandomActions(spec, seat) for seat, spec in enumerate(specs)]
-    turns, deadline, games = game.reset(seed=0)[0], time.monotonic() + _TRIAL_SECONDS, 0
+    (turns, score), deadline, games = game.reset(seed=0)[0], time.monotonic() + _TRIAL_SECONDS, 0
     while games < _TRIAL_GAMES:
         actions = {}
         for turn in (turn for turn in turns if not turn.last):
@@ -101,10 +127,10 @@ def try_out(game: Any, specs: Sequence[EnvSpec], mask_key: str | None) -> tuple[
             (actions[turn.seat],) = codec.split_actions(spec, columns)
         if time.monotonic() > deadline:
             break
-        if game.over:
-            rivalry.add(game.returns)
-            games, paid = games + 1, paid or any(game.returns)
-        with pulse.during("reset" if game.over else "step"):
-            turns = game.reset()[0] if game.over else game.step(actions)
+        if score:
+            rivalry.add(score.returns)
+            games, paid = games + 1, paid or any(score.returns)
+        with pulse.during("reset" if score else "step"):
+            turns, score = game.reset()[0] if score else game.step(actions)
     # Where nothing was paid, taking turns suggests a contest. The run revises this guess.
     return masked, len(specs) > 1 and bool(rivalry.verdict(9) if paid else game.turn_based)

@@ -14,7 +14,7 @@ from r2d2.config.environment import EnvSettings
 from r2d2.config.load import MISSING_ENV
 from r2d2.config.variables import as_read
 from r2d2.data.conventions import MASK_METHOD
-from r2d2.envs.game import NotForGames, is_pettingzoo, make_game
+from r2d2.envs.game import is_pettingzoo, make_game
 from r2d2.envs.wrappers import ActionRepeat, MaskFromMethod
 from r2d2.system.errors import InputError, missing_extra, nearest
 from r2d2.system.imports import import_module, import_object
@@ -78,11 +78,11 @@ def problems_of(settings: EnvSettings) -> Iterator[tuple[str, str]]:
             import_object(next(iter(wrapper)))
         except InputError as error:
             yield "env.wrappers", f"env.wrappers: {error}"
-    if atari and (settings.wrappers or settings.action_repeat > 1 or settings.processes):
+    if atari and (settings.wrappers or settings.action_repeat > 1):
         yield (
             "env.id",
-            "Atari runs in ALE's native vector environment, which takes no env.wrappers, "
-            "env.action_repeat or env.processes. Use env.kwargs, such as frameskip.",
+            "Atari runs in ALE's native vector environment, which takes no env.wrappers or "
+            "env.action_repeat. Use env.kwargs, such as frameskip.",
         )
 
 
@@ -125,8 +125,6 @@ def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
     except gym.error.DependencyNotInstalled as error:
         raise InputError(f"{settings.id}: {error}") from error
     if is_pettingzoo(env):
-        if settings.action_repeat > 1:
-            raise NotForGames("env.action_repeat", "Repeat actions with env.wrappers")
         return make_game(env, settings)
     if not isinstance(env, gym.Env):
         raise InputError(

@@ -1,21 +1,21 @@
-"""One environment in this process, built anew when it raises."""
+"""One simulator in this process, built anew when it raises."""
 
 import contextlib
 import os
 import re
 import traceback
 import weakref
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from r2d2.config.environment import EnvSettings
 from r2d2.config.tasks import controls_at
 from r2d2.config.variables import as_read
+from r2d2.data.codec import BadValue
 from r2d2.data.conventions import SIGNATURES
-from r2d2.envs.batch import Directions
 from r2d2.envs.failures import BackOff, Failure, GaveUp
-from r2d2.envs.game import Game
-from r2d2.envs.make import make_env
-from r2d2.envs.task_mix import TaskMix
 from r2d2.envs.watchdog import pulse
 from r2d2.system import seeds
 from r2d2.system.errors import InputError, SimulatorError
@@ -24,60 +24,86 @@ from r2d2.system.signals import Terminated
 CRASHES = (Exception, SystemExit)
 _WRONG_CALL = re.compile(r"\b(reset|step)\(\) (got an unexpected|takes|missing)")
 
+Make = Callable[..., Any]  # Builds a simulator from the settings and its run-wide index.
+
+
+class EpisodeSetup(NamedTuple):
+    shares: Sequence[float] = ()  # Of the tasks. Empty follows their weights.
+    options: dict[str, Any] | None = None  # For `reset`.
+
+    @classmethod
+    def first(cls, settings: EnvSettings) -> "EpisodeSetup":
+        return cls(options=controls_at(settings.controls, 0))
+
+
+class Begin(NamedTuple):
+    """In place of an action, it asks for a new episode."""
+
+    setup: EpisodeSetup
+    seed: Any = None  # A number, or a list with one for each environment of a vector.
+
+    def after_failure(self, seed: Any) -> "Begin":
+        """`seed` is the latest that the simulator was given."""
+        return Begin(self.setup, np.vectorize(seeds.derive)(seed, "restart").tolist())
+
+
+class Began(NamedTuple):
+    """The reply to a Begin, and to an action that crashed the simulator."""
+
+    observation: Any
+    info: dict[Any, Any]
+    task: int
+
 
 class Simulator:
     _all: ClassVar[weakref.WeakSet["Simulator"]] = weakref.WeakSet()
 
-    def __init__(self, settings: EnvSettings, index: int, **extra: Any) -> None:
-        self._settings, self._index, self._extra = settings, index, extra
-        self.back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
+    def __init__(
+        self, settings: EnvSettings, index: int, make: Make, is_replacement: bool = False
+    ) -> None:
+        """`is_replacement` says that the process before this one failed."""
+        self.settings, self._index, self._make = settings, index, make
+        self._back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
         self.env: Any = None
-        self.failures: list[Failure] = []
-        self.directions = Directions(options=controls_at(settings.controls, 0))
-        self._seed, self._folder = 0, os.getcwd()
+        self.is_replacement, self.failures = is_replacement, list[Failure]()
+        self.peeked: tuple[Begin, Began] | None = None
+        self._begin, self._seed, self._steps = Begin(EpisodeSetup.first(settings)), 0, 0
+        self._folder = os.getcwd()
         self._all.add(self)
 
-    def build(self) -> None:
-        os.chdir(self._folder)  # The one before it may have gone elsewhere.
-        with pulse.during("start"):
-            self.env = self._make()
-
-    def _make(self) -> Any:
-        make = TaskMix if self._settings.tasks else make_env
-        return make(self._settings, self._index, **self._extra)
-
-    def is_game(self) -> bool:
-        """It is built to find out."""
+    def built(self) -> Any:
         while self.env is None:
             try:
-                self.build()
+                self._build()
             except CRASHES as error:
-                self._discard(error)
-        return isinstance(self.env.current if self._settings.tasks else self.env, Game)
+                self.discard(error)
+        return self.env
 
-    def reset(self, seed: int) -> tuple[Any, Any]:
-        self._seed = seed
+    def advance(self, request: Any) -> Any:
+        """What `step` gives for an action, or a Began."""
+        pulse.beats += 1
+        try:
+            if type(request) is not Begin:
+                self._steps += 1
+                return self.env.step(request)
+            peeked, self.peeked = self.peeked, None
+            self._back_off.worked(0, request.seed is None)
+            return peeked[1] if peeked and peeked[0] == request else self._reset(request)
+        except CRASHES as error:
+            self.discard(error)
         while True:
             try:
-                if self.env is None:
-                    self.build()
-                return self.begin_episode(seed=self._seed)
+                return self._reset(self._begin.after_failure(self._seed))
             except CRASHES as error:
-                self._discard(error)
+                self.discard(error)
 
-    def begin_episode(self, **seed: int) -> tuple[Any, Any]:
-        shares, options = self.directions
-        if shares:
-            self.env.shares = shares
-        with pulse.during("reset"):
-            result = self.env.reset(**seed, **({"options": as_read(options)} if options else {}))
-        if not (isinstance(result, tuple) and len(result) == 2 and is_info(result[1])):
-            raise SimulatorError(f"{self._settings.id}: reset gave {result!r:.80}. {SIGNATURES}.")
-        return result[0], result[1] or {}
+    def peek(self, begin: Begin) -> Began:
+        """A reset may be slow, so its result is kept for the next request, if that is the same."""
+        self.peeked = begin, self.advance(begin)
+        return self.peeked[1]
 
-    def restart(self, error: BaseException) -> tuple[Any, Any]:
-        self._discard(error)
-        return self.reset(self._seed)
+    def render(self) -> np.ndarray:
+        return np.asarray(self.env.render())
 
     def close(self) -> None:
         env, self.env = self.env, None
@@ -86,23 +112,44 @@ class Simulator:
             with contextlib.suppress(OSError):
                 os.chdir(self._folder)
 
-    def _discard(self, error: BaseException) -> None:
-        if isinstance(error, InputError | Terminated):
+    def discard(self, error: BaseException) -> None:
+        """Closes it after a crash. What a restart would not mend is raised."""
+        if isinstance(error, InputError | BadValue | Terminated):
             raise error
         if _breaks_the_interface(error):
-            raise SimulatorError(f"{self._settings.id}: {error!r}. {SIGNATURES}.") from error
+            raise SimulatorError(f"{self.settings.id}: {error!r}. {SIGNATURES}.") from error
         cause = "".join(traceback.format_exception(error))
         crowded = any(other.env is not None for other in self._all if other is not self)
         with contextlib.suppress(*CRASHES):  # It is broken already.
             self.close()
+        self._back_off.worked(self._steps, False)
         try:
-            self.failures.append(self.back_off.failed(cause))
+            self.failures.append(self._back_off.failed(cause))
         except GaveUp as gave_up:
             hint = " If a process can hold only one instance, set env.processes=true." * crowded
             raise GaveUp(f"{gave_up}{hint}", gave_up.cause) from None
-        self._seed = seeds.derive(self._seed, "restart")
+        self._steps = 0
         with pulse.during(None):
-            self.back_off.wait()
+            self._back_off.wait()
+
+    def _build(self) -> None:
+        os.chdir(self._folder)  # The one before it may have gone elsewhere.
+        with pulse.during("start"):
+            self.env = self._make(self.settings, self._index)
+
+    def _reset(self, begin: Begin) -> Began:
+        (shares, options), seed = self._begin = begin
+        self._seed, self._steps = self._seed if seed is None else seed, 0
+        if self.env is None:
+            self._build()
+        if shares:
+            self.env.shares = shares
+        arguments = {"options": as_read(options)} if options else {}
+        with pulse.during("reset"):
+            result = self.env.reset(**({} if seed is None else {"seed": seed}), **arguments)
+        if not (isinstance(result, tuple) and len(result) == 2 and is_info(result[1])):
+            raise SimulatorError(f"{self.settings.id}: reset gave {result!r:.80}. {SIGNATURES}.")
+        return Began(result[0], result[1] or {}, self.env.task if self.settings.tasks else 0)
 
 
 def is_info(info: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from r2d2.data.conventions import MASK_METHOD
+from r2d2.envs.info import SKIPPED
 
 
 class KeepIndices(gym.ObservationWrapper):
@@ -46,33 +47,52 @@ class MaskFromMethod(gym.Wrapper):
         return {self._key: copy.copy(mask() if callable(mask) else mask)} | (info or {})
 
 
-class ActionRepeat(gym.Wrapper):
-    """Takes each action several times, and adds up the rewards.
+class Repeat:
+    """One player's repeated action. It ends early when the mask changes, and so may forbid it."""
 
-    It stops early when the episode ends, or when the mask changes and so may forbid the action.
-    """
+    def __init__(self, times: int, mask_key: str | None) -> None:
+        self._times, self._mask_key, self.left = times, mask_key, 0
+        self.action: Any = None
+        self._mask: Any = None
+        self._skipped: list[Any] = []
+
+    def begin(self, action: Any) -> None:
+        self.action, self.left = action, self._times - 1
+
+    def goes_on(self, observation: Any, info: Any) -> bool:
+        """After each step. If it does, the step is kept from the policy."""
+        in_observation = isinstance(observation, dict) and self._mask_key in observation
+        mask = (observation if in_observation else info or {}).get(self._mask_key)
+        before, self._mask = self._mask, copy.deepcopy(mask)
+        if not self.left or (mask is not None and not data_equivalence(before, mask, exact=True)):
+            return False
+        self.left -= 1
+        self._skipped.append(copy.copy(info))
+        return True
+
+    def end(self, info: Any) -> Any:
+        """The `info` to show."""
+        skipped, self._skipped, self.left = self._skipped, [], 0
+        return (info or {}) | {SKIPPED: skipped} if any(skipped) else info
+
+
+class ActionRepeat(gym.Wrapper):
+    """Takes each action several times, and adds up the rewards."""
 
     def __init__(self, env: gym.Env, times: int, mask_key: str | None = None) -> None:
         super().__init__(env)
-        self._times, self._mask_key = times, mask_key
-        self._mask: Any = None
+        self._repeat = Repeat(times, mask_key)
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(**kwargs)
-        self._mask_changed(observation, info)
+        self._repeat.goes_on(observation, info)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         total = 0.0
-        for _ in range(self._times):
+        self._repeat.begin(action)
+        while True:
             observation, reward, terminated, truncated, info = self.env.step(action)
             total += float(np.asarray(reward).item())
-            if self._mask_changed(observation, info) or terminated or truncated:
-                break
-        return observation, total, terminated, truncated, info
-
-    def _mask_changed(self, observation: Any, info: dict[Any, Any]) -> bool:
-        in_observation = isinstance(observation, dict) and self._mask_key in observation
-        mask = (observation if in_observation else info or {}).get(self._mask_key)
-        before, self._mask = self._mask, copy.deepcopy(mask)
-        return mask is not None and not data_equivalence(before, mask, exact=True)
+            if terminated or truncated or not self._repeat.goes_on(observation, info):
+                return observation, total, terminated, truncated, self._repeat.end(info)

@@ -1,1 +1,1 @@
-"""The train step and the loop around it."""
+"""The policies' variables, and the step that updates them."""

@@ -1,18 +1,21 @@
 """An asynchronous learner. It keeps nothing that the run needs, so any can take its place."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
-from r2d2.learner.async_store import Receipt, Weights
-from r2d2.learner.split_step import SplitStep
-from r2d2.learner.step import Update
-from r2d2.learner.team import State, joined_updates
+from r2d2.data.batch import Tensor
+from r2d2.learner.async_store import Pass, Receipt, Replica, Weights, random_states
+from r2d2.learner.flat import joined
+from r2d2.learner.objective import Prepared
+from r2d2.learner.stages import Stages, UpdateResult
+from r2d2.learner.state import Policies
+from r2d2.learner.trainer import Share, Trainer
 from r2d2.pipeline.mixer import Mixed
-from r2d2.pipeline.stage import Stager
-from r2d2.pipeline.team_stage import TeamStager
+from r2d2.system import seeds
 from r2d2.system.device import naming_what_to_lower
 
 Store = Callable[..., Any]  # Calls a method of the AsyncStore, by its name.
@@ -22,47 +25,95 @@ class StoreLost(Exception):
     """Raised by a `Store`."""
 
 
-class AsyncLearner:
-    def __init__(
-        self, state: State, stager: Stager | TeamStager, steps: dict[str, SplitStep], seed: int
-    ) -> None:
-        self._state, self._stager, self._steps = state, stager, steps
-        self._known: dict[str, int] = {}  # `Weights.steps`, by policy.
-        with naming_what_to_lower():
-            for step in steps.values():
-                step.prepare_to_differentiate(seed)
+class _Gradients:
+    """One policy's first two stages."""
 
-    def train(self, store: Store, mixed: Mixed, clock: int, behind: bool = True) -> Update | None:
+    def __init__(self, stages: Stages, seed: int) -> None:
+        """Compiles, on a blank batch. `seed` gives this learner its own dropout."""
+
+        def to_send(prepared: Prepared, order: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            flat, *small, priorities = stages.gradient(prepared, order)
+            return flat, joined(small), priorities
+
+        def only_pass(staged: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+            return to_send(*stages.prepare(staged))
+
+        stages.try_xla()
+        for name, state in random_states(stages.state).items():
+            state.assign([seeds.derive(seed, name) % 2**31, 0])
+        self._stages, stager, xla = stages, stages.stager, stages.execution.xla
+        first = stages.function(stages.prepare if stages.passes > 1 else only_pass, xla)
+        self._first = stages.function(lambda: first(stager.unstage()), False)
+        self._next = stages.function(to_send, xla)
+        next(self.passes(stager.latest, np.zeros(stager.batch_size)))
+
+    def passes(self, mixed: Mixed, priorities: np.ndarray) -> Iterator[Pass]:
+        """Each has the weights of its moment. It fills in `priorities`."""
+        self._stages.stager.stage(mixed)
+        if self._stages.passes == 1:
+            flat, small, priorities[:] = (x.numpy() for x in self._first())
+            yield Pass(flat, small, True)
+            return
+        prepared, orders = self._first()
+        for number, order in enumerate(orders.numpy(), 1):
+            flat, small, own = (x.numpy() for x in self._next(prepared, tf.constant(order)))
+            real = order < len(priorities)
+            priorities[order[real]] = own[real]
+            yield Pass(flat, small, number == self._stages.passes)
+
+
+class AsyncLearner:
+    def __init__(self, policies: Policies, trainer: Trainer, seed: int) -> None:
+        self._schedules, self._trainer = policies.schedules, trainer
+        self._models, self._known = Replica(policies).models, dict[str, int]()  # `Weights.steps`.
+        with naming_what_to_lower():
+            self._gradients = {name: _Gradients(own, seed) for name, own in trainer.stages.items()}
+
+    def train(
+        self, store: Store, mixed: Mixed, clock: int, behind: bool = True
+    ) -> UpdateResult | None:
         """Unless it is `behind`, its last weights will do. None if the store is lost on the way."""
+        shares, results = list(self._trainer.shares(mixed)), list[tuple[Share, UpdateResult]]()
+        several = len(self._models) > 1  # The end of an update then changes them all.
         try:
             with naming_what_to_lower():
-                for name in self._steps if behind else []:
-                    self._adopt(name, store("weights", name, self._known.get(name)))
-                self._stager.stage(mixed)
-                self._state.schedules.follow(clock)
-                size = len(mixed.keys)
-                updates = {name: self._update(store, name, size, clock) for name in self._steps}
+                for name in self._models if behind or several else []:
+                    self._adopt(
+                        name, store("weights", name, None if several else self._known.get(name))
+                    )
+                self._schedules.follow(clock)
+                for share in shares:
+                    begun, ends = any(own.applied for _, own in results), share is shares[-1]
+                    results.append((share, self._update(store, share, begun, ends, clock)))
         except StoreLost:
-            self._stager.clear()
             return None
-        return joined_updates(updates) if len(updates) > 1 else updates.popitem()[1]
+        return self._trainer.joined(results)
 
-    def _update(self, store: Store, policy: str, size: int, clock: int) -> Update:
-        step, priorities = self._steps[policy], np.zeros(size, np.float32)
+    def _update(
+        self, store: Store, share: Share, begun: bool, ends: bool, clock: int
+    ) -> UpdateResult:
+        policy, priorities = share.policy, np.zeros(len(share.mixed.keys), np.float32)
         reports, ages, stale = list[dict[str, float]](), list[int](), 0
-        for sent in step.passes(priorities):
-            receipt: Receipt = store("apply", policy, sent, self._known[policy], bool(ages), clock)
+        for sent in self._gradients[policy].passes(share.mixed, priorities):
+            about = self._known[policy], begun or bool(ages), ends and sent.last, clock
+            receipt: Receipt = store("apply", policy, sent, *about)
             self._adopt(policy, receipt.weights)
             stale += receipt.report is None
             if receipt.report:
                 reports.append(receipt.report)
                 ages += [receipt.staleness] * bool(receipt.report["applied"])
-        nothing = Update(False, False, {}, {"steps": 0.0}, priorities)
-        update = step.update_of(reports, priorities) if reports else nothing
-        counts = Counter(update.counts | {"stale_gradients": stale})
-        return update._replace(counts=counts, staleness=ages)
+        result, stages = (
+            UpdateResult(False, False, {}, {"steps": 0.0}, priorities),
+            self._trainer.stages[policy],
+        )
+        if reports:
+            stages.names[:] = reports[0]
+            result = stages.result(np.sum([[*x.values()] for x in reports], 0), priorities)
+        counts = Counter(result.counts | {"stale_gradients": stale})
+        skipped = not all(report["applied"] for report in reports)
+        return result._replace(counts=counts, skipped=skipped, staleness=ages)
 
     def _adopt(self, policy: str, weights: Weights | None) -> None:
         if weights:
-            self._steps[policy].model.write(weights.model)
+            self._models[policy].write(weights.model)
             self._known[policy] = weights.steps

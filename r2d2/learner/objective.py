@@ -11,19 +11,17 @@ from r2d2.learner.state import LearnerState
 from r2d2.losses.clipping import sampled_kl
 from r2d2.losses.statistics import masked_mean, priority
 from r2d2.networks.network import Network
-from r2d2.networks.value_scale import ValueMoments
 from r2d2.pipeline.mixer import DEMO
 from r2d2.system.errors import InputError
 from r2d2.terms.term import Forward
-
-_AGENT = "agent"  # No term has this name.
 
 
 class Prepared(NamedTuple):
     """A batch, ready for any number of passes."""
 
     tensors: Tensors  # Time-major where the name has a slash, and otherwise by segment.
-    agents: Any  # From `Agent.prepare`.
+    states: Any  # From `Agent.prepare`.
+    targets: Tensors  # From `Agent.targets`.
 
     def select(self, segments: Tensor, real: Tensor) -> "Prepared":
         """A minibatch. `real` is 0 where a segment only fills it up."""
@@ -32,15 +30,13 @@ class Prepared(NamedTuple):
             return tf.nest.map_structure(lambda x: tf.gather(x, segments, axis=axis), nest)
 
         tensors = {k: gathered(x, int("/" in k)) for k, x in self.tensors.items()} | {"real": real}
-        if not isinstance(self.agents, tuple):
-            return Prepared(tensors, gathered(self.agents, 0))
-        return Prepared(tensors, (gathered(self.agents[0], 0), gathered(self.agents[1], 1)))
+        return Prepared(tensors, gathered(self.states, 0), gathered(self.targets, 1))
 
 
 class Gradient(NamedTuple):
     flat: Tensor
     sums: Tensors  # Over the trained steps: "steps", the dropped segments, and each metric.
-    statistics: dict[str, Any]  # For `Objective.absorb`, by the name of their owner.
+    statistics: dict[str, Any]  # For `Objective.absorb`, by the name of their term.
     priorities: Tensor
 
 
@@ -61,19 +57,19 @@ class Objective:
         }
         rewards = {name: reward for name, reward in rewards.items() if reward is not None}
         batch = batch._replace(reward=sum(rewards.values(), batch.reward))
-        return Prepared(tensors | rewards, state.agent.prepare(batch))
+        return Prepared(tensors | rewards, *state.prepare(batch))
 
     def differentiate(self, prepared: Prepared) -> Gradient:
         """The gradient is of this rank's summed loss over `nominal`."""
         state, tensors, batch = self._state, prepared.tensors, self.batch(prepared.tensors)
         scale = state.loss_scale.variable.read_value() if state.loss_scale else 1.0
         with tf.GradientTape() as tape:
-            loss, statistics = self._loss(batch, prepared.agents)
+            loss, statistics = self._loss(batch._replace(targets=prepared.targets), prepared.states)
             near = self._near(loss, batch)
             trained = batch.trained * near
             total = tf.reduce_sum(loss.per_step * trained * tensors["weight"]) / self.nominal
             total *= scale
-        weights = [weight.value for weight in state.updater.weights]
+        weights = [weight.value for weight in state.optimizers.weights]
         gradients = tape.gradient(total, weights, unconnected_gradients="zero")
         flat = tf.concat([tf.reshape(gradient, [-1]) for gradient in gradients], 0)
 
@@ -92,10 +88,10 @@ class Objective:
     def absorb(self, statistics: dict[str, Any], weight: Tensor) -> None:
         """`weight` is how often this pass counts, for those that take in a batch once."""
         for name, own in statistics.items():
-            owner: Any = self._state.agent if name == _AGENT else self._state.terms[name]
-            if name == _AGENT or not owner.absorbs_every_pass:
+            term = self._state.terms[name]
+            if not term.absorbs_every_pass:
                 own = tf.nest.map_structure(lambda x: weight * x, own)
-            owner.absorb(own)
+            term.absorb(own)
 
     def batch(self, tensors: Tensors) -> Batch:
         batch = self._state.batch(tensors, self._spec)
@@ -118,7 +114,7 @@ class Objective:
             }
             loss = agent.loss(batch, prepared)
         forward, per_step, metrics = Forward(loss, records), loss.per_step, dict(loss.metrics)
-        statistics = {_AGENT: None if isinstance(loss.moments, ValueMoments) else loss.moments}
+        statistics = {}
         for name, term in self._state.terms.items():
             added = term.loss(batch, forward)
             per_step = per_step if added.per_step is None else per_step + added.per_step

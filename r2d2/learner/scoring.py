@@ -65,7 +65,8 @@ def validation(
     @tf.function(input_signature=[_signature(spec)], autograph=False)
     def function(tensors: Tensors) -> Tensor:
         batch = state.batch(tensors, spec)
-        loss = state.agent.loss(batch, state.agent.prepare(batch))
+        states, targets = state.prepare(batch)
+        loss = state.agent.loss(batch._replace(targets=targets), states)
         return tf.reduce_sum(loss.per_step * batch.trained), tf.reduce_sum(batch.trained)
 
     def run() -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The learner's variables: the agent, its terms and its updater, and how they are saved."""
+"""The learner's variables: each policy's agent, terms and optimizers, and how they are saved."""
 
 import dataclasses
 from typing import Any
@@ -9,16 +9,17 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Agent
 from r2d2.config.agents import BUILT_IN, agent_class
-from r2d2.config.settings import Config
+from r2d2.config.sections import PolicyConfig
 from r2d2.data.batch import Batch, Tensors
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.learner.loss_scale import LossScale
+from r2d2.learner.optimizers import Optimizers
 from r2d2.learner.parts import parts_of, select, trained_parts
 from r2d2.learner.schedules import Schedules
-from r2d2.learner.updater import Updater
 from r2d2.networks.parts import random_states
 from r2d2.pipeline.split import to_batch
+from r2d2.policy.policy_set import named, under
 from r2d2.system import seeds
 from r2d2.system.blame import blaming
 from r2d2.system.errors import InputError, RunError
@@ -27,57 +28,61 @@ from r2d2.terms.choose import make_terms
 
 class LearnerState:
     def __init__(
-        self,
-        config: Config,
-        env: EnvSpec,
-        device: str,
-        schedules: Schedules | None = None,
-        index: int = 0,
+        self, config: PolicyConfig, env: EnvSpec, device: str, schedules: Schedules, index: int
     ) -> None:
         """`index` is its place among several policies, which share their `schedules`."""
-        self._config, self.schedules = config, schedules or Schedules()
-        live = self.schedules.live
+        self._config, live = config.networks, schedules.live
         # Layers are numbered by process, and TensorFlow orders a sum's terms by their names.
         keras.utils.clear_session(free_memory=False)
-        keras.utils.set_random_seed(seeds.derive(config.seed, "weights") + index)
+        keras.utils.set_random_seed(seeds.derive(config.networks.seed, "weights") + index)
         with tf.device(device):
             self.agent = _make_agent(config, env, live("agent", config.agent))
             self.eta = live("replay", config.replay).eta
             self.filter = live("filter", config.filter)
             self.terms = make_terms(config, self.agent, live)
             self.parts = trained_parts(self.agent)
-            self.loss_scale = LossScale() if config.learner.precision == "float16" else None
-            self.frozen = select(self.parts, config.init.freeze, "init.freeze")
-            self.updater = self._make_updater(live("optimizer", config.optimizer))
+            self.loss_scale = LossScale() if self._config.precision == "float16" else None
+            self.frozen = select(self.parts, config.freeze, "init.freeze")
+            self.optimizers = self._make_optimizers(live("optimizer", config.optimizer))
             self.updates = tf.Variable(0, dtype=tf.int64, trainable=False)
 
-    @property
-    def members(self) -> dict[str, "LearnerState"]:
-        """As a TeamState has them."""
-        return {self.agent.env.policy: self}
-
-    def _make_updater(self, settings: Any) -> Updater:
+    def _make_optimizers(self, settings: Any) -> Optimizers:
         owned = [x for part in self.parts.values() for x in part.weights.values()]
         owned += [x for term in self.terms.values() for x in term.variables().values()]
         trainable = [x for x in owned if isinstance(x, keras.Variable) and x.trainable]
         frozen = [x for name in self.frozen for x in self.parts[name].weights.values()]
-        updater = Updater(trainable, self.agent.weight_groups(), settings, frozen)
+        optimizers = Optimizers(trainable, self.agent.weight_groups(), settings, frozen)
         for name in self.frozen:  # So that its own statistics stay too.
             self.parts[name].layer.trainable = False
-        return updater
+        return optimizers
 
     def batch(self, tensors: Tensors, spec: SegmentSpec) -> Batch:
         """With its rewards in the units that the agent learns in."""
         batch = to_batch(tensors, spec, self._config.env)
         return batch._replace(reward=self.agent.model.read.learned_reward(batch))
 
+    def prepare(self, batch: Batch) -> tuple[Any, Tensors]:
+        """The agent's states and targets."""
+        states = self.agent.prepare(batch)
+        if isinstance(states, tuple):
+            raise InputError(
+                "Agent.prepare must return a state or a dict of states. Return time-major tensors "
+                "from `targets(batch, state)`, and read them as `batch.targets`."
+            )
+        return states, self.agent.targets(batch, states)
+
+    def signals(self) -> tuple[str, ...]:
+        owners: list[Any] = [self.agent, *self.terms.values()]
+        return tuple(sorted({name for owner in owners for name in owner.signals()}))
+
     def acting_agent(self) -> Agent:
         """One to trace the policy from. Actors compute in float32, whatever the learner does."""
         config, agent = self._config, self.agent
-        if config.learner.precision == "float32":
+        if config.precision == "float32":
             return agent
-        learner = dataclasses.replace(config.learner, precision="float32")
-        return type(agent)(dataclasses.replace(config, learner=learner), agent.env, agent.settings)
+        return type(agent)(
+            dataclasses.replace(config, precision="float32"), agent.env, agent.settings
+        )
 
     def variables(self) -> dict[str, Any]:
         """All that a checkpoint holds, by its names."""
@@ -86,7 +91,9 @@ class LearnerState:
         found |= {f"agent.{name}": x for name, x in self.agent.variables().items()}
         for term in self.terms.values():
             found |= term.variables()
-        return found | self._own_variables() | self.updater.variables() | {"updates": self.updates}
+        return (
+            found | self._own_variables() | self.optimizers.variables() | {"updates": self.updates}
+        )
 
     def _own_variables(self) -> dict[str, Any]:
         counters = random_states({name: part.layer for name, part in self.parts.items()})
@@ -115,14 +122,41 @@ class LearnerState:
             variable.assign(arrays[name])
 
 
+class Policies(dict[str, LearnerState]):
+    """By name. One policy is a dict of one."""
+
+    def __init__(self, config: PolicyConfig, specs: dict[str, EnvSpec], device: str) -> None:
+        self.schedules = Schedules()
+        for index, (name, spec) in enumerate(specs.items()):
+            self[name] = LearnerState(config, spec, device, self.schedules, index)
+        self.first = next(iter(self.values()))  # It draws the context, and all count alike.
+
+    def variables(self) -> dict[str, Any]:
+        return named({name: own.variables() for name, own in self.items()})
+
+    def save(self) -> Arrays:
+        return named({name: own.save() for name, own in self.items()})
+
+    def restore(self, arrays: Arrays) -> None:
+        for name, own in self.items():
+            own.restore(under(name, len(self), arrays))
+
+
 def check_finite(*weights: np.ndarray) -> None:
     if not all(np.isfinite(array).all() for array in weights):
         raise RunError("The weights overflowed. Lower optimizer.learning_rate and resume.")
 
 
-def _make_agent(config: Config, env: EnvSpec, settings: Any) -> Agent:
+def _make_agent(config: PolicyConfig, env: EnvSpec, settings: Any) -> Agent:
     kind = agent_class(config.agent.name)
     if config.agent.name in BUILT_IN:
-        return kind(config, env, settings)
+        return kind(config.networks, env, settings)
     with blaming("agent.name", kind):
-        return kind(config, env, settings)
+        agent = kind(config.networks, env, settings)
+    for name in "epsilons", "eval_epsilon", "noise_memory", "absorb":
+        if hasattr(agent, name):  # It would be ignored.
+            raise InputError(
+                f"{config.agent.name}: Agent.{name} is no longer read. CHANGELOG.md says what "
+                "replaces it. If the name is your own, choose another."
+            )
+    return agent

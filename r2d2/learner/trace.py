@@ -12,15 +12,17 @@ from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Noise, Steps, Stream, Tensor, Tensors
 from r2d2.data.codec import centre_and_radius
 from r2d2.data.spec import EnvSpec, Field
+from r2d2.learner.state import LearnerState
 from r2d2.networks.dependencies import sources
 from r2d2.networks.inputs import allowed_options, shaped_reward
 from r2d2.policy.convert import with_onnx
-from r2d2.policy.graph import PolicyGraph, context_input
+from r2d2.policy.graph import PolicyGraph
 from r2d2.system.errors import InputError
 
 
-def trace_policy(agent: Agent, settings: EnvSettings) -> PolicyGraph:
+def trace_policy(state: LearnerState, settings: EnvSettings) -> PolicyGraph:
     """The graph has only the weights that acting reads, and none of a critic's inputs."""
+    agent = state.acting_agent()
     variables = {f"weights.{name}": weight for name, weight in agent.model.weights.items()}
     weights = {name: Field(tuple(w.shape), w.dtype) for name, w in variables.items()}
     inputs, context = _input_fields(agent), list(agent.context(1))
@@ -72,17 +74,19 @@ def trace_policy(agent: Agent, settings: EnvSettings) -> PolicyGraph:
         context,
         evaluated,
         pruned.SerializeToString(),
+        scheduled_context=tuple(agent.scheduled_context),
+        signals=state.signals(),
     )
 
 
 def acting_graph(
-    agent: Agent, settings: EnvSettings, runtime: str, say: Callable[[str], None]
+    state: LearnerState, settings: EnvSettings, runtime: str, say: Callable[[str], None]
 ) -> PolicyGraph:
     """With its ONNX form, where `runtime` allows and it converts."""
-    graph = trace_policy(agent, settings)
+    graph = trace_policy(state, settings)
     if runtime == "tensorflow":
         return graph
-    flat = graph.flatten({f"weights.{k}": x.numpy() for k, x in agent.model.weights.items()})
+    flat = graph.flatten({f"weights.{k}": x.numpy() for k, x in state.agent.model.weights.items()})
     try:
         return with_onnx(graph, flat)
     except Exception as error:  # Converter and runtime have no common error type.
@@ -107,9 +111,9 @@ def _input_fields(agent: Agent) -> dict[str, Field]:
         fields[f"state.{name}"] = Field((size,), "float32")
     fields["noise.gumbel"] = Field(env.options, "float32")
     fields["noise.normal"] = Field((env.continuous,), "float32")
-    fields["noise.uniform"] = fields["noise.epsilon"] = Field((), "float32")
+    fields["noise.uniform"] = Field((), "float32")
     for name, values in agent.context(1).items():
-        fields[context_input(name)] = Field(np.shape(values)[1:], "float32")
+        fields[f"context.{name}"] = Field(np.shape(values)[1:], "float32")
     return {name: field for name, field in fields.items() if field.nbytes}
 
 
@@ -130,10 +134,10 @@ def _step(agent: Agent, settings: EnvSettings, given: Tensors, named: list[str])
     previous = {
         name.removeprefix("action."): given[f"state.{name}"] for name in env.action_fields()
     }
-    context = {name: given[context_input(name)] for name in named}
+    context = {name: given[f"context.{name}"] for name in named}
     seen = (observation, previous, shaped_reward(given["reward"], settings), first, context)
     *rows, own = tf.nest.map_structure(lambda x: x[None], seen)
-    steps = Steps._make([*rows, *[None] * 4, {}, {}, own])
+    steps = Steps._make([*rows, *[None] * 4, {}, {}, own, {}])
     empty = given["reward"][:, None][:, :0]
     outputs, state = agent.model.unroll(steps, given.get("state.core", empty))
     carried = {name: given[f"state.{name}"] * goes_on[:, None] for name in agent.acting_state()}

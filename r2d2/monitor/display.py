@@ -14,6 +14,7 @@ from r2d2.system.messages import Forgiving
 class Display:
     def __init__(self, stop: StopSettings, clock: str, start: dict[str, Any]) -> None:
         self._stop, self._clock, self._start, self._bar = stop, clock, start, None
+        self._warm: dict[str, Any] | None = None  # The first record after an update.
         self._out = cast(Any, Forgiving(sys.stdout))
         if sys.stdout and sys.stdout.isatty():
             columns = BarColumn(12), TextColumn("{task.description}", markup=False)
@@ -51,10 +52,12 @@ class Display:
             self._bar.stop()
 
     def _seconds_left(self, record: dict[str, Any]) -> float | None:
-        """Until the nearest limit, at the mean speed since this process began."""
-        elapsed, estimates = record["seconds"] - self._start["seconds"], []
+        """Until the nearest limit. Compiling and filling replay come before the rate is taken."""
+        if not self._warm:
+            self._warm = record if record["updates"] > self._start["updates"] else None
+            return None
+        elapsed, estimates = record["seconds"] - self._warm["seconds"], []
         for name, limit in vars(self._stop).items():
-            if limit is not None and name in record and record[name] > self._start[name]:
-                done = record[name] - self._start[name]
+            if limit is not None and name in record and (done := record[name] - self._warm[name]):
                 estimates.append(max(limit - record[name], 0) * elapsed / done)
         return min(estimates, default=None)

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from r2d2.config.settings import Config
 from r2d2.system.messages import say
 
 _UNCHANGED_STEPS, _UNPAID_STEPS, _SAME_STEPS = 10_000, 50_000, 100_000
@@ -48,13 +47,11 @@ class _Trend:
 
 
 class Health:
-    def __init__(self, config: Config, discrete: bool, score: str = "train_return") -> None:
-        self._discrete, self._score = discrete, score
-        self._rising = _Trend(score, config.log.window)
-        # A mean of training episodes also falls when their tasks or their controls change.
-        mixed = config.env.tasks or config.env.controls
-        self._falling = _Trend("eval_return" if mixed else score, config.log.window)
-        self._limit = config.stop.env_steps
+    def __init__(self, window: int, limit: int | None, mixed: bool, discrete: bool) -> None:
+        """`limit` is of steps. With `mixed` tasks or controls, training returns may well fall."""
+        self._discrete, self._score, self._limit = discrete, "train_return", limit
+        self._rising = _Trend(self._score, window)
+        self._falling = _Trend("eval_return" if mixed else self._score, window)
         self._warned: set[str] = set()
         self._entropy, self._paid = 0.0, False
 

@@ -69,7 +69,7 @@ class Mlflow:
             client = mlflow.MlflowClient()  # It asks no server yet, but opens any other store.
         except Exception as error:
             raise InputError(
-                f"MLflow cannot open {mlflow.get_tracking_uri()} ({type(error).__name__}). Set "
+                f"MLflow cannot open its store ({type(error).__name__}). Set "
                 "MLFLOW_TRACKING_URI to a server's address. For a database of your own, such as "
                 "the default sqlite:///mlflow.db, run: pip install mlflow"
             ) from None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from r2d2.config.settings import Config
+from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Steps, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.networks.cores import Core
@@ -22,7 +22,7 @@ _TIME, _BATCH = 3, 2
 
 
 def make_network(
-    config: Config, env: EnvSpec, heads: dict[str, int], critic_heads: Collection[str] = ()
+    config: NetworkConfig, env: EnvSpec, heads: dict[str, int], critic_heads: Collection[str] = ()
 ) -> Network:
     own = {key: import_object(path) for key, path in config.network.own_code.items()}
     for key, base in ("network.model", Network), ("network.core", Core):

@@ -110,8 +110,8 @@ class DuelingValues:
     def best(self) -> Tensor:
         return _best(self._env, self._advantage, self._mask)
 
-    def epsilon_greedy(self, noise: Noise) -> Tensor:
-        explore = (noise.uniform < noise.epsilon)[:, None]
+    def epsilon_greedy(self, noise: Noise, epsilon: Tensor) -> Tensor:
+        explore = (noise.uniform < epsilon)[:, None]
         return tf.where(explore, _best(self._env, noise.gumbel, self._mask), self.best())
 
 

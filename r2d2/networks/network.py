@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from r2d2.config.settings import Config
+from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Steps, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.networks.inputs import action_features, rows_of
@@ -41,7 +41,7 @@ class Network(metaclass=_Initialized):
 
     def __init__(
         self,
-        config: Config,
+        config: NetworkConfig,
         env: EnvSpec,
         heads: dict[str, int],
         critic_heads: Collection[str] = (),
@@ -52,7 +52,7 @@ class Network(metaclass=_Initialized):
         # Only the critic's heads may depend on these inputs.
         self.critic_inputs = [leaf.input_name for leaf in self.env.observations if leaf.critic]
         self.read = Reader(config.env, self.env, self.settings.torso != "mlp")
-        self.precision, self._stored_state = config.learner.precision, config.sequence.stored_state
+        self.precision, self._stored_state = config.precision, config.stored_state
         self._last_layers: dict[str, keras.layers.Dense] = {}
         self._record: Record | None = None
 

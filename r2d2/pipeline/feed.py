@@ -5,19 +5,17 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Set
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from r2d2.data.episodes import Episode
 from r2d2.data.segment import Paid
 from r2d2.data.spec import Arrays
-from r2d2.envs.batch import Outcome
-from r2d2.pipeline.mixer import DEMO, Mixer
+from r2d2.envs.streams import Outcome
+from r2d2.pipeline.mixer import DEMO, Mixed, Mixer
 from r2d2.pipeline.queue import Closed, SegmentQueue
 from r2d2.pipeline.rollout import RolloutSource
-from r2d2.pipeline.stage import Stager
-from r2d2.pipeline.team_stage import TeamStager
 
 _POLL_SECONDS = 0.2
 _NONE = np.zeros(0, np.int64)
@@ -33,6 +31,14 @@ class BatchInfo(NamedTuple):
     sources: np.ndarray = _NONE
 
 
+class Staging(Protocol):
+    """Where batches wait for their update."""
+
+    def stage(self, mixed: Mixed, /) -> None: ...
+
+    def clear(self) -> None: ...
+
+
 class Feed:
     """The form without threads: `next` does the reader's and the mixer's work itself."""
 
@@ -41,7 +47,7 @@ class Feed:
         source: RolloutSource,
         segments: SegmentQueue,
         mixer: Mixer,
-        stager: Stager | TeamStager,
+        stager: Staging,
         clock: Callable[[], int],
         save_episode: Callable[[Episode], None],
     ) -> None:
@@ -77,7 +83,7 @@ class Feed:
             self.timings.append(rollout.seconds)
             found = rollout.constants
             self.constants = found if self.constants is None else self.constants & found
-            self.rewards.append(self._stager.spec.rewards_paid(rollout.segments))
+            self.rewards.append(self.mixer.spec.rewards_paid(rollout.segments))
             for episode in rollout.episodes:
                 self._save_episode(episode)
             self.queue.put(rollout.segments)

@@ -62,7 +62,7 @@ class Mixer:
     def __init__(
         self, recipe: Recipe, spec: SegmentSpec, batch_size: int, stores: Stores, seed: int
     ) -> None:
-        self._recipe, self._spec, self._size, self.stores = recipe, spec, batch_size, stores
+        self._recipe, self.spec, self._size, self.stores = recipe, spec, batch_size, stores
         self._random = np.random.default_rng(seed)
         self._fresh_owed = self._inserts_owed = 0.0
         self._priorities: deque[tuple[np.ndarray, ...]] = deque()
@@ -84,7 +84,7 @@ class Mixer:
     def _inserts(self, clock: int) -> float:
         """The new segments that a batch of replayed ones pays for."""
         ratio = value_at(self._recipe.replay.ratio, clock)
-        return self._size * self._spec.length / (ratio * self._spec.stride)
+        return self._size * self.spec.length / (ratio * self.spec.stride)
 
     def wants(self, clock: int) -> int:
         """The most segments that `next` will take at first."""
@@ -154,7 +154,7 @@ class Mixer:
                 self.stores.archive.prune(needed)
 
     def _insert(self, segments: Arrays) -> tuple[np.ndarray, int]:
-        replay, steps = self.stores.replay, self._spec.steps_taken(segments)
+        replay, steps = self.stores.replay, self.spec.steps_taken(segments)
         if replay is None:
             return np.full(count(segments), -1), steps
         priorities = self.stores.first_priorities(segments)

@@ -7,8 +7,9 @@ import numpy as np
 
 from r2d2.data.episodes import Episode
 from r2d2.data.spec import Arrays
-from r2d2.envs.batch import Directions, Outcome
 from r2d2.envs.failures import Failure
+from r2d2.envs.simulator import EpisodeSetup
+from r2d2.envs.streams import Outcome
 
 
 class PolicyWeights(NamedTuple):
@@ -17,7 +18,7 @@ class PolicyWeights(NamedTuple):
     version: int  # The number of updates so far.
     weights: np.ndarray
     context: Arrays  # Each has a row for each environment of the run.
-    directions: Directions | None = None  # With tasks or controls.
+    setup: EpisodeSetup | None = None  # With tasks or controls.
     opponent: tuple[int, np.ndarray] | None = None  # A version from the pool, and its weights.
 
 

@@ -57,6 +57,7 @@ def _steps(rows: Tensors, spec: SegmentSpec, settings: EnvSettings) -> Steps:
         _under("action.", now),
         _under("extras.", now),
         _under("context.", now),
+        _under("signals.", now),
     )
 
 

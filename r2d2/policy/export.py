@@ -29,14 +29,14 @@ class Exported:
         self._function = tensorflow_function(graph)
         self._constants: Arrays = graph.unflatten(weights)
         self._drawn = [x for x in _NOISES if noise == "drawn" and x in graph.inputs]
-        if noise != "given":  # One row serves a batch of any size.
-            context: dict[str, Any] = {
-                f"context.{name}": x for name, x in graph.evaluated(1).items()
-            }
-            context["noise.epsilon"] = context.get("context.epsilon", 0) * (noise == "drawn")
-            for name, field in graph.inputs.items():
-                if name.startswith(("noise.", "context.")):
-                    self._constants[name] = field.zeros(1) + np.float32(context.get(name, 0))
+        context = {graph.context_input(name): x for name, x in graph.evaluated(1).items()}
+        if noise == "none":
+            context.pop(graph.context_input("epsilon"), None)
+        for name, field in graph.inputs.items():  # One row serves a batch of any size.
+            if name.startswith(("noise.", "context.")) and (
+                noise != "given" or name not in _NOISES
+            ):
+                self._constants[name] = context.get(name, field.zeros(1))
         self.inputs = {k: f for k, f in graph.inputs.items() if k not in self._constants}
         self._actions = {k: f for k, f in graph.outputs.items() if k.startswith("env_action")}
         if repeat > 1:

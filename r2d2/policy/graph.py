@@ -10,11 +10,6 @@ import numpy as np
 from r2d2.data.spec import Arrays, EnvSpec, Field
 
 
-def context_input(name: str) -> str:
-    """The graph's input for a part of the stream's context. Exports know ε as noise."""
-    return "noise.epsilon" if name == "epsilon" else f"context.{name}"
-
-
 @dataclass(frozen=True)
 class PolicyGraph:
     """A pure function between named arrays, each with a leading batch axis but the weights.
@@ -33,11 +28,14 @@ class PolicyGraph:
     eval_context: dict[str, Any]
     graph_def: bytes
     onnx: bytes | None = None
+    # For training alone, and so not stored: `Agent.scheduled_context`, and the signals' names.
+    scheduled_context: tuple[str, ...] = ()
+    signals: tuple[str, ...] = ()
 
-    @property
-    def members(self) -> dict[str, "PolicyGraph"]:
-        """As a Team has them."""
-        return {self.env.policy: self}
+    def context_input(self, name: str) -> str:
+        """Before format 3, the graph knew ε as noise."""
+        stored = f"noise.{name}"
+        return stored if name == "epsilon" and stored in self.inputs else f"context.{name}"
 
     @property
     def state_size(self) -> int:
@@ -48,11 +46,12 @@ class PolicyGraph:
         """The fields that acting adds to a segment's rows."""
         extras = {name: field for name, field in self.outputs.items() if name.startswith("extras.")}
         extras |= {"context.task": Field((), "float32")} if self.env.tasks else {}
-        return extras | {f"context.{x}": self.inputs[context_input(x)] for x in self.context}
+        extras |= {f"context.{x}": self.inputs[self.context_input(x)] for x in self.context}
+        return extras | {f"signals.{name}": Field((), "float32") for name in self.signals}
 
     def evaluated(self, envs: int) -> Arrays:
         """The context of environments that are played for a score."""
-        fields = {name: self.inputs.get(context_input(name)) for name in self.eval_context}
+        fields = {name: self.inputs.get(self.context_input(name)) for name in self.eval_context}
         return {k: f.zeros(envs) + np.float32(self.eval_context[k]) for k, f in fields.items() if f}
 
     @property

@@ -1,9 +1,12 @@
 """Carries a policy's state and randomness from step to step. All acting goes through it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from r2d2.data.spec import Arrays
-from r2d2.policy.graph import PolicyGraph, context_input
+from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import Runtime
 
 _OURS = ("state.", "noise.", "context.")  # The inputs that are not the environment's.
@@ -20,11 +23,12 @@ class Stepper:
         seed: int | None,
         greedy: bool = False,
     ) -> None:
-        self._runtime, self._greedy = runtime, greedy
+        self._graph, self._runtime, self._greedy = graph, runtime, greedy
         self._random = np.random.default_rng(seed)
         self._own_random = self._random.spawn(envs)
         self._inputs = {name: field.zeros(envs) for name, field in graph.inputs.items()}
-        self._context: Arrays = {}
+        self.context: Arrays = {}  # Of each stream's episode.
+        self._next_context: Arrays = {}
         self._seen = [name for name in graph.inputs if not name.startswith(_OURS)]
         self._carried = [
             (name, "next_" + name) for name in graph.inputs if name.startswith("state.")
@@ -41,10 +45,13 @@ class Stepper:
         return state if which is None else state[which]
 
     def set_context(self, context: Arrays) -> None:
+        """A stream takes it when its next episode begins, or at once if it follows a schedule."""
         for name, values in context.items():
-            if name != "epsilon" or not self._greedy:
-                self._inputs[context_input(name)] = np.asarray(values, np.float32)
-                self._context[f"context.{name}"] = self._inputs[context_input(name)]
+            if name in self.context and name not in self._graph.scheduled_context:
+                self._next_context[name] = np.array(values, np.float32)
+            elif name != "epsilon" or not self._greedy:
+                own = self.context[name] = np.array(values, np.float32)
+                self._inputs[self._graph.context_input(name)] = own
 
     def step(self, row: Arrays, which: np.ndarray | None = None) -> tuple[list[np.ndarray], Arrays]:
         """The actions to send, a column for each leaf, and the graph's outputs and context.
@@ -52,6 +59,9 @@ class Stepper:
         With `which`, the row is of those environments alone, and the others keep their state.
         """
         inputs = self._inputs
+        for name, values in self._next_context.items():
+            begun = row["first"] if which is None else which[row["first"]]
+            self.context[name][begun] = values[begun]
         if which is None:
             self._draw(self._random, slice(None))
         else:
@@ -66,8 +76,8 @@ class Stepper:
                 inputs[name] = outputs[next_name]
             else:
                 self._inputs[name][which] = outputs[next_name]
-        for name, values in self._context.items():
-            outputs[name] = values if which is None else values[which]
+        for name, values in self.context.items():
+            outputs[f"context.{name}"] = values if which is None else values[which]
         return [outputs[name] for name in self._actions], outputs
 
     def retract(self) -> None:
@@ -83,3 +93,27 @@ class Stepper:
             inputs["noise.gumbel"][envs] = random.gumbel(size=inputs["noise.gumbel"][envs].shape)
         if "noise.normal" in inputs:
             random.standard_normal(dtype=np.float32, out=inputs["noise.normal"][envs])
+
+
+class Steppers(dict[str, Stepper]):
+    """By policy. Each has room for all streams."""
+
+    def __init__(
+        self,
+        policies: PolicySet,
+        runtime: Callable[[PolicyGraph], Runtime],
+        streams: int,
+        seed: int,
+        greedy: bool = False,
+    ) -> None:
+        self._policies, self._streams = policies, streams
+        for index, (name, graph) in enumerate(policies.members.items()):
+            self[name] = Stepper(graph, runtime(graph), streams, seed + index, greedy)
+
+    def load(self, flat: np.ndarray, context: Arrays | None = None) -> "Steppers":
+        """Without a context, they take that of evaluation."""
+        for name, own in self._policies.parts(flat).items():
+            self[name].set_weights(own)
+            evaluated = self._policies.members[name].evaluated
+            self[name].set_context(evaluated(self._streams) if context is None else context)
+        return self

@@ -1,1 +1,1 @@
-"""Assembles, resumes and stops one training run."""
+"""Carries one training run from its start to its last checkpoint."""

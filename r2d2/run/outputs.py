@@ -15,11 +15,11 @@ from r2d2.monitor.jsonl import JsonlSink, finite
 from r2d2.monitor.profile import Profile
 from r2d2.monitor.tensorboard import TensorBoardSink
 from r2d2.monitor.trackers import start_trackers
-from r2d2.run.assemble import Assembly
-from r2d2.run.best import BestWriter
-from r2d2.run.changes import SOURCES, simulator_digests
-from r2d2.run.request import Request
+from r2d2.run.assembly.assemble import Assembly
+from r2d2.run.assembly.best import BestWriter
 from r2d2.run.saver import RankState, Write
+from r2d2.run.start.changes import SOURCES, simulator_digests
+from r2d2.run.start.request import Request
 from r2d2.storage import checkpoints, trees
 from r2d2.storage.atomic import replace_text
 from r2d2.system.messages import Writes
@@ -43,7 +43,7 @@ class Outputs:
         self._files[SOURCES] = json.dumps(simulator_digests(config)).encode()
         shown = shareable(config)
         folder.record_start(text, request.start | {"updates": progress.counts["updates"]})
-        graph = learner.step.trace().graph.as_graph_def().SerializeToString()
+        graph = learner.trainer.trace().graph.as_graph_def().SerializeToString()
         display = Display(config.stop, config.clock, progress.record())
         stack.callback(display.close)
         self.profile = Profile(folder.tensorboard, config.log.profile)
@@ -51,10 +51,10 @@ class Outputs:
         self._writes, self._began_at = Writes(), progress.record() if request.resumed else None
         self._best = BestWriter(folder, assembly.graph, self._files, learner.evaluations.best)
         stack.callback(self._best.close)
-        specs = [own.env for own in assembly.graph.members.values()]
-        discrete = not any(spec.continuous for spec in specs)
+        discrete = not any(spec.continuous for spec in assembly.graph.specs)
+        mixed = bool(config.env.tasks or config.env.controls)
         self._sinks: dict[str, Any] = {
-            "warnings": Health(config, discrete),
+            "warnings": Health(config.log.window, config.stop.env_steps, mixed, discrete),
             self._shown(folder.metrics): JsonlSink(folder.metrics, progress.seconds),
             self._shown(folder.tensorboard): TensorBoardSink(
                 folder.tensorboard, config.clock, progress.clock, yaml_reader.dump(shown), graph
@@ -94,13 +94,13 @@ class Outputs:
     def checkpoint(self) -> Write:
         """Copies the learner's state, for any thread to write."""
         settings, folder = self._config.checkpoint, self._folder.checkpoints
-        progress, arrays = self._learner.progress.save(), self._learner.state.save()
-        coaches = self._learner.coaches.save()
+        progress, arrays = self._learner.progress.save(), self._learner.policies.save()
+        samplers = self._learner.samplers.save()
         self._best.save(self._learner.evaluations.best)
 
         def write(ranks: list[RankState]) -> bool:
             files = self._files | trees.to_files("ranks", ranks)
-            files |= trees.to_files("coaches", coaches) if coaches else {}
+            files |= trees.to_files("coaches", samplers) if samplers else {}
             content = checkpoints.Checkpoint(progress, arrays, files)
             with self._writes.to(self._shown(folder)):
                 self._folder.make_again()

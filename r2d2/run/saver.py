@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from r2d2.learner.progress import Vote
+from r2d2.loop.progress import Vote
 from r2d2.pipeline.mixer import Mixer
 from r2d2.system.group import Group
 from r2d2.system.messages import Writes

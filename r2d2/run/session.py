@@ -4,11 +4,11 @@ import contextlib
 import signal
 from typing import Any
 
-from r2d2.learner.loop import Learner
-from r2d2.learner.progress import Vote, summarized
+from r2d2.loop.loop import LearnerLoop
+from r2d2.loop.progress import Vote, summarized
 from r2d2.run.outputs import Outputs
-from r2d2.run.resume import Origin
 from r2d2.run.saver import Saver
+from r2d2.run.start.resume import Origin
 from r2d2.system import machine
 from r2d2.system.errors import RunError
 from r2d2.system.signals import Signals, exception_for
@@ -16,7 +16,7 @@ from r2d2.system.signals import Signals, exception_for
 
 class Session:
     def __init__(
-        self, learner: Learner, signals: Signals, outputs: Outputs | None, origin: Origin
+        self, learner: LearnerLoop, signals: Signals, outputs: Outputs | None, origin: Origin
     ) -> None:
         self._learner, self._signals, self._outputs = learner, signals, outputs
         self._compiled = False

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from r2d2.config.layers import ConfigSource, Overrides
-from r2d2.learner.progress import summarized
-from r2d2.run.branch import branch
-from r2d2.run.notices import changed, notices
-from r2d2.run.ranks import agree_on, join
-from r2d2.run.request import Request, read_request
-from r2d2.run.resume import check_spaces, finished_by, policy_in
+from r2d2.loop.progress import summarized
+from r2d2.run.start.branch import branch
+from r2d2.run.start.notices import changed, notices
+from r2d2.run.start.ranks import agree_on, join
+from r2d2.run.start.request import Request, read_request
+from r2d2.run.start.resume import check_spaces, finished_by, policy_in
 from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text
 from r2d2.storage.run_folder import RunFolder
@@ -26,7 +26,7 @@ from r2d2.system.signals import Signals, exception_for
 from r2d2.system.urls import is_url
 
 if TYPE_CHECKING:
-    from r2d2.learner.team import State
+    from r2d2.learner.state import Policies
 
 
 def train(
@@ -74,7 +74,7 @@ def train(
             folder.hold()
         origin = origin._replace(root=folder.root)
 
-        from r2d2.run.placement import place
+        from r2d2.run.assembly.placement import place
 
         # A resumed run must not play the episodes of an earlier start again.
         path, seed = origin.folder, seeds.derive(settings.seed, "start", origin.start)
@@ -83,13 +83,13 @@ def train(
         placement = place(settings, group, seed, stack, origin.start)
         tell("\n".join(group.gather(placement.plan.describe(group))))
 
-        from r2d2.run.assemble import assemble
+        from r2d2.run.assembly.assemble import assemble
         from r2d2.run.outputs import Outputs
         from r2d2.run.session import Session
 
         restore = partial(_restore, request)
         parts = assemble(settings, group, placement, restore, seed, origin, stack, tell)
-        parts.learner.step.trace()
+        parts.learner.trainer.trace()
         with contextlib.ExitStack() as sinks:
             outputs = Outputs(request, parts, list(callbacks), sinks) if request else None
             session, signals.deferred = Session(parts.learner, signals, outputs, origin), True
@@ -149,12 +149,12 @@ def _summary_if_finished(request: Request) -> dict[str, Any] | None:
     return summary
 
 
-def _restore(request: Request | None, state: "State") -> None:
+def _restore(request: Request | None, state: "Policies") -> None:
     from r2d2.learner.transfer import transfer
 
     assert request
     config, resumed, initial = request.config, request.resumed, request.initial
-    for name, own in state.members.items():
+    for name, own in state.items():
         if resumed:
             check_spaces(resumed, config, own.agent.env)
         elif initial:

@@ -14,8 +14,8 @@ import numpy as np
 
 from r2d2.config.load import schema
 from r2d2.config.supervision import StopSettings
-from r2d2.run.request import check_environment
-from r2d2.run.resume import is_fixed
+from r2d2.run.start.request import check_environment
+from r2d2.run.start.resume import is_fixed
 from r2d2.storage.atomic import replace_text
 from r2d2.storage.lock import Lock
 from r2d2.storage.run_folder import RunFolder
@@ -108,7 +108,7 @@ def _claimed(folder: Path, plan: Sweep) -> Iterator[None]:
 def _run(plan: Sweep, groups: list[list[Trial]]) -> None:
     from r2d2.cluster.private_ray import PrivateRay
     from r2d2.cluster.ray_connection import connection
-    from r2d2.cluster.tuning import Selection, Share, run_trials
+    from r2d2.cluster.tuning import Selection, TrialResources, run_trials
 
     settings, named = plan.settings, {t.path.name: t for group in groups for t in group}
 
@@ -134,7 +134,7 @@ def _run(plan: Sweep, groups: list[list[Trial]]) -> None:
             selection = Selection(settings.replaced, partial(select, random))
             run_trials(
                 {trial.path.name: trial for trial in group},
-                Share(settings.cores, settings.gpus),
+                TrialResources(settings.cores, settings.gpus),
                 range(done + 1, group[0].parts + 1),
                 selection if group[0].parts > 1 else None,
                 stop_on_a_signal,

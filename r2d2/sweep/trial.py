@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.config import yaml_reader
+from r2d2.config.environment import FORMAT
 from r2d2.config.load import schema
 from r2d2.config.settings import Config
+from r2d2.config.stored import read_stored
 from r2d2.config.variables import as_written
 from r2d2.monitor.trackers import GROUP_VARIABLE
 from r2d2.storage import checkpoints
@@ -104,7 +106,14 @@ class Trial:
             self.path.with_suffix(".adopted").rename(self.path)
 
     def _train(self, config: Config, part: int, log: Any) -> None:
-        share, actors = self.sweep.settings, config.actors
+        share, actors, stored = self.sweep.settings, config.actors, RunFolder(self.path).config
+        older = (
+            stored.exists()
+            and read_stored(stored.read_text())["env"].get("format", FORMAT) < FORMAT
+        )
+        if older and self.parts == 1:  # It goes on with the defaults of its own release.
+            self._command("train", "--resume", self.path, log=log)
+            return
         if share.cores == 1 and actors.count in (None, 1) and not config.ray.address:
             config = replace(config, actors=replace(actors, count=0))  # Processes would only cost.
         if self.parts > 1:  # The schedules have their steps already, from the whole limit.

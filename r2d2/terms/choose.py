@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from r2d2.config.settings import Config
+from r2d2.config.sections import PolicyConfig
 from r2d2.config.terms import read_term
-from r2d2.networks.value_scale import ValueScale
+from r2d2.networks.value_head import PopArt
 from r2d2.system.blame import blaming
 from r2d2.system.errors import InputError
 from r2d2.terms.auxiliary import Auxiliary, chosen_losses
@@ -16,16 +16,18 @@ from r2d2.terms.term import Term
 from r2d2.terms.value_scaling import ValueScaling
 
 
-def make_terms(config: Config, agent: Any, live: Callable[[str, Any], Any]) -> dict[str, Term]:
+def make_terms(
+    config: PolicyConfig, agent: Any, live: Callable[[str, Any], Any]
+) -> dict[str, Term]:
     """By name. `live` takes a name and its settings, and puts variables in place of schedules."""
     terms = [Normalization(agent, None), BatchNorm(agent, None)]
-    if isinstance(getattr(agent, "scale", None), ValueScale):
+    if isinstance(agent.value_head, PopArt):
         terms.append(ValueScaling(agent, None))
     if losses := chosen_losses(config.auxiliary):
         terms.append(Auxiliary(agent, live("auxiliary", config.auxiliary), losses))
     if config.curiosity.kind != "none":
-        terms.append(Curiosity(agent, live("curiosity", config.curiosity), config))
-    for kind, settings in map(read_term, config.learner.terms):
+        terms.append(Curiosity(agent, live("curiosity", config.curiosity), config.networks))
+    for kind, settings in map(read_term, config.terms):
         name = kind.name or kind.__name__.lower()
         if name in ("weights", "agent", "optimizer", "random", *(term.name for term in terms)):
             raise InputError(f"learner.terms: the name {name!r} is taken. Give the class a `name`.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from r2d2.config.settings import Config
+from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Tensor
 from r2d2.networks import predictors
 from r2d2.networks.model import Model
@@ -44,7 +44,7 @@ class Curiosity(Term):
 
     absorbs_every_pass = True
 
-    def __init__(self, agent: Any, settings: Any, config: Config) -> None:
+    def __init__(self, agent: Any, settings: Any, config: NetworkConfig) -> None:
         super().__init__(agent, settings)
         env, size = self.env, settings.features
         plain = replace(

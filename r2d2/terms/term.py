@@ -1,6 +1,6 @@
 """A term adds a loss, a reward or running statistics to any agent, under names of its own."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from r2d2.config.terms import TermSettings
@@ -48,6 +48,10 @@ class Term:
 
     def build(self) -> None:
         """Makes its layers, with their weights."""
+
+    def signals(self) -> Sequence[str]:
+        """The numbers in `info` that rows are to carry, as `batch.sequence.signals`."""
+        return ()
 
     def reward(self, batch: Batch) -> Tensor | None:
         """`float32[T, batch]`, added to the scaled reward. It is computed once for each batch."""

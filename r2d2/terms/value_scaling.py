@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from r2d2.data.batch import Batch
 from r2d2.data.spec import Arrays
-from r2d2.networks.value_scale import ValueMoments
+from r2d2.networks.value_head import ValueMoments
 from r2d2.terms.term import Addition, Forward, Term
 
 _FOLLOW = 0.5  # The share of a batch's mean error that goes straight into the bias.
@@ -15,7 +15,7 @@ _LONGEST_HORIZON = 2000  # Past it, the episodes' ends that the first batch lack
 
 
 class ValueScaling(Term):
-    """For an agent with a `scale`, whose loss gives that scale's moments.
+    """For an agent whose value head is a PopArt, and whose loss gives its moments.
 
     The level of the values is followed without a gradient. A network would learn it through its
     largest features, and the policy would then seek or shun whatever makes those large.
@@ -25,9 +25,8 @@ class ValueScaling(Term):
     optional = True  # Its first values have no effect.
 
     def loss(self, batch: Batch, forward: Forward) -> Addition:
-        moments, frozen = forward.loss.moments, not self.agent.scale.layer.trainable
-        wanted = isinstance(moments, ValueMoments) and not frozen
-        return Addition(statistics=moments if wanted else None)
+        frozen = not self.agent.value_head.layer.trainable
+        return Addition(statistics=None if frozen else forward.loss.value_moments)
 
     def prime(self, batch: Batch, total: Callable[[Any], Any]) -> None:
         """Starts the level where the mean TD error is 0.
@@ -35,7 +34,7 @@ class ValueScaling(Term):
         On its way there from 0, the network would learn it through features. Where every step pays
         alike, the policy would follow those, and stop exploring before it has found anything.
         """
-        scale, settings = self.agent.scale, self.agent.settings
+        scale, settings = self.agent.value_head, self.agent.settings
         if getattr(settings, "normalize_values", False) and not scale.targets.count.numpy().any():
             lost_t = 1 - settings.discount * batch.continues
             terms = batch.reward, lost_t, 1.0
@@ -45,16 +44,16 @@ class ValueScaling(Term):
 
     def absorb(self, statistics: ValueMoments) -> None:
         """Moves to new units, and changes the layer so that only the values' level moves."""
-        scale = self.agent.scale
+        scale = self.agent.value_head
         layer, deviation = scale.layer, scale.deviation
         error = statistics.error / tf.maximum(statistics.targets.rows, 1.0)
         offset = scale.value(layer.bias.value) + _FOLLOW * error
         scale.targets.update(statistics.targets)
         layer.kernel.assign(layer.kernel.value * (deviation / scale.deviation))
-        layer.bias.assign((offset - scale.targets.mean.value) / scale.deviation)
+        layer.bias.assign(scale.output(offset))
 
     def variables(self) -> dict[str, Any]:
-        weights = self.agent.scale.targets.weights
+        weights = self.agent.value_head.targets.weights
         return {f"agent.value_scale/{index}": weight for index, weight in enumerate(weights)}
 
     def load(self, arrays: Arrays, parts: Collection[str]) -> bool:

@@ -9,10 +9,10 @@ from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.settings import Config
 from r2d2.config.supervision import StopSettings
 from r2d2.envs.make import is_atari
-from r2d2.run.placement import place
-from r2d2.run.ranks import agree_on, join
-from r2d2.run.request import checked_config
-from r2d2.run.resume import Origin
+from r2d2.run.assembly.placement import place
+from r2d2.run.start.ranks import agree_on, join
+from r2d2.run.start.request import checked_config
+from r2d2.run.start.resume import Origin
 from r2d2.system.messages import say
 from r2d2.system.signals import Signals
 from r2d2.tools.bottleneck import diagnose
@@ -40,7 +40,7 @@ def bench(source: ConfigSource, overrides: Overrides, seconds: float) -> dict[st
         placement = place(config, group, 0, stack)
         tell("\n".join(group.gather(placement.plan.describe(group))))
 
-        from r2d2.run.assemble import assemble
+        from r2d2.run.assembly.assemble import assemble
         from r2d2.tools import bench_parts
 
         parts = assemble(config, group, placement, lambda _: None, 0, Origin(), stack, tell)
@@ -58,7 +58,7 @@ def bench(source: ConfigSource, overrides: Overrides, seconds: float) -> dict[st
             result["cpu_limit"] = sum(group.gather(placement.plan.cores)) / costs
             actor = result.pop("cpu_seconds_per_step_actor")
             result["actor_cores_needed"] = result["learner_alone"] * actor / group.size
-        spec = parts.stager.spec
+        spec = parts.learner.trainer.spec
         result["bytes_per_step"] = sum(f.nbytes for f in spec.fields().values()) / spec.stride
         result["device"] = placement.plan.device
         result["frames_per_step"] = _frames_per_step(config)

@@ -11,10 +11,10 @@ from r2d2.actor.actor import Assignment, make_actor
 from r2d2.config.layout import LearnerSettings
 from r2d2.config.settings import Config
 from r2d2.data.random_actions import RandomActions
-from r2d2.envs.choose import make_batch
+from r2d2.envs.choose import make_streams
 from r2d2.policy.runtime import make_runtime
-from r2d2.run.assemble import Assembly
-from r2d2.run.plan import Plan
+from r2d2.run.assembly.assemble import Assembly
+from r2d2.run.assembly.plan import Plan
 from r2d2.system.group import Group
 
 PARTS = ("environments", "inference", "learner")
@@ -51,9 +51,9 @@ def learner(
     group: Group,
 ) -> dict[str, float]:
     """On a batch that is already on the device."""
-    stager, step, mixed = parts.stager, parts.learner.step, parts.stager.latest
+    trainer, mixed = parts.learner.trainer, parts.learner.trainer.latest
     speed = _speed(
-        lambda: bool(step.launch().result()), seconds, group, lambda: stager.stage(mixed)
+        lambda: bool(trainer.launch().result()), seconds, group, lambda: trainer.stage(mixed)
     )
     updates = speed.rate / group.size
     result = {
@@ -63,13 +63,11 @@ def learner(
         "cpu_seconds_per_step_learner": speed.cpu_seconds * group.size / (steps_per_update or 1),
     }
     if group.size > 1:
-        states = parts.learner.state.members.values()
-        size = sum(weight.numpy().size for own in states for weight in own.updater.weights)
+        states = parts.learner.policies.values()
+        size = sum(weight.numpy().size for own in states for weight in own.optimizers.weights)
         wire = tf.float16 if settings.compression == "fp16" else tf.float32
-        with tf.device(
-            parts.learner.state.updates.device
-        ):  # The collectives of a pass, with nothing between them.
-            tensors = [tf.zeros([size], wire), tf.zeros([len(step.names)])]
+        with tf.device(trainer.first.stager.device):  # A pass's collectives, with nothing between.
+            tensors = [tf.zeros([size], wire), tf.zeros([len(trainer.first.names)])]
             reduce = tf.function(lambda: [group.sum_tensor(tf.identity(x)) for x in tensors])
             reduce()
             rate = _speed(lambda: float(reduce()[1][0] + 1), 1.0, group).rate / group.size
@@ -83,15 +81,15 @@ def actor(
     config: Config, plan: Plan, parts: Assembly, seconds: float, group: Group
 ) -> dict[str, float]:
     """For one actor on each rank, in the learner's process."""
-    spec, env, by_player = parts.stager.spec, config.env, not config.actors.envs
-    graph = next(iter(parts.graph.members.values()))
+    spec, env, by_player = parts.learner.trainer.spec, config.env, not config.actors.envs
+    graph = parts.graph.first
     newest = parts.learner.publisher.snapshot(0, 2 * plan.total_envs)
     # Indices after the run's own, whose simulators still hold their ports.
     own = plan.actors[0]
     indices = range(own.start + plan.total_envs, own.stop + plan.total_envs, own.step)
-    envs = make_batch(env, indices, 0, policies=config.players.policies, by_player=by_player)
+    envs = make_streams(env, indices, 0, policies=config.players.policies, by_player=by_player)
     with contextlib.closing(envs):
-        envs.expect([own.env for own in parts.graph.members.values()])
+        envs.expect(parts.graph.specs)
         policies = {name: RandomActions(own, 0) for name, own in envs.specs.items()}
         row = envs.reset(list(indices))
         actions = [policies[envs.policy].step(row)[0] for _ in range(spec.stride)]

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from r2d2.config.settings import Config
-from r2d2.run.plan import Plan
+from r2d2.run.assembly.plan import Plan
 
 
 class Diagnosis(NamedTuple):

@@ -9,12 +9,13 @@ from r2d2.actor.local import NoActors
 from r2d2.config.settings import Config
 from r2d2.data.datasets import read_episodes, spec_of
 from r2d2.data.segment import SegmentSpec
-from r2d2.learner.publisher import Publisher
-from r2d2.learner.team import make_state
+from r2d2.learner.state import Policies
+from r2d2.loop.publisher import Publisher
 from r2d2.monitor.health import never_changed
-from r2d2.run import judging, policies
-from r2d2.run.plan import Plan, uses_ray
-from r2d2.run.stores import replay_size
+from r2d2.run.assembly import policies
+from r2d2.run.assembly.plan import Plan, uses_ray
+from r2d2.run.assembly.scoring import choose_scoring
+from r2d2.run.assembly.stores import replay_size
 from r2d2.system import machine
 from r2d2.system.errors import RunError
 from r2d2.system.group import Group
@@ -34,8 +35,8 @@ def dry_run(config: Config, group: Group, plan: Plan) -> tuple[str, list[str]]:
             assignment = Assignment(config.env, indices, 0, players=config.players)
             actor = stack.enter_context(contextlib.closing(make_actor(assignment)))
         probe = actor.probe(config.sequence.period)
-        judging.choose_scoring(config, probe.specs, None, lines.append)
-        state = make_state(config, probe.specs, "CPU:0")
+        choose_scoring(config, probe.specs, None, lines.append)
+        state = Policies(config.for_policies, probe.specs, "CPU:0")
         graph = policies.trace(config, state, lines.append)
         spec = policies.segment_spec(config, graph)
         if config.env.id:

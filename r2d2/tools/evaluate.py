@@ -13,8 +13,8 @@ from r2d2.actor.evaluation import Evaluator, play
 from r2d2.actor.scripted import ScriptedPolicy
 from r2d2.config.layers import Overrides
 from r2d2.config.settings import Config
-from r2d2.envs.batch import Outcome
 from r2d2.envs.failures import Failure
+from r2d2.envs.streams import Outcome
 from r2d2.monitor import ranking
 from r2d2.monitor.failure_log import FailureLog
 from r2d2.system import seeds
@@ -45,11 +45,13 @@ def extent(overrides: Overrides, episodes: int | None, seed: int | None) -> tupl
 
 def score(trained: Trained, episodes: int, seed: int) -> dict[str, Any]:
     envs = range(min(episodes, trained.config.actors.evaluated_at_once))
-    with contextlib.closing(_judge(trained, envs)) as judge:
-        judge.start(trained.graph)
+    with contextlib.closing(_evaluator(trained, envs)) as evaluator:
+        evaluator.start(trained.graph)
         # Training and its evaluations derive their seeds for other purposes, so these are fresh.
-        played = judge.run(trained.weights, seeds.derive(seed, "score"), episodes, trained.rivals)
-    return _result(judge, trained.config, trained.rivals, *played)
+        played = evaluator.run(
+            trained.weights, seeds.derive(seed, "score"), episodes, trained.rivals
+        )
+    return _result(evaluator, trained.config, trained.rivals, *played)
 
 
 def score_script(script: str, config: Config, episodes: int, seed: int) -> dict[str, Any]:
@@ -58,21 +60,25 @@ def score_script(script: str, config: Config, episodes: int, seed: int) -> dict[
     envs, policies = range(min(episodes, config.actors.evaluated_at_once)), config.players.policies
     with contextlib.closing(
         Evaluator(env, config.eval, envs, trial=True, policies=policies)
-    ) as judge:
-        rivals = judge.envs.spec.competitive or config.players.opponents == "pool"
+    ) as evaluator:
+        rivals = evaluator.envs.spec.competitive or config.players.opponents == "pool"
 
-        def policy() -> ScriptedPolicy:
-            judge.seat_opponent(seed, rivals)
-            return ScriptedPolicy(script, judge.envs)
+        def policy() -> dict[str, ScriptedPolicy]:
+            evaluator.seat_opponent(seed, rivals)
+            return dict.fromkeys(evaluator.envs.specs, ScriptedPolicy(script, evaluator.envs))
 
-        return _result(judge, config, rivals, *judge.run_policy(policy, seed, episodes))
+        return _result(evaluator, config, rivals, *evaluator.run_policy(policy, seed, episodes))
 
 
 def _result(
-    judge: Evaluator, config: Config, rivals: bool, outcomes: list[Outcome], failures: list[Failure]
+    evaluator: Evaluator,
+    config: Config,
+    rivals: bool,
+    outcomes: list[Outcome],
+    failures: list[Failure],
 ) -> dict[str, Any]:
     def about(own: list[Outcome]) -> dict[str, Any]:
-        return summarize(own) | {"cut_episodes": judge.cuts(own)}
+        return summarize(own) | {"cut_episodes": evaluator.cuts(own)}
 
     FailureLog().add(failures)
     result = about(outcomes) | {"failed_episodes": len(failures)}
@@ -118,7 +124,7 @@ def _interval(values: list[float]) -> list[float] | None:
     return ranking.interval(ranking.mean, values) if values[1:] else None
 
 
-def _judge(trained: Trained, envs: range, render: bool = False) -> Evaluator:
+def _evaluator(trained: Trained, envs: range, render: bool = False) -> Evaluator:
     config = trained.config
     return Evaluator(config.env, config.eval, envs, render, policies=config.players.policies)
 
@@ -136,12 +142,12 @@ def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
     if file.suffix.lower() == ".mp4":
         speed = {"fps": 30, "macro_block_size": 2}
     config = trained.config
-    with contextlib.closing(_judge(trained, range(1), render=True)) as judge:
-        judge.start(trained.graph)
-        judge.envs.reset([seed])
-        if judge.envs.render().ndim < 2:
+    with contextlib.closing(_evaluator(trained, range(1), render=True)) as evaluator:
+        evaluator.start(trained.graph)
+        evaluator.envs.reset([seed])
+        if evaluator.envs.render().ndim < 2:
             raise InputError(f"{config.env.id} draws no picture with render_mode='rgb_array'.")
-        policy, frames = judge.policy(trained.weights, seed, trained.rivals), 0
+        policy, frames = evaluator.policy(trained.weights, seed, trained.rivals), 0
         video, suffix = io.BytesIO(), file.suffix.lower()
         with written_whole(file) as partial:
             # A GIF's writer would fail again when it is collected, if the disk is full.
@@ -150,11 +156,11 @@ def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
 
                 def add_frame() -> None:
                     nonlocal frames
-                    writer.append_data(judge.envs.render())
+                    writer.append_data(evaluator.envs.render())
                     frames += 1
 
                 count = min(episodes, _VIDEO_EPISODES)
-                list(play(judge.envs, policy, count, seed, after_row=add_frame))
+                list(play(evaluator.envs, policy, count, seed, after_row=add_frame))
             if target is video:
                 partial.write_bytes(video.getvalue())
             elif _frames_in(partial) != frames:  # FFmpeg fails without a word.

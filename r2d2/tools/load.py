@@ -12,7 +12,7 @@ from r2d2.config.settings import Config
 from r2d2.config.variables import unread
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy import Policy
-from r2d2.policy.team import Graph, open_graph, weights_by_policy
+from r2d2.policy.policy_set import PolicySet
 from r2d2.storage import checkpoints
 from r2d2.storage.remote import open_checkpoint
 from r2d2.system.errors import InputError
@@ -24,7 +24,7 @@ _PLAYED_WITH = ("env.", "eval.", "actors.envs")
 
 class Trained(NamedTuple):
     config: Config  # Only its env, players, eval and actors sections are the run's.
-    graph: Graph
+    graph: PolicySet
     weights: np.ndarray
     label: str
     rivals: bool  # Whether a game's players are.
@@ -38,7 +38,7 @@ class Trained(NamedTuple):
             wanted = "single policy" if name is None else f"policy {name!r}"
             fix = f"Give {option} one of {', '.join(members)}" if all(members) else f"Drop {option}"
             raise InputError(f"The run has no {wanted}. {fix}.")
-        return members[name], weights_by_policy(self.graph, self.weights)[name]
+        return members[name], self.graph.parts(self.weights)[name]
 
 
 def open_trained(
@@ -56,7 +56,7 @@ def open_trained(
     checkpoint = open_checkpoint(path, say, best)
     stored = checkpoints.stored_settings(checkpoint)
     acting = {name: stored[name] for name in _SECTIONS}
-    graph, progress = open_graph(checkpoint.files), checkpoint.progress
+    graph, progress = PolicySet.from_files(checkpoint.files), checkpoint.progress
     guessed = any(own.env.competitive for own in graph.members.values())
     return Trained(
         load_without_agent(acting if plays else unread(acting), overrides),

@@ -15,8 +15,7 @@ from r2d2.data.minari_files import MinariWriter
 from r2d2.data.npz_files import NpzWriter
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spec import EnvSpec
-from r2d2.envs.batch import Outcome
-from r2d2.envs.game import NotForGames
+from r2d2.envs.streams import Outcome
 from r2d2.monitor.failure_log import FailureLog
 from r2d2.system import seeds
 from r2d2.system.errors import InputError
@@ -46,33 +45,40 @@ def record(
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(Signals().installed())
         trial, policies = not isinstance(source, Trained), config.players.policies
-        judge = Evaluator(env, config.eval, envs, trial=trial, policies=policies)
-        stack.callback(judge.close)
-        if judge.envs.spec.players:
-            raise NotForGames("r2d2 record", "A shared policy's run saves them with log.episodes")
-        policy: Any = (
-            ScriptedPolicy(script, judge.envs) if script else RandomActions(judge.envs.spec, seed)
-        )
+        evaluator = Evaluator(env, config.eval, envs, trial=trial, policies=policies)
+        stack.callback(evaluator.close)
+        if len(evaluator.envs.specs) > 1:
+            raise InputError(
+                "A dataset holds the episodes of one policy, and this game has several. To record "
+                "it, let its players share a policy: remove players.policies."
+            )
+        spec = evaluator.envs.spec
+        policy = {
+            spec.policy: ScriptedPolicy(script, evaluator.envs)
+            if script
+            else RandomActions(spec, seed)
+        }
         label = Path(script).name if script else "uniformly random"
         if isinstance(source, Trained):
-            judge.start(source.graph)
-            policy, label = judge.policy(source.weights, seed, False), source.label
-        writer = functools.cache(lambda: _writer(kind, out, judge.envs.spec, config.env, label))
+            evaluator.start(source.graph)
+            policy, label = evaluator.policy(source.weights, seed, False), source.label
+        writer = functools.cache(lambda: _writer(kind, out, evaluator.envs.spec, config.env, label))
         signals.deferred = True  # So that no episode is left half written.
         try:
-            for outcome, episode in play(
-                judge.envs, policy, episodes, seed, True, lambda: bool(signals.received)
+            for outcome, recorded in play(
+                evaluator.envs, policy, episodes, seed, True, lambda: bool(signals.received)
             ):
                 try:
-                    writer().write(episode)
+                    for episode in recorded:
+                        writer().write(episode)
                 except OSError as error:
                     raise cannot_write(named, error) from None
                 outcomes.append(outcome)
         finally:
             if 0 < len(outcomes) < episodes:
                 say(f"{named} keeps the {len(outcomes)} episodes that had ended.")
-        judge.tell_of_cuts(outcomes)
-        FailureLog().add(judge.envs.failures())
+        evaluator.tell_of_cuts(outcomes)
+        FailureLog().add(evaluator.envs.failures())
     if signals.received:
         raise exception_for(signals.received)
     return [outcome.total for outcome in outcomes]

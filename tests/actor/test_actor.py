@@ -78,7 +78,7 @@ def test_the_learner_reproduces_the_actors_outputs(name, changes):
 
     with pipeline(toy(name) | changes, restore) as parts:
         _, _, batch = collect(parts)
-        agent, steps = parts.learner.state.agent, batch.sequence
+        agent, steps = parts.state.agent, batch.sequence
         outputs, _ = agent.model.unroll(steps, agent.model.burn_in(batch))
         blank, _ = agent.model.unroll(steps, 0 * batch.state)
     log_prob = Distribution(agent.env, outputs["policy"], steps.mask).log_prob(steps.action)
@@ -118,7 +118,7 @@ def test_a_cut_episode_is_truncated_and_no_step_is_invented(processes):
         while sum((x.segments["stream"] == 0).sum() for x in rollouts) < 3:
             rollouts.append(parts.learner.actors.next_rollout(0))
         segments = concatenate([rollout.segments for rollout in rollouts])
-        agent, spec = parts.learner.state.agent, parts.stager.spec
+        agent, spec = parts.state.agent, parts.stager.spec
         batch = batch_from(parts, segments)
         outputs, _ = agent.model.unroll(batch.sequence, agent.model.burn_in(batch))
     steps, trained = batch.sequence, batch.trained.numpy() > 0

@@ -17,16 +17,16 @@ pytestmark = pytest.mark.learns
 def test_the_same_steps_in_other_units_give_the_same_losses(agent):
     settings = toy("Steering" if agent == "sac" else "Counting", agent__name=agent)
     with pipeline(settings | {"network.core": "none"}) as parts:
-        learner, first, losses = parts.learner, parts.learner.state.save(), []
+        learner, first, losses = parts.learner, parts.state.save(), []
         batches = [learner.actors.next_rollout(0).segments for _ in range(6)]
         for scale, shift, pay in (1e-5, 0, 1000), (64, 30_000, 0.001):
-            learner.state.restore(first)
+            parts.state.restore(first)
             for segments in batches:
                 seen, paid = scale * segments["observation"] + shift, pay * segments["reward"]
                 parts.stager.stage(Mixed.of(segments | {"observation": seen, "reward": paid}))
                 if segments is batches[0]:
-                    learner.step.prime()
-                losses.append(learner.step().sums["loss/error"])
+                    parts.learner.trainer.prime(parts.stager.latest)
+                losses.append(parts.step().sums["loss/error"])
     assert losses[:6] == pytest.approx(losses[6:], rel=2e-3) and np.ptp(losses) > 1
 
 
@@ -62,7 +62,7 @@ def test_defaults_follow_the_limit_give_way_to_the_user_and_are_printed(capsys):
     assert config(1e7).optimizer.learning_rate == Schedule(2e-3, 0, 10**7)
     assert config(1e5, optimizer={"learning_rate": 0.5}).optimizer.learning_rate == 0.5
     r2d2.train(toy("Counting", agent__name="r2d2", stop__env_steps=100), run_dir="a")
-    assert "Chosen for a run of this length: agent.target_every=10" in capsys.readouterr().err
+    assert "Fitted to this run's length: agent.target_every" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("agent", "plain"), [("impala", 20), ("r2d2", 16), ("sac", 8)])

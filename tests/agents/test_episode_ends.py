@@ -25,14 +25,14 @@ def learned_values(agent, **kwargs):
         settings |= {"agent.rescale_values": False, "agent.target_every": 5, "replay.alpha": 0}
     with pipeline(settings) as parts:
         learner = parts.learner
-        while learner.state.updates < 300:
+        while parts.state.updates < 300:
             if learner.feed.next(0).staged:
-                learner.step()
+                parts.step()
         tensors = tensors_of(parts, learner.actors.next_rollout(0).segments)
         batch = to_batch(tensors, parts.stager.spec, EnvSettings())
-        own = learner.state.agent
+        own = parts.state.agent
         output = own.model.unroll(batch.sequence, batch.state)[0]["value"]
-        values = (own.scale.value(output) if agent == "impala" else output).numpy()
+        values = own.value_head.value(output).numpy()
     first = batch.sequence.first.numpy()
     return values[first].mean(), values[~first].mean()
 

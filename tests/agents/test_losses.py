@@ -6,7 +6,7 @@ import tensorflow as tf
 from scipy.special import log_softmax
 
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
-from tests.helpers import pipeline, raw_toy, shake
+from tests.helpers import loss_of, pipeline, raw_toy, shake
 from tests.losses.reference import (
     h,
     h_inverse,
@@ -23,10 +23,10 @@ def test_impala():
         raw_toy("Counting", sequence__length=12, env__reward_clip=3, agent__clip=0.1)
     ) as parts:
         _, batch = batch_of(parts)
-        agent, steps = parts.learner.state.agent, batch.sequence
-        shake(parts.learner.state)  # Now the data is off-policy.
+        agent, steps = parts.state.agent, batch.sequence
+        shake(parts.state)  # Now the data is off-policy.
         outputs = outputs_of(agent.model, batch)
-        loss = agent.loss(batch, agent.prepare(batch))
+        loss = loss_of(agent, batch)
     log_probs, value = log_softmax(outputs["policy"], -1)[:-1], outputs["value"][..., 0]
     log_prob = taken(log_probs, steps.action["discrete"].numpy()[:-1])
     ratio = np.exp(log_prob - steps.extras["log_prob"].numpy()[:-1])
@@ -50,9 +50,9 @@ def test_r2d2_and_its_first_priorities():
     settings = raw_toy("Counting", agent__name="r2d2", sequence__length=12, sequence__burn_in=3)
     with pipeline(settings, shake) as parts:  # The target network is not shaken.
         segments, batch = batch_of(parts)
-        agent, steps = parts.learner.state.agent, batch.sequence
+        agent, steps = parts.state.agent, batch.sequence
         online, target = (outputs_of(model, batch) for model in (agent.model, agent.target))
-        loss = agent.loss(batch, agent.prepare(batch))
+        loss = loss_of(agent, batch)
         priorities = parts.learner.feed.mixer.stores.first_priorities(segments)
     q, q_target = (
         x["value"] + x["advantage"] - x["advantage"].mean(-1, keepdims=True)
@@ -60,8 +60,8 @@ def test_r2d2_and_its_first_priorities():
     )
     last, terminal, reward = steps.last.numpy(), steps.terminal.numpy(), steps.reward.numpy()[1:]
 
-    def error(judge):
-        bootstrap = h_inverse(taken(judge, q.argmax(-1)[..., None]))
+    def error(evaluator):
+        bootstrap = h_inverse(taken(evaluator, q.argmax(-1)[..., None]))
         returns = slow_n_step(bootstrap, reward, last, terminal, 0.99, 5)
         return (h(returns) - taken(q, steps.action["discrete"].numpy())[:-1]) * ~last[:-1]
 
@@ -70,15 +70,15 @@ def test_r2d2_and_its_first_priorities():
     size = np.abs(error(q))
     expected = 0.9 * size.max(0) + 0.1 * size.sum(0) / (~last[:-1]).sum(0)
     np.testing.assert_allclose(priorities, expected, rtol=1e-3)
-    assert agent.epsilons(3) == pytest.approx([0.4, 0.4**4.5, 0.4**8])
+    assert agent.context(3)["epsilon"] == pytest.approx([0.4, 0.4**4.5, 0.4**8])
 
 
 def test_cloning():
     with pipeline(raw_toy("Counting", agent__name="bc", demos__ratio=0), shake) as parts:
         _, batch = batch_of(parts)
-        agent = parts.learner.state.agent
+        agent = parts.state.agent
         log_probs = log_softmax(outputs_of(agent.model, batch)["policy"], -1)
-        loss = agent.loss(batch, agent.prepare(batch))
+        loss = loss_of(agent, batch)
     expected = -taken(log_probs, batch.sequence.action["discrete"].numpy())[:-1]
     np.testing.assert_allclose(loss.per_step, expected, rtol=1e-5, atol=1e-6)
 
@@ -102,15 +102,16 @@ def test_ppo():
         settings | {"agent.value_clip": 0.05, "agent.clip": 0.2, "agent.least_advantage": 0}
     ) as parts:
         _, batch = batch_of(parts)
-        agent = parts.learner.state.agent
-        state, found = agent.prepare(batch)
+        agent = parts.state.agent
+        state = agent.prepare(batch)
+        found = agent.targets(batch, state)
         old = outputs_of(agent.model, batch)["value"][..., 0]
-        shake(parts.learner.state)  # As the earlier minibatches would.
+        shake(parts.state)  # As the earlier minibatches would.
         agent.model.weights["head.value/1"].assign([2.0])
         outputs = {
             k: np.array(x, float) for k, x in agent.model.unroll(batch.sequence, state)[0].items()
         }
-        loss = agent.loss(batch, (state, found))
+        loss = agent.loss(batch._replace(targets=found), state)
     advantage, steps = slow_gae(old, *facts_of(batch), 0.99, 0.95), batch.trained.numpy() > 0
     target, value, old = old[:-1] + advantage, outputs["value"][:-1, :, 0], old[:-1]
     advantage = (advantage - advantage[steps].mean()) / advantage[steps].std()
@@ -126,8 +127,8 @@ def test_ppo():
 def test_a2c():
     with pipeline(raw_toy("Counting", agent__name="a2c", sequence__length=12), shake) as parts:
         _, batch = batch_of(parts)
-        agent = parts.learner.state.agent
-        outputs, loss = outputs_of(agent.model, batch), agent.loss(batch, agent.prepare(batch))
+        agent = parts.state.agent
+        outputs, loss = outputs_of(agent.model, batch), loss_of(agent, batch)
     value = outputs["value"][..., 0]
     advantage = slow_n_step(value, *facts_of(batch), 0.99, 12) - value[:-1]
     log_prob, _, entropy = policy_of(outputs["policy"], batch)
@@ -139,11 +140,11 @@ def test_casa_and_where_its_gradient_goes():
     settings = raw_toy("Counting", agent__name="casa", sequence__length=12, agent__temperature=0.5)
     with pipeline(settings) as parts:
         _, batch = batch_of(parts)
-        agent = parts.learner.state.agent
-        shake(parts.learner.state)
+        agent = parts.state.agent
+        shake(parts.state)
         outputs, weights = outputs_of(agent.model, batch), agent.model.weights
         with tf.GradientTape() as tape:
-            loss = agent.loss(batch, agent.prepare(batch))
+            loss = loss_of(agent, batch)
             q_loss = loss.metrics["loss/q"] * batch.trained
         biases = [weights[f"head.{name}/1"].value for name in ("value", "advantage")]
         into_value, into_advantage = tape.gradient(q_loss, biases)
@@ -171,9 +172,9 @@ def test_naf_its_noise_and_its_target():
     settings |= {"sequence.length": 40, "sequence.burn_in": 0, "actors.runtime": "onnx"}
     with pipeline(settings | {"actors.envs": 64}, lambda state: shake(state, 0.1)) as parts:
         _, batch = batch_of(parts)
-        agent = parts.learner.state.agent
+        agent = parts.state.agent
         online, target = (outputs_of(model, batch) for model in (agent.model, agent.target))
-        loss = agent.loss(batch, agent.prepare(batch))
+        loss = loss_of(agent, batch)
         before = agent.target.weights["core/0"].numpy()
         agent.after_update(1)
     action, best = batch.sequence.action["continuous"].numpy(), np.tanh(online["best"])

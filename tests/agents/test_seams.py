@@ -22,7 +22,29 @@ def test_context_and_acting_state_reach_acting_and_the_batch():
     np.testing.assert_array_equal(steps.extras["count"], t)
     for seen in steps.context, steps.extras:
         np.testing.assert_array_equal(seen["member"], env[..., None] + [0, 0.5])
-    assert parts.graph.evaluated(1)["member"].tolist() == [[7, 7]]
+    assert parts.graph.first.evaluated(1)["member"].tolist() == [[7, 7]]
+
+
+def test_context_stays_for_an_episode_and_comes_back_with_its_outcome():
+    settings = toy("", env__id="tests.kinds:Single", agent__name=f"{OWN}:Bandit", stop__updates=8)
+    with pipeline(settings | {"network.core": "none"}) as parts:
+        learner, arms = parts.learner, set()
+        for version in range(1, 6):
+            learner.publisher.publish(learner.actors, version, wait=True)
+            rollout = learner.actors.next_rollout(0)
+            arm, first = rollout.segments["context.arm"][:, 1:], rollout.segments["first"][:, 2:]
+            assert not np.diff(arm)[~first].any()
+            assert {x.context["arm"] for x in rollout.outcomes} <= {*arm[:, :-2].ravel()}
+            arms |= {*arm.ravel()}
+        assert len(arms) > 3
+    r2d2.train(settings, run_dir="a")
+    seen = parts.state.agent.seen
+    assert len({x.context["arm"] for x in seen}) > 3
+    assert (
+        {x.signals["costs.fuel"] for x in seen}
+        == {records("a")[-1]["episode/signals/costs.fuel"]}
+        == {2}
+    )
 
 
 def test_an_export_holds_the_context_of_evaluation(capsys):
@@ -39,21 +61,27 @@ def test_each_streams_epsilon_travels_with_its_segments():
     np.testing.assert_allclose(epsilon, np.tile(0.4 ** np.arange(1, 5), (7, 1)), rtol=1e-6)
 
 
-def test_an_agents_own_moments_count_each_step_once():
-    settings = toy("Counting", agent__name=f"{OWN}:Tally", learner__epochs=3, stop__updates=4)
+@pytest.mark.parametrize(("name", "words"), [("Outdated", "eval_epsilon"), ("Paired", "targets")])
+def test_what_an_agent_can_no_longer_declare_is_refused(name, words):
+    with pytest.raises(r2d2.InputError, match=words):
+        r2d2.train(toy("Counting", agent__name=f"{OWN}:{name}", stop__updates=1), run_dir="a")
+
+
+def test_a_terms_statistics_count_each_step_once():
+    settings = toy("Counting", learner__terms=f"{OWN}:Tally", learner__epochs=3, stop__updates=4)
     summary = r2d2.train(settings, run_dir="a")
-    assert 3 * arrays_of("a")["agent.steps"] == summary["trained_steps"] > 0
+    assert 3 * arrays_of("a")["tally.steps"] == summary["trained_steps"] > 0
 
 
 def test_each_group_of_weights_has_its_own_rate_and_clip():
     settings = toy("Counting", agent__name=f"{EXAMPLES}/two_networks.py:SeparateCritic")
     settings |= {"optimizer": {"name": "sgd", "learning_rate": 2, "clip_norm": 0.01}}
     with pipeline(settings | {"agent.critic_rate": 0.5}) as parts:
-        segments, agent = batch_of(parts)[0], parts.learner.state.agent
+        segments, agent = batch_of(parts)[0], parts.state.agent
         networks = agent.model, agent.critic
         before = [joined(network.trainable) for network in networks]
         parts.stager.stage(Mixed.of(segments))
-        sums = parts.learner.step().sums
+        sums = parts.step().sums
     moved = [
         np.linalg.norm(joined(x.trainable) - old) for x, old in zip(networks, before, strict=True)
     ]

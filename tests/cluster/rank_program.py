@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import r2d2
-from r2d2.run.ranks import join
+from r2d2.run.start.ranks import join
 from r2d2.storage import trees
 from r2d2.system.tensorflow_start import import_tensorflow
 from r2d2.tools.bench import _Timer, bench
@@ -51,24 +51,24 @@ if __name__ == "__main__":
     for agent in AGENTS:
         settings = settings_of(agent) | {"seed": 10 + group.rank, "actors.envs": 6}
         with pipeline(settings, shake, group) as parts:
-            learner, first = parts.learner, parts.learner.state.save()
+            learner, first = parts.learner, parts.state.save()
             actors_weights = learner.actors._newest.weights
             segments = learner.actors.next_rollout(0).segments
             segments = {name: x[: parts.stager.batch_size] for name, x in segments.items()}
-            gradient = learner.step.reduced_gradient(tensors_of(parts, segments))[0].numpy()
+            gradient = parts.step.reduced_gradient(tensors_of(parts, segments))[0].numpy()
             for _ in range(10):
                 while not learner.feed.next(0).staged:
                     pass
-                learner.step()
+                parts.step()
             folder = Path(agent, os.environ["HOROVOD_RANK"])
             folder.mkdir(parents=True)
             np.savez(folder / "first", **first)
-            np.savez(folder / "last", **learner.state.save())
+            np.savez(folder / "last", **parts.state.save())
             np.savez(folder / "segments", **segments)
             np.savez(folder / "other", gradient=gradient, actors_weights=actors_weights)
     with pipeline(COACHED, group=group) as parts:
         parts.learner.run(_Timer(1e9))
-        saved = {"coaches": parts.learner.coaches.save(), "variables": parts.learner.state.save()}
+        saved = {"coaches": parts.learner.samplers.save(), "variables": parts.state.save()}
         for name, data in trees.to_files(f"coached-{group.rank}", saved).items():
             Path(name).write_bytes(data)
     r2d2.train(REPLAYING, run_dir="two")

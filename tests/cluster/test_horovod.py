@@ -58,7 +58,7 @@ def ranks_stay_bit_identical_and_reduce_to_the_whole_batchs_gradient():
         with pipeline(
             settings_of(agent), lambda state, first=first: state.restore(first[0])
         ) as parts:
-            whole = parts.learner.step.reduced_gradient(tensors_of(parts, concatenate(segments)))[0]
+            whole = parts.step.reduced_gradient(tensors_of(parts, concatenate(segments)))[0]
             np.testing.assert_array_equal(
                 other[1]["actors_weights"], parts.learner.publisher.flat_weights()
             )
@@ -114,7 +114,7 @@ def test_a_stall_of_a_minute_is_survived_and_the_script_resumes_after_a_killed_r
         stalled = [x["seconds"] for x in records("a") if not x["speed/updates_per_second"]]
         assert stalled[-1] - stalled[0] > 55
         family = psutil.Process(process.pid).children(recursive=True)
-        ranks = [p for p in family if p.name() == "r2d2" and p.environ()["HOROVOD_RANK"] == "1"]
+        ranks = [p for p in family if p.name() == "r2d2" and p.environ().get("HOROVOD_RANK") == "1"]
         ranks[0].send_signal(signal.SIGKILL)
         wait_until(lambda: not alive(family), 60)
         wait_until(lambda: len(json.loads(Path("a/starts.json").read_text())) == 2, 90, process)

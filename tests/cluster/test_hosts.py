@@ -118,8 +118,10 @@ def test_ranks_end_when_a_host_falls_silent_and_the_script_resumes_on_the_one_le
         wait_until(lambda: records(run)[-1]["updates"] > starts()[1]["updates"] + 20, 60, process)
         for pid in lab.pids_on("alpha"):
             with contextlib.suppress(psutil.Error):
-                if psutil.Process(pid).name() == "r2d2":
-                    psutil.Process(pid).kill()
+                if (own := psutil.Process(pid)).name() == "r2d2" and own.environ().get(
+                    "HOROVOD_RANK"
+                ):
+                    own.kill()
         printed = process.communicate(timeout=60)[0]
     assert process.returncode == 1 and starts()[1]["updates"] and len(starts()) == 2, printed
     assert "beta is lost" in printed and printed.count("The run failed. Restart") == 1
@@ -175,6 +177,7 @@ def test_under_slurms_binding_the_actors_have_all_of_the_jobs_cores(lab):
     node = lab.root / "alpha"
     settings = toy("Bound", stop__updates=2, network__core="none", learner__device="cpu")
     settings |= {"actors.count": None, "actors.runtime": "onnx", "actors.envs": 1}
+    settings["eval.at_end"] = False  # Its environments would note their cores too.
     with running_slurm(lab) as slurm:
 
         def job(name, *flags):

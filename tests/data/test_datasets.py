@@ -14,7 +14,7 @@ from r2d2.config.environment import EnvSettings
 from r2d2.config.load import load_config
 from r2d2.data.cutter import cut_episode
 from r2d2.data.datasets import read_episodes
-from r2d2.envs.choose import make_batch
+from r2d2.envs.choose import make_streams
 from r2d2.system.errors import InputError
 from r2d2.tools.record import record
 from tests.helpers import records, segment_spec, toy
@@ -107,7 +107,7 @@ def test_a_time_limit_applies_and_an_action_repeat_is_refused():
 def test_both_formats_hold_the_same_episodes_and_minari_opens_ours(env):
     config = load_config(toy(env, env__time_limit=12))
     returns = [record(config, 3, 0, Path(kind), kind) for kind in ("npz", "minari")]
-    spec = make_batch(config.env, [0], 0).spec
+    spec = make_streams(config.env, [0], 0).spec
     plain, stored = (read(kind, config.env, spec) for kind in ("npz", "minari"))
     for ours, theirs in zip(plain, stored, strict=True):
         np.testing.assert_equal(tuple(ours), tuple(theirs))
@@ -144,7 +144,7 @@ def test_a_dataset_from_minaris_collector_trains_offline(collected):
 def test_a_wrong_cut_or_dangerous_minari_dataset_is_refused(collected):
     with pytest.raises(InputError, match=r"the dataset has observations box\[4\]"):
         read(collected)
-    spec, data = make_batch(EnvSettings("CartPole-v1"), [0], 0).spec, collected / "data"
+    spec, data = make_streams(EnvSettings("CartPole-v1"), [0], 0).spec, collected / "data"
     (data / "main_data.hdf5").write_bytes((data / "main_data.hdf5").read_bytes()[:9000])
     with pytest.raises(InputError, match=r"main_data\.hdf5, episode 0: cannot be read"):
         read(collected, spec=spec)

@@ -14,7 +14,7 @@ from r2d2.config.load import load_config
 from r2d2.data.codec import BadValue, encode_observations
 from r2d2.data.datasets import read_episodes
 from r2d2.data.spaces import describe
-from r2d2.envs.choose import make_batch
+from r2d2.envs.choose import make_streams
 from r2d2.pipeline.mixer import Mixed
 from r2d2.tools.record import record
 from tests.agents.real_batches import batch_of
@@ -51,10 +51,10 @@ def test_too_many_items_are_named():
 def test_the_built_in_encoder_ignores_order_and_padding(frames):
     settings = PANTRY | {"env.frame_stack": frames, "env.normalize_observations": True}
     with pipeline(settings | {"actors.runtime": "onnx"}, shake) as parts:
-        (segments, batch), agent = batch_of(parts), parts.learner.state.agent
+        (segments, batch), agent = batch_of(parts), parts.state.agent
         assert np.abs(agent.loss(batch, batch.state).log_ratio * batch.trained).max() < 1e-4
         parts.stager.stage(Mixed.of(segments))
-        parts.learner.step()
+        parts.step()
         order, other = np.random.default_rng(0).permutation(16), dict(segments)
         present = segments["observation.jars.present"] > 0
         other["observation.jars.days"] = np.where(
@@ -78,7 +78,7 @@ def test_episode_files_keep_a_set_whatever_it_is_padded_to(kind):
 
     def read(items):
         env = replace(config.env, max_items=items)
-        return list(read_episodes(Path("demos"), make_batch(env, [0], 0).spec, env))
+        return list(read_episodes(Path("demos"), make_streams(env, [0], 0).spec, env))
 
     for wide, narrow in zip(read(16), read(5), strict=True):
         seen = narrow.observations

@@ -9,7 +9,7 @@ from ale_py.vector_env import AtariVectorEnv
 from r2d2.config.environment import EnvSettings
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe
-from r2d2.envs.choose import make_batch
+from r2d2.envs.choose import make_streams
 from r2d2.envs.wrappers import ActionRepeat
 from r2d2.system.errors import InputError, RunError
 from tests.helpers import TOYS
@@ -22,7 +22,7 @@ from tests.helpers import TOYS
 @pytest.mark.parametrize("processes", [False, True])
 def test_a_bad_value_is_named_with_its_step(fault, message, processes, request):
     settings = EnvSettings(f"{TOYS}:Faulty", {"fault": fault}, processes=processes)
-    envs = make_batch(settings, [0, 1], 0, together=True)
+    envs = make_streams(settings, [0, 1], 0, together=True)
     request.addfinalizer(envs.close)
     envs.reset([0, 0])
     with pytest.raises(RunError, match=f"at step 3 of an episode: {message}"):
@@ -37,7 +37,7 @@ def test_a_space_that_cannot_be_trained_on_is_refused_by_name():
 
 
 def test_action_repeat_and_time_limit():
-    envs = make_batch(EnvSettings(f"{TOYS}:Counting", action_repeat=2, time_limit=2), [2], 0)
+    envs = make_streams(EnvSettings(f"{TOYS}:Counting", action_repeat=2, time_limit=2), [2], 0)
     envs.reset([0])
     rows = [envs.step([np.array([5])]) for _ in range(2)]
     assert [row["reward"][0] for row in rows] == [3.5, 7.5]
@@ -45,7 +45,7 @@ def test_action_repeat_and_time_limit():
 
 
 def test_a_native_vector_form_has_the_same_layout():
-    envs = make_batch(EnvSettings("CartPole-v1", native=True), range(3), 0)
+    envs = make_streams(EnvSettings("CartPole-v1", native=True), range(3), 0)
     rows = [envs.reset([1, 2, 3])] + [envs.step([np.zeros(3, int)]) for _ in range(40)]
     first, last = (np.stack([row[name] for row in rows]) for name in ("first", "last"))
     np.testing.assert_array_equal(first[1:], last[:-1])
@@ -55,7 +55,7 @@ def test_a_native_vector_form_has_the_same_layout():
 
 def test_atari_gives_single_frames_and_raw_rewards():
     kwargs = {"repeat_action_probability": 0.0, "max_num_frames_per_episode": 600}
-    envs = make_batch(EnvSettings("ALE/MsPacman-v5", kwargs), range(2), 0)
+    envs = make_streams(EnvSettings("ALE/MsPacman-v5", kwargs), range(2), 0)
     theirs = AtariVectorEnv("ms_pacman", 2, reward_clipping=False, **kwargs)
     row, stack = envs.reset([7, 3]), theirs.reset(seed=np.array([7, 3]))[0]
     rewards = []
@@ -91,7 +91,7 @@ def test_plain_steps_from_a_process_are_the_rows_of_the_environment_itself(name)
     settings, found = EnvSettings(id=name, time_limit=12), []
     for processes in False, True:
         own = dataclasses.replace(settings, processes=processes)
-        with contextlib.closing(make_batch(own, range(2), 5, together=True)) as envs:
+        with contextlib.closing(make_streams(own, range(2), 5, together=True)) as envs:
             policy, rows = RandomActions(envs.spec, 0), [envs.reset([5, 6])]
             for _ in range(40):
                 rows.append(envs.step(policy.step(rows[-1])[0]) | {"exact": envs.rewards})

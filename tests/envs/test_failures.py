@@ -10,7 +10,7 @@ import pytest
 
 from r2d2.config.environment import EnvSettings
 from r2d2.envs import failures
-from r2d2.envs.choose import make_batch
+from r2d2.envs.choose import make_streams
 from r2d2.system.errors import RunError
 from tests import fragile
 from tests.helpers import TOYS, alive
@@ -38,7 +38,7 @@ def steps(envs):
 )
 def test_a_failure_restarts_that_environment_alone(processes, fault):
     env = settings(f"step-{fault}", processes=processes, only=1, helper=processes)
-    with contextlib.closing(make_batch(env, range(2), 1)) as envs:
+    with contextlib.closing(make_streams(env, range(2), 1)) as envs:
         seen = [[], []]
         for index, *rest in steps(envs):
             seen[index].append(tuple(rest))
@@ -65,14 +65,14 @@ def test_a_failure_restarts_that_environment_alone(processes, fault):
 @pytest.mark.parametrize("processes", [False, True])
 def test_failures_at_start_and_reset_are_survived(processes):
     env = settings("start-raise", "reset-hang" if processes else "reset-raise", processes=processes)
-    with contextlib.closing(make_batch(env, range(1), 1)) as envs:
+    with contextlib.closing(make_streams(env, range(1), 1)) as envs:
         assert next(steps(envs)) == (0, 0, True, False) and len(envs.failures()) == 2
 
 
 def test_a_start_that_hangs_times_out():
     env = dataclasses.replace(settings("start-hang-always"), start_timeout=1, max_failures=1)
     with pytest.raises(RunError, match=r"env\.start_timeout"):
-        make_batch(env, range(1), 1)
+        make_streams(env, range(1), 1)
 
 
 @pytest.mark.parametrize("processes", [False, True])
@@ -82,7 +82,7 @@ def test_a_fault_that_always_repeats_is_given_up_with_its_traceback(processes, m
     before = psutil.Process().children(recursive=True)
     with (
         pytest.raises(RunError, match=r"(?s)Traceback.*in suffer.*failed 2 times in a row"),
-        contextlib.closing(make_batch(dataclasses.replace(env, max_failures=2), [0], 1)) as envs,
+        contextlib.closing(make_streams(dataclasses.replace(env, max_failures=2), [0], 1)) as envs,
     ):
         list(steps(envs))
     assert set(psutil.Process().children(recursive=True)) <= set(before)
@@ -102,7 +102,7 @@ def test_delays_double_and_a_finished_episode_forgives(monkeypatch):
 
 def test_a_slow_reset_does_not_hold_up_the_rest():
     env = dataclasses.replace(settings(only=1, slow_reset=True), reset_timeout=None)
-    with contextlib.closing(make_batch(env, range(2), 1)) as envs:
+    with contextlib.closing(make_streams(env, range(2), 1)) as envs:
         rows, ahead = [0, 0], 0
         for index, *_ in steps(envs):
             rows[index] += 1
@@ -116,7 +116,7 @@ def test_a_slow_reset_does_not_hold_up_the_rest():
 
 def test_a_bad_value_is_named_from_its_own_process_too():
     env = EnvSettings(f"{TOYS}:Faulty", {"fault": "nan"}, processes=True)
-    with contextlib.closing(make_batch(env, [0, 1], 0)) as envs:
+    with contextlib.closing(make_streams(env, [0, 1], 0)) as envs:
         row = envs.reset([0, 0])
         with pytest.raises(RunError, match="at step 3 of an episode: observation holds NaN"):
             while True:

@@ -11,7 +11,7 @@ import tensorflow as tf
 import r2d2
 from r2d2.config.load import load_config
 from r2d2.data.random_actions import RandomActions
-from r2d2.envs.choose import make_batch
+from r2d2.envs.choose import make_streams
 from r2d2.networks.inputs import as_image
 from tests.habits import Forbidding
 from tests.helpers import habit, records, scored
@@ -20,7 +20,7 @@ from tests.helpers import habit, records, scored
 def play(settings, rows=33):
     """The spec, the last row, the outcomes and the failures of random play."""
     env = load_config(settings).env
-    with contextlib.closing(make_batch(env, range(2), 0, together=True, trial=True)) as envs:
+    with contextlib.closing(make_streams(env, range(2), 0, together=True, trial=True)) as envs:
         row, policy = envs.reset([0, 1]), RandomActions(envs.spec, 0)
         for _ in range(rows):
             row = envs.step(policy.step(row)[0])

@@ -5,11 +5,11 @@ import pytest
 
 from r2d2.config.load import load_config
 from r2d2.learner.async_learner import AsyncLearner
-from r2d2.learner.async_store import AsyncStore, Snapshot
-from r2d2.learner.team import make_state
+from r2d2.learner.async_store import AsyncStore
+from r2d2.learner.state import Policies
 from r2d2.pipeline.mixer import Mixed
-from r2d2.run import policies
-from r2d2.run.plan import make_plan
+from r2d2.run.assembly import policies
+from r2d2.run.assembly.plan import make_plan
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
 from tests.helpers import ROOT, pipeline, toy
@@ -21,16 +21,14 @@ TWO = {"players.policies": {"speaker": "s*", "listener": "l*"}}
 
 def built(settings, parts):
     config = load_config(settings | {"learner.mode": "async"})
-    specs = {name: own.agent.env for name, own in parts.learner.state.members.items()}
-    state, plan = make_state(config, specs, "CPU:0"), make_plan(config, Group(), "CPU:0")
+    specs = {name: own.env for name, own in parts.graph.members.items()}
+    state, plan = Policies(config.for_policies, specs, "CPU:0"), make_plan(config, Group(), "CPU:0")
     return state, policies.build(config, plan, Group(), state, parts.graph, print)
 
 
 def store_and_learner(settings, parts, bound=0):
-    held, own = built(settings, parts)
-    store = AsyncStore(held, own.steps, bound, 0)
-    state, own = built(settings, parts)
-    return held, store, AsyncLearner(state, own.stager, own.steps, 0)
+    held, trainer = built(settings, parts)
+    return held, AsyncStore(held, trainer, bound, 0), AsyncLearner(*built(settings, parts), 0)
 
 
 def calling(store):
@@ -55,24 +53,23 @@ def test_one_learner_and_a_store_make_the_updates_of_the_whole_step(changes):
         held, store, learner = store_and_learner(PLAIN | changes, parts)
         first = held.save()
         for clock in 0, 30, 60:
-            parts.stager.stage(mixed := batch_of(parts))
-            parts.learner.state.schedules.follow(clock)
-            expected = parts.learner.step.launch().result()
+            parts.learner.trainer.stage(mixed := batch_of(parts))
+            parts.learner.policies.schedules.follow(clock)
+            expected = parts.learner.trainer.launch().result()
             update = learner.train(calling(store), mixed, clock)
             assert update.sums == pytest.approx(expected.sums, rel=1e-3, abs=1e-4)
             assert update.counts["trained_steps"] == expected.counts["trained_steps"] > 0
             np.testing.assert_allclose(update.priorities, expected.priorities, 1e-3, 1e-4)
         found = held.save()
-        for name, array in parts.learner.state.save().items():
+        for name, array in parts.learner.policies.save().items():
             np.testing.assert_allclose(found[name], array, 1e-3, 1e-4, err_msg=name)
-        assert held.updates == 3 and sum((found[x] != first[x]).any() for x in found) > 10
+        assert held.first.updates == 3 and sum((found[x] != first[x]).any() for x in found) > 10
 
 
 def test_stale_and_non_finite_gradients_change_nothing_and_a_new_store_goes_on():
     with pipeline(PLAIN) as parts:
         held, store, slow = store_and_learner(PLAIN, parts, bound=1)
-        state, own = built(PLAIN, parts)
-        quick, mixed = AsyncLearner(state, own.stager, own.steps, 1), batch_of(parts)
+        quick, mixed = AsyncLearner(*built(PLAIN, parts), 1), batch_of(parts)
 
         def overtaken(times):
             def call(method, *arguments):
@@ -84,7 +81,7 @@ def test_stale_and_non_finite_gradients_change_nothing_and_a_new_store_goes_on()
             return call
 
         before = {}
-        assert slow.train(overtaken(1), mixed, 0).staleness == [1] and held.updates == 2
+        assert slow.train(overtaken(1), mixed, 0).staleness == [1] and held.first.updates == 2
         dropped = slow.train(overtaken(2), mixed, 0)
         assert dropped.counts["stale_gradients"] == 1 and not (dropped.applied or dropped.skipped)
         np.testing.assert_equal(held.save(), before)
@@ -93,14 +90,13 @@ def test_stale_and_non_finite_gradients_change_nothing_and_a_new_store_goes_on()
         assert skipped.skipped and not skipped.applied
         np.testing.assert_equal(held.save(), before)
 
-        store.snapshot(whole=True).write_to(own.steps)
         again, theirs = built(PLAIN, parts)
-        successor = AsyncStore(again, theirs.steps, 1, life=1)
-        successor.load(Snapshot.of(state, own.steps, whole=True))
+        successor = AsyncStore(again, theirs, 1, life=1)
+        successor.load(store.snapshot(whole=True))
         for each in store, successor:
             assert slow.train(calling(each), mixed, 0).applied
         np.testing.assert_equal(again.save(), held.save())
-        assert again.updates == 5
+        assert again.first.updates == 5
 
 
 @pytest.mark.parametrize(

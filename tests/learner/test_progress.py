@@ -1,9 +1,9 @@
 import numpy as np
 
 from r2d2.config.supervision import EvalSettings, LogSettings, StopSettings
-from r2d2.envs.batch import Outcome
-from r2d2.learner.evaluations import Evaluations, Scoring
-from r2d2.learner.progress import Progress, Vote
+from r2d2.envs.streams import Outcome
+from r2d2.loop.evaluations import Evaluations, Scoring
+from r2d2.loop.progress import Progress, Vote
 
 
 class Actors:

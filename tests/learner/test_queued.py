@@ -8,10 +8,11 @@ import pytest
 
 import r2d2
 from r2d2.config.load import load_config
-from r2d2.learner.step import Execution, TrainStep
+from r2d2.learner.stages import Execution, Stages
+from r2d2.learner.step import TrainStep
 from r2d2.pipeline.mixer import Mixed
 from r2d2.pipeline.stage import Stager
-from r2d2.run.plan import Plan
+from r2d2.run.assembly.plan import Plan
 from r2d2.storage import checkpoints
 from r2d2.system.group import Group
 from tests.helpers import arrays_of, pipeline, records, shake, toy
@@ -25,10 +26,15 @@ CASES = {
 
 
 def as_on_a_gpu(parts, settings):
-    learner = parts.learner
     stager = Stager(parts.stager.spec, 4, "CPU:0", one_copy=True)
-    shared = learner.state, learner.step.objective, stager, Group(), load_config(settings).learner
-    return stager, TrainStep(*shared, Execution(xla=False, queued=True), 0)
+    shared = (
+        parts.state,
+        parts.step.stages.objective,
+        stager,
+        Group(),
+        load_config(settings).learner,
+    )
+    return stager, TrainStep(Stages(*shared, Execution(xla=False, queued=True), 0))
 
 
 def ops_of(function):
@@ -41,31 +47,31 @@ def ops_of(function):
 def test_it_makes_the_same_updates_with_no_branch_and_one_tensor_each_way(name):
     settings = CASES[name] | {"optimizer.name": "sgd"}
     with pipeline(settings, lambda state: shake(state, 0.01)) as parts:
-        learner, good = parts.learner, parts.learner.actors.next_rollout(0).segments
-        first, found = learner.state.save(), []
+        good = parts.learner.actors.next_rollout(0).segments
+        first, found = parts.state.save(), []
         stager, queued = as_on_a_gpu(parts, settings)
-        for own, step in (parts.stager, learner.step), (stager, queued):
-            learner.state.restore(first)
+        for own, step in (parts.stager, parts.step), (stager, queued):
+            parts.state.restore(first)
             for segments in good, good | {"reward": good["reward"] * np.nan}, good, good:
                 own.stage(Mixed.of(segments))
                 update = step()
-            found.append(learner.state.save() | update.sums | {"priorities": update.priorities})
+            found.append(parts.state.save() | update.sums | {"priorities": update.priorities})
     assert found[0]["updates"] == 3
     for key, value in found[0].items():
         np.testing.assert_allclose(found[1][key], value, rtol=1e-3, atol=1e-5, err_msg=key)
-    ops = ops_of(queued.trace())
+    ops = ops_of(queued.concrete)
     assert not {"If", "StatelessIf", "StatelessWhile"} & set(ops) and ops.count("While") == (
         name == "ppo"
     )
-    assert "If" in ops_of(learner.step.trace())
-    assert len(queued.trace().outputs) == len(stager.parts) == 1
+    assert "If" in ops_of(parts.step.concrete)
+    assert len(queued.concrete.outputs) == len(stager.parts) == 1
     assert stager.parts[0].nbytes < 1.01 * sum(
         x.nbytes for x in stager.arrays(stager.latest).values()
     )
 
 
 def test_the_next_update_starts_before_the_last_ones_result_is_in(monkeypatch):
-    events, launch, read = [], TrainStep.launch, TrainStep._update_from
+    events, launch, read = [], TrainStep.launch, TrainStep._result_from
     launched = [threading.Event() for _ in range(7)]
 
     def launching(self):
@@ -81,7 +87,7 @@ def test_the_next_update_starts_before_the_last_ones_result_is_in(monkeypatch):
 
     monkeypatch.setattr(Plan, "on_gpu", True)
     monkeypatch.setattr(TrainStep, "launch", launching)
-    monkeypatch.setattr(TrainStep, "_update_from", reading)
+    monkeypatch.setattr(TrainStep, "_result_from", reading)
     summary = r2d2.train(toy("Counting", stop__updates=6, network__core="none"), run_dir="a")
     assert events[:2] == ["launch"] * 2 and events.count("launch") == events.count("read") == 6
     assert summary["updates"] == arrays_of("a")["updates"] == 6

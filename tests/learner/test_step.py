@@ -8,14 +8,14 @@ from r2d2.data.segment import concatenate
 from r2d2.learner.flat import joined
 from r2d2.pipeline.mixer import Mixed
 from r2d2.pipeline.split import to_batch
-from tests.helpers import pipeline, raw_toy, shake, tensors_of, toy
+from tests.helpers import loss_of, pipeline, raw_toy, shake, tensors_of, toy
 
 
-def train(learner, updates):
+def train(parts, updates):
     for _ in range(updates):
-        while not learner.feed.next(0).staged:
+        while not parts.learner.feed.next(0).staged:
             pass
-        learner.step()
+        parts.step()
 
 
 @pytest.mark.parametrize("agent", ["impala", "r2d2"])
@@ -28,24 +28,24 @@ def test_padding_and_burn_in_do_not_leak(agent):
         chosen = np.argsort(-cuts["offset"], kind="stable")[:4]
         segments = {name: values[chosen] for name, values in cuts.items()}
         assert segments["valid"][0, : spec.lead].all() and not segments["valid"][:, -1].all()
-        before = learner.step.reduced_gradient(tensors_of(parts, segments))
+        before = parts.step.reduced_gradient(tensors_of(parts, segments))
 
         junk = {name: values.copy() for name, values in segments.items()}
         for name in ("observation", "reward", "action.discrete", *spec.recorded):
             junk[name][~segments["valid"]] = 2
-        after = learner.step.reduced_gradient(tensors_of(parts, junk))
+        after = parts.step.reduced_gradient(tensors_of(parts, junk))
         for ours, theirs in zip(before, after, strict=True):
             tf.nest.map_structure(np.testing.assert_array_equal, ours, theirs)
         assert (
             before.sums["steps"] == (segments["valid"] & ~segments["last"])[:, spec.lead : -1].sum()
         )
 
-        tensors, model = tensors_of(parts, segments), learner.state.agent
+        tensors, model = tensors_of(parts, segments), parts.state.agent
         watched = [tensors["burn_in/observation"], tensors["sequence/observation"]]
         with tf.GradientTape() as tape:
             tape.watch(watched)
             batch = to_batch(tensors, spec, EnvSettings())
-            loss = model.loss(batch, model.prepare(batch))
+            loss = loss_of(model, batch)
         burn_in, sequence = tape.gradient(loss.per_step, watched, unconnected_gradients="zero")
         assert loss.per_step.shape == (spec.length, 4)
         assert not np.any(burn_in) and np.any(sequence)
@@ -54,31 +54,32 @@ def test_padding_and_burn_in_do_not_leak(agent):
 def test_the_step_is_traced_once_and_skips_what_is_not_finite():
     with pipeline(toy("Counting", env__normalize_observations=True)) as parts:
         learner = parts.learner
-        train(learner, 3)
-        before, segments = learner.state.save(), learner.actors.next_rollout(0).segments
+        train(parts, 3)
+        before, segments = parts.state.save(), learner.actors.next_rollout(0).segments
         parts.stager.stage(Mixed.of(segments | {"reward": segments["reward"] * np.nan}))
-        assert not learner.step().applied
-        for name, array in learner.state.save().items():
+        assert not parts.step().applied
+        for name, array in parts.state.save().items():
             np.testing.assert_array_equal(array, before[name], name)
-        train(learner, 1)
-        assert learner.state.updates == 4
-        assert learner.step.traced.experimental_get_tracing_count() == 1
+        train(parts, 1)
+        assert parts.state.updates == 4
+        assert parts.step.traced.experimental_get_tracing_count() == 1
 
 
 def test_importance_weights_scale_the_gradient_and_the_clip_bounds_it():
     settings = toy("Counting", optimizer__name="sgd", optimizer__clip_norm=0.01)
     settings["agent.normalize_values"] = False  # Or the optimizer is not all that moves weights.
-    with pipeline(settings | {"optimizer.learning_rate": {"start": 3, "end": 1, "steps": 10}}) as p:
-        learner, segments = p.learner, p.learner.actors.next_rollout(0).segments
-        tensors = tensors_of(p, segments)
-        whole = learner.step.reduced_gradient(tensors)[0]
-        half = learner.step.reduced_gradient(tensors | {"weight": tf.fill([4], 0.5)})[0]
+    settings["optimizer.learning_rate"] = {"start": 3, "end": 1, "steps": 10}
+    with pipeline(settings) as parts:
+        learner, segments = parts.learner, parts.learner.actors.next_rollout(0).segments
+        tensors = tensors_of(parts, segments)
+        whole = parts.step.reduced_gradient(tensors)[0]
+        half = parts.step.reduced_gradient(tensors | {"weight": tf.fill([4], 0.5)})[0]
         np.testing.assert_allclose(half, whole / 2, rtol=1e-5)
-        before = joined(learner.state.updater.weights)
-        learner.state.schedules.follow(5)
-        p.stager.stage(Mixed.of(segments))
-        learner.step()
-        moved = np.linalg.norm(joined(learner.state.updater.weights) - before)
+        before = joined(parts.state.optimizers.weights)
+        learner.policies.schedules.follow(5)
+        parts.stager.stage(Mixed.of(segments))
+        parts.step()
+        moved = np.linalg.norm(joined(parts.state.optimizers.weights) - before)
         assert moved == pytest.approx(2 * 0.01, rel=1e-3)
 
 
@@ -89,12 +90,12 @@ def test_each_epoch_trains_on_every_segment_once_and_keeps_priorities_in_place()
     found = []
     for minibatches in 1, 3:
         with pipeline(settings | {"learner.minibatches": minibatches}, shake) as parts:
-            learner, segments = parts.learner, parts.learner.actors.next_rollout(0).segments
+            segments = parts.learner.actors.next_rollout(0).segments
             segments["reward"] *= np.arange(5)[:, None]
             parts.stager.stage(Mixed.of(segments))
-            found.append(learner.step())
-            assert learner.state.save()["optimizer.0"] == 2 * minibatches
-            assert learner.state.updates == 1
+            found.append(parts.step())
+            assert parts.state.save()["optimizer.0"] == 2 * minibatches
+            assert parts.state.updates == 1
             assert found[-1].counts["trained_steps"] == 2 * parts.stager.spec.steps_taken(segments)
     np.testing.assert_allclose(found[0].priorities, found[1].priorities, rtol=1e-5)
     assert np.ptp(found[0].priorities) > 5
@@ -105,18 +106,18 @@ def test_the_filters_drop_and_count_old_and_far_segments():
     settings["agent.normalize_advantages"] = False
     with pipeline(settings) as parts:
         learner, segments = parts.learner, parts.learner.actors.next_rollout(0).segments
-        learner.state.updates.assign(10)
+        parts.state.updates.assign(10)
         segments["version"] = np.array([6, 7, 10, 10])
         # 1 / e - 1 + 1 is 0.37, and e - 1 - 1 is 0.72.
         segments["extras.log_prob"] += np.array([[0], [0], [1], [-1]], np.float32)
-        ours = learner.step.reduced_gradient(tensors_of(parts, segments))
+        ours = parts.step.reduced_gradient(tensors_of(parts, segments))
         kept = {name: values[1:3] for name, values in segments.items()}
-        expected = learner.step.reduced_gradient(tensors_of(parts, kept))
+        expected = parts.step.reduced_gradient(tensors_of(parts, kept))
         np.testing.assert_allclose(ours.flat, expected.flat, rtol=1e-4, atol=1e-5)
         parts.stager.stage(Mixed.of(segments))
-        counts, before = learner.step().counts, learner.publisher.flat_weights()
+        counts, before = parts.step().counts, learner.publisher.flat_weights()
         parts.stager.stage(Mixed.of(segments | {"version": np.zeros(4, np.int64)}))
-        assert learner.step().counts["dropped_by_age"] == 4
+        assert parts.step().counts["dropped_by_age"] == 4
         np.testing.assert_array_equal(learner.publisher.flat_weights(), before)
     steps = parts.stager.spec.steps_taken(kept)
     assert counts == {"trained_steps": steps, "dropped_by_age": 1, "dropped_by_kl": 1}
@@ -126,15 +127,17 @@ def test_float16_gives_the_same_gradient_and_its_scale_follows_overflows():
     settings, gradients = toy("CartPole-v1", network__core="none"), []
     for precision in "float32", "bfloat16", "float16":
         with pipeline(settings | {"learner.precision": precision}, shake) as parts:
-            learner, segments = parts.learner, parts.learner.actors.next_rollout(0).segments
+            segments = parts.learner.actors.next_rollout(0).segments
             if precision == "float16":
-                scale = learner.state.loss_scale.variable
+                scale = parts.state.loss_scale.variable
                 scale.assign(2.0**24)
                 parts.stager.stage(Mixed.of(segments))
-                assert not learner.step().applied and scale == 2**23
+                assert not parts.step().applied and scale == 2**23
                 scale.assign(64)
-            gradients.append(learner.step.reduced_gradient(tensors_of(parts, segments)).flat)
-            assert b"Cast" in parts.graph.graph_def and not _casts_down(parts.graph.graph_def)
+            gradients.append(parts.step.reduced_gradient(tensors_of(parts, segments)).flat)
+            assert b"Cast" in parts.graph.first.graph_def and not _casts_down(
+                parts.graph.first.graph_def
+            )
     for half, limit in zip(gradients[1:], [3e-2, 4e-3], strict=True):
         assert 0 < np.linalg.norm(half - gradients[0]) < limit * np.linalg.norm(gradients[0])
 

@@ -1,12 +1,13 @@
 import numpy as np
 import tensorflow as tf
 
-from r2d2.losses.q_learning import rescale, unscale
 from r2d2.losses.statistics import explained_variance, priority
+from r2d2.networks.value_head import Rescaled
 from tests.losses.reference import h, h_inverse
 
 
 def test_value_rescaling_and_its_inverse():
+    rescale, unscale = Rescaled().output, Rescaled().value
     x = np.array([-5000, -3, -0.01, 0, 0.001, 1, 80, 1e5], np.float32)
     np.testing.assert_allclose(rescale(x), h(x.astype(float)), rtol=1e-6, atol=1e-6)
     np.testing.assert_allclose(unscale(x / 100), h_inverse(x / 100), rtol=1e-5, atol=1e-6)

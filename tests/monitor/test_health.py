@@ -1,6 +1,5 @@
 import pytest
 
-from r2d2.config.load import load_config
 from r2d2.monitor.health import Health
 
 
@@ -18,7 +17,7 @@ from r2d2.monitor.health import Health
     ],
 )
 def test_each_warning_comes_once_and_only_with_its_cause(returns, entropies, paid, warning, capsys):
-    health = Health(load_config("cartpole-impala"), discrete=True)
+    health = Health(100, 10**6, mixed=False, discrete=True)
     for number, (mean, entropy) in enumerate(zip(returns, entropies, strict=True), 1):
         record = {"env_steps": 20_000 * number, "episodes": 100 * number, "train_return": mean}
         health.write(record | {"policy/entropy": entropy, "episode/paid_share": paid})
@@ -28,7 +27,7 @@ def test_each_warning_comes_once_and_only_with_its_cause(returns, entropies, pai
 
 @pytest.mark.parametrize(("last", "warned"), [(300, False), (3, True)])
 def test_with_tasks_only_evaluations_show_a_collapse(last, warned, capsys):
-    health = Health(load_config("doorkey-ladder-ppo", ["env.curriculum=none"]), discrete=True)
+    health = Health(100, 10**6, mixed=True, discrete=True)
     for trained, evaluated in (20, None), (300, 20), (3, 300), (3, last):
         record = {"env_steps": 1000, "episodes": 100}
         health.write(record | {"train_return": trained, "eval_return": evaluated})

@@ -95,18 +95,40 @@ class Family(Impala):
         return action, extras, {"count": stream.state["count"] + 1}
 
 
-class Tally(Impala):
-    """As the first release's manual has it: one vector of moments, and a variable."""
-
-    def __init__(self, config, env, settings):
-        super().__init__(config, env, settings)
+class Tally(r2d2.Term):
+    def build(self):
         self.steps = tf.Variable(0.0, trainable=False)
 
-    def loss(self, batch, prepared):
-        return super().loss(batch, prepared)._replace(moments=tf.reduce_sum(batch.trained)[None])
+    def loss(self, batch, forward):
+        return r2d2.Addition(statistics=tf.reduce_sum(batch.trained))
 
-    def absorb(self, moments):
-        self.steps.assign_add(moments[0])
+    def absorb(self, statistics):
+        self.steps.assign_add(statistics)
 
     def variables(self):
-        return super().variables() | {"steps": self.steps}
+        return {"tally.steps": self.steps}
+
+
+class Outdated(Impala):
+    eval_epsilon = 0.1
+
+
+class Paired(Impala):
+    def prepare(self, batch):
+        return super().prepare(batch), {}
+
+
+class Bandit(Impala):
+    """Its context counts how often it was drawn."""
+
+    drawn, seen = 0, []
+
+    def context(self, envs):
+        Bandit.drawn += 1
+        return {"arm": np.full(envs, Bandit.drawn)}
+
+    def signals(self):
+        return ["costs.fuel"]
+
+    def episodes_ended(self, outcomes):
+        self.seen += outcomes

@@ -26,7 +26,7 @@ def test_both_layouts_give_the_same():
             allowed_options(env, tf.constant(laid(mask))),
         )
         policy, q = Distribution(env, flat, allowed), DuelingValues(env, flat, flat, allowed)
-        action = policy.sample(Noise(laid(gumbel), None, None, None))
+        action = policy.sample(Noise(laid(gumbel), None, None))
         chosen = action["discrete"]
         results.append([chosen, policy.log_prob(action), policy.entropy(), q.of(chosen), q.best()])
     for ours, expected in zip(*results, strict=True):

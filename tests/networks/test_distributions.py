@@ -19,7 +19,7 @@ def test_samples_log_probabilities_and_entropy():
     outputs = np.tile(np.float32([0.3, -0.2, 9, 1, 9, 0, 0.4, 0.1]), (count, 1))
     mask = allowed_options(ENV, tf.constant([[False, False, False], [True, False, True]]))
     policy = Distribution(ENV, tf.constant(outputs), mask)
-    noise = random.gumbel(size=(count, 2, 3)), random.normal(size=(count, 1)), 0, 0
+    noise = random.gumbel(size=(count, 2, 3)), random.normal(size=(count, 1)), 0
     action = policy.sample(Noise(*map(np.float32, noise)))
     (first, second), pushed = action["discrete"].numpy().T, action["continuous"].numpy()[:, 0]
 

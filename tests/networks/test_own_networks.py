@@ -85,7 +85,7 @@ def test_it_learns_resumes_exports_and_loads_without_the_critics_inputs(own, cap
 
 def test_the_critic_reads_its_inputs():
     with pipeline(toy("") | PANTRY, shake) as parts:
-        (_, batch), model = batch_of(parts), parts.learner.state.agent.model
+        (_, batch), model = batch_of(parts), parts.state.agent.model
         steps = batch.sequence
         other = steps.observation | {
             "observation.urgent": (steps.observation["observation.urgent"] + 1) % 3
@@ -101,17 +101,17 @@ def test_the_critic_reads_its_inputs():
 def test_dropout_and_batch_normalization_train_in_the_learner_alone():
     settings = raw_toy("Counting", network__encoder=f"{OWN}:noisy", actors__runtime="onnx")
     with pipeline(settings, shake) as parts:
-        (segments, batch), learner = batch_of(parts), parts.learner
-        agent, tensors = learner.state.agent, tensors_of(parts, segments)
+        segments, batch = batch_of(parts)
+        agent, tensors = parts.state.agent, tensors_of(parts, segments)
         # Outside the loss, the learner's network is the actor's.
         assert np.abs(agent.loss(batch, batch.state).log_ratio * batch.trained).max() < 1e-4
-        first, second = (learner.step.reduced_gradient(tensors).flat for _ in range(2))
+        first, second = (parts.step.reduced_gradient(tensors).flat for _ in range(2))
         assert not np.allclose(first, second)
         mean = agent.model.weights["encoder/2"]
         parts.stager.stage(Mixed.of(segments | {"reward": segments["reward"] * np.nan}))
-        assert not learner.step().applied and not np.any(mean)
+        assert not parts.step().applied and not np.any(mean)
         parts.stager.stage(Mixed.of(segments))
-        learner.step()
+        parts.step()
     seen = batch.sequence.observation["observation"].numpy().mean((0, 1))[:, 0]
     np.testing.assert_allclose(mean, seen / 2, rtol=1e-4)
     assert "weights.encoder/2" in parts.graph.weights

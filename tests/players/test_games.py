@@ -9,8 +9,8 @@ import pytest
 from r2d2.actor.actor import Assignment, make_actor
 from r2d2.config.environment import EnvSettings
 from r2d2.config.players import PlayerSettings
-from r2d2.data.cutter import Cutter, UnevenCutter
-from r2d2.envs.choose import make_batch
+from r2d2.data.cutter import Cutter
+from r2d2.envs.choose import make_streams
 from r2d2.system.errors import InputError
 from tests.helpers import ROOT, episodes_of, pipeline, segment_spec, shake, toy
 
@@ -56,7 +56,7 @@ def test_a_time_limit_truncates_every_player():
 
 def test_streams_at_their_own_pace_are_cut_as_those_in_step():
     spec, random = segment_spec(burn_in=4, length=6, stride=3), np.random.default_rng(0)
-    uneven, each = UnevenCutter(spec, np.arange(3)), [Cutter(spec, np.array([n])) for n in range(3)]
+    uneven, each = Cutter(spec, np.arange(3)), [Cutter(spec, np.array([n])) for n in range(3)]
     cuts = 0
     for _ in range(60):
         which = random.permutation(3)[: random.integers(1, 4)]
@@ -124,15 +124,9 @@ def test_a_frozen_opponent_is_in_no_segment_and_keeps_its_weights_for_a_whole_ga
 )
 def test_players_that_do_not_fit_their_policies_are_named(policies, message):
     with pytest.raises(InputError, match=message):
-        make_batch(EnvSettings(f"{GAMES}:Signal"), [0], 0, policies=policies)
+        make_streams(EnvSettings(f"{GAMES}:Signal"), [0], 0, policies=policies)
 
 
 def test_a_game_refuses_what_it_cannot_do():
-    for settings, message in [
-        ({"processes": True}, "actors.count"),
-        ({"action_repeat": 2}, "wrap"),
-    ]:
-        with pytest.raises(InputError, match=f"does not take a PettingZoo game.*{message}"):
-            make_batch(EnvSettings(NIM, **settings), [0], 0)
     with pytest.raises(InputError, match="has no `state"):
-        make_batch(EnvSettings(NIM, critic_keys=["state"]), [0], 0)
+        make_streams(EnvSettings(NIM, critic_keys=["state"]), [0], 0)

@@ -11,10 +11,11 @@ import r2d2
 from r2d2.config.load import load_config
 from r2d2.data.batch import task_t
 from r2d2.data.random_actions import RandomActions
-from r2d2.envs.batch import Directions, Outcome
-from r2d2.envs.choose import make_batch
+from r2d2.envs.choose import make_streams
+from r2d2.envs.simulator import EpisodeSetup
+from r2d2.envs.streams import Outcome
 from r2d2.envs.task_mix import Turns
-from r2d2.learner.curriculum import KINDS
+from r2d2.samplers.curriculum import KINDS
 from r2d2.storage import checkpoints
 from r2d2.system.errors import InputError
 from tests.helpers import ROOT, batch_from, pipeline, raw_toy, records, scored, shake, toy
@@ -33,7 +34,7 @@ def env_with(tasks, **more):
     return load_config(toy("", env__id=GUESS, env__tasks=tasks, **more)).env
 
 
-def coach(tasks, kind, **more):
+def sampler(tasks, kind, **more):
     return KINDS[kind](env_with(tasks, env__curriculum=kind, **more), 10, print)
 
 
@@ -49,11 +50,14 @@ def test_shares_of_steps_follow_the_weights_whatever_the_lengths(processes):
     }
     tasks["long"]["weight"], tasks["never"] = 3, {"weight": 0}
     with contextlib.closing(
-        make_batch(env_with(tasks, env__processes=processes), range(2), 0)
+        make_streams(env_with(tasks, env__processes=processes), range(2), 0)
     ) as envs:
         row, policy = envs.reset([1, 2]), RandomActions(envs.spec, 0)
-        for directions, share in (Directions(), 0.25), (Directions([0.6, 0.4, 0], {"x": 4}), 0.6):
-            envs.direct(directions)
+        for directions, share in (
+            (EpisodeSetup(), 0.25),
+            (EpisodeSetup([0.6, 0.4, 0], {"x": 4}), 0.6),
+        ):
+            envs.setup = directions
             steps = Counter()
             while steps.total() < 2500:
                 row = envs.step(policy.step(row)[0])
@@ -100,19 +104,19 @@ def test_each_task_has_its_own_value_units_and_changing_them_moves_no_value():
     with pipeline(
         raw_toy("", env__id=GUESS, env__tasks=tasks, network__core="none"), shake
     ) as parts:
-        agent, state = parts.learner.state.agent, parts.learner.state
+        agent, state = parts.state.agent, parts.state
         batch = batch_from(parts, parts.learner.actors.next_rollout(0).segments)
         before = agent.unroll(batch, batch.state).value
-        moments = agent.scale.moments(batch.reward, batch.reward, batch)
+        moments = agent.value_head.moments(batch.reward, batch.reward, batch)
         state.terms["value_scale"].absorb(moments)
         np.testing.assert_allclose(agent.unroll(batch, batch.state).value, before, atol=0.01)
         reward, task = batch.reward[batch.trained > 0], task_t(batch)[batch.trained > 0]
         expected = [np.std(reward[task == index]) for index in range(2)]
-        np.testing.assert_allclose(agent.scale.deviation, expected, rtol=1e-4)
+        np.testing.assert_allclose(agent.value_head.deviation, expected, rtol=1e-4)
 
 
 def test_a_ladder_moves_on_at_a_score_and_keeps_the_earlier_tasks():
-    ladder = coach({"a": {"score": 5}, "b": {}, "c": {}}, "ladder", env__ladder_score=1)
+    ladder = sampler({"a": {"score": 5}, "b": {}, "c": {}}, "ladder", env__ladder_score=1)
     ladder.learn(returns("a", [4] * 30) + returns("b", [9] * 30), 0)
     assert ladder.shares().tolist() == [1, 0, 0]
     ladder.learn(returns("a", [5] * 10), 0)
@@ -122,7 +126,7 @@ def test_a_ladder_moves_on_at_a_score_and_keeps_the_earlier_tasks():
 
 
 def test_a_ladder_without_a_score_moves_on_when_the_return_stops_rising():
-    ladder = coach({"a": {}, "b": {}}, "ladder")
+    ladder = sampler({"a": {}, "b": {}}, "ladder")
     ladder.learn(returns("a", range(300)) + returns("a", [0] * 90), 0)
     assert ladder.shares().tolist() == [1, 0]
     ladder.learn(returns("a", [0] * 10), 0)
@@ -130,7 +134,7 @@ def test_a_ladder_without_a_score_moves_on_when_the_return_stops_rising():
 
 
 def test_progress_favours_the_task_whose_score_is_changing():
-    progress = coach({"solved": {}, "rising": {}, "noisy": {}}, "progress")
+    progress = sampler({"solved": {}, "rising": {}, "noisy": {}}, "progress")
     noise = np.random.default_rng(0).normal(size=(2, 400))
     progress.learn(returns("solved", [0.1] * 400) + returns("noisy", 1000 * noise[0]), 0)
     progress.learn(returns("rising", np.linspace(0, 0.01, 400) + 0.001 * noise[1]), 0)
@@ -176,7 +180,7 @@ def test_atari_games_can_be_tasks():
     kwargs = {"full_action_space": True}
     tasks = {name: {"id": f"ALE/{name}-v5", "kwargs": kwargs} for name in ("Pong", "Breakout")}
     env = load_config({"agent.name": "impala", "env.tasks": tasks}).env
-    with contextlib.closing(make_batch(env, range(2), 0)) as envs:
+    with contextlib.closing(make_streams(env, range(2), 0)) as envs:
         envs.reset([1, 2])
         row = envs.step([np.zeros(2, int)])
     assert row["observation"].shape == (2, 84, 84) and row["context.task"].tolist() == [0, 1]
@@ -185,7 +189,7 @@ def test_atari_games_can_be_tasks():
 
 def test_tasks_whose_spaces_differ_are_named():
     with pytest.raises(InputError, match=r"tasks two and three need the same.*\[2\].*\[3\]"):
-        make_batch(env_with({"two": {}, "three": {"kwargs": {"actions": 3}}}), [0], 0)
+        make_streams(env_with({"two": {}, "three": {"kwargs": {"actions": 3}}}), [0], 0)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 import r2d2
 from r2d2.cli.main import main
 from r2d2.config.players import PlayerSettings
-from r2d2.envs.batch import Outcome
-from r2d2.learner.league import League
+from r2d2.envs.streams import Outcome
+from r2d2.samplers.opponent_pool import OpponentPool
 from r2d2.storage import checkpoints, trees
 from r2d2.system.errors import InputError
 from tests.helpers import ROOT, arrays_of, load_and_save, records, scored, toy
@@ -88,7 +88,7 @@ def test_agents_train_several_policies_and_resume_whole(agent):
 
 
 def test_the_pool_favours_those_who_win_and_drops_those_who_lose():
-    league = League(PlayerSettings(pool_every=10, pool_size=3), lambda: np.zeros(1), 0)
+    league = OpponentPool(PlayerSettings(pool_every=10, pool_size=3), lambda: np.zeros(1), 0)
     for version in 0, 10, 20:
         league.learn([], version)
     results = {0: 0.0, 10: 1.0, 20: 0.5}

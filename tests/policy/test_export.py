@@ -63,7 +63,7 @@ def test_train_reload_score_and_export(capsys):
 
 def test_a_large_network_takes_each_new_set_of_weights():
     with pipeline(toy("ALE/Pong-v5", actors__runtime="onnx", actors__envs=1)) as parts:
-        graph, flat = parts.graph, parts.learner.publisher.flat_weights()
+        graph, flat = parts.graph.first, parts.learner.publisher.flat_weights()
     assert graph.size > BAKE_ABOVE
     inputs = {name: field.zeros(2) for name, field in graph.inputs.items()}
     inputs["observation"] = np.random.default_rng(0).integers(0, 255, (2, 84, 84), np.uint8)

@@ -50,6 +50,7 @@ def test_a_run_stays_on_loopback_and_its_actors_light(tmp_path, transport):
         "Training",
         "Reading",
         "Stopped",
+        "The",
     ]
     assert "Training on CPU:0, actors 2" in done.stderr and summary("a")["eval_return"] > 0
     for record in records("a"):

@@ -52,6 +52,7 @@ def test_a_variable_is_read_at_each_start_and_stored_as_written(monkeypatch, cap
     for name, value in {"TOKEN": "0123-hush", "SEED": "7", "FAR": "hush-far"}.items():
         monkeypatch.setenv(name, value)
     settings = SETTINGS | {"env.kwargs": {"token": "${TOKEN}"}, "seed": "${SEED}"}
+    settings["env.controls.key"] = "${TOKEN}"
     settings |= {"env.wrappers": [{"locked.py:Wrapper": {"key": "a ${TOKEN}"}}]}
     r2d2.train(settings, {"checkpoint.mirror": "${FAR}/a", "log.episodes": True}, "a")
     assert main(["record", "a", "--episodes=1", "--out=shared/data"]) == 0

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from r2d2.config.load import load_config
 from r2d2.policy.runtime import make_runtime
-from r2d2.run.plan import make_plan
+from r2d2.run.assembly.plan import make_plan
 from r2d2.system import machine
 from r2d2.system.device import choose_device, naming_what_to_lower
 from r2d2.system.errors import InputError, RunError
@@ -43,12 +43,12 @@ def test_a_rank_keeps_its_variables_and_batches_on_its_own_device():
     group = Group()
     group.local_rank = 1
     with pipeline(toy("Counting"), group=group) as parts:
-        state = parts.learner.state
+        state = parts.state
         parts.learner.feed.next(0)
-        assert parts.learner.step().applied
-        variables = [*state.agent.model.trainable, *state.updater.variables().values()]
+        assert parts.step().applied
+        variables = [*state.agent.model.trainable, *state.optimizers.variables().values()]
         assert {variable.value.device[-5:] for variable in variables} == {"CPU:1"}
-        operations = parts.learner.step.trace().graph.get_operations()
+        operations = parts.step.concrete.graph.get_operations()
         assert [op.device[-5:] for op in operations if op.type == "Unstage"] == ["CPU:1"]
 
 
@@ -67,7 +67,7 @@ def test_shares_add_up_to_the_totals(size, count):
 
 def test_actors_infer_on_the_device_that_they_are_given():
     with pipeline(toy("Counting", network__core="none")) as parts:
-        graph, flat = parts.graph, parts.learner.publisher.flat_weights()
+        graph, flat = parts.graph.first, parts.learner.publisher.flat_weights()
     inputs = {name: field.zeros(2) for name, field in graph.inputs.items()}
     here, there = make_runtime(graph), make_runtime(graph, "CPU:1")
     for runtime in here, there:

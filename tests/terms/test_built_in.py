@@ -24,15 +24,17 @@ def test_curiosity(kind):
     settings = raw_toy("Counting", curiosity__kind=kind, curiosity__scale=0.5, sequence__length=12)
     with pipeline(settings, shake) as parts:
         segments, batch = batch_of(parts)
-        curiosity, objective = parts.learner.state.terms["curiosity"], parts.learner.step.objective
+        curiosity, objective = parts.state.terms["curiosity"], parts.step.stages.objective
         loss, _, moments = curiosity.loss(batch, None)
         assert not np.any(curiosity.reward(batch))
         curiosity.absorb(moments)
         work = objective.prepare(tensors_of(parts, segments))
         sums = objective.differentiate(work).sums
         features = outputs_of(curiosity.encoder, batch)["features"]
-        agent, bonus = parts.learner.state.agent, work.tensors["reward/curiosity"]
-        rewarded = agent.loss(batch._replace(reward=batch.reward + bonus), work.agents)
+        agent, bonus = parts.state.agent, work.tensors["reward/curiosity"]
+        rewarded = agent.loss(
+            batch._replace(reward=batch.reward + bonus, targets=work.targets), work.states
+        )
     features /= np.sqrt((features**2).mean(-1, keepdims=True))
     action, steps = batch.sequence.action["discrete"].numpy()[:-1], batch.trained.numpy() > 0
     guesses = [through(x, features[:-1], np.eye(3)[action[..., 0]]) for x in curiosity.forward]
@@ -55,7 +57,7 @@ def test_the_auxiliary_losses_and_that_each_trains_the_agents_torso():
         _, batch = batch_of(parts)
         reward = np.random.default_rng(0).integers(-1, 2, batch.sequence.reward.shape)
         steps = batch.sequence._replace(reward=tf.constant(3 * reward, tf.float32))
-        batch, state = batch._replace(sequence=steps), parts.learner.state
+        batch, state = batch._replace(sequence=steps), parts.state
         with tf.GradientTape(persistent=True) as tape, state.agent.model.training() as record:
             state.agent.model.unroll(steps, batch.state)
             total, losses, _ = state.terms["auxiliary"].loss(
@@ -107,7 +109,7 @@ def test_the_auxiliary_losses_and_that_each_trains_the_agents_torso():
 )
 def test_what_does_not_fit_is_refused(settings, words):
     with pytest.raises(InputError, match=words), pipeline(settings) as parts:
-        parts.learner.step.trace()
+        parts.learner.trainer.trace()
 
 
 def test_curiosity_pays_for_an_observation_once_in_an_episode():
@@ -118,10 +120,6 @@ def test_curiosity_pays_for_an_observation_once_in_an_episode():
         steps = batch.sequence._replace(
             observation={"observation": tf.constant(shown)}, first=first
         )
-        shake(parts.learner.state)
-        surprise = (
-            parts.learner.state.terms["curiosity"]
-            .predict(batch._replace(sequence=steps))
-            .surprise_t
-        )
+        shake(parts.state)
+        surprise = parts.state.terms["curiosity"].predict(batch._replace(sequence=steps)).surprise_t
     assert (surprise.numpy().T > 0).tolist() == [[True, False, True, True, True, False]] * 4

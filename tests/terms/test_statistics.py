@@ -5,19 +5,19 @@ from r2d2.learner.transfer import transfer
 from r2d2.pipeline.mixer import Mixed
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of
 from tests.agents.test_losses import facts_of, policy_of
-from tests.helpers import pipeline, raw_toy, shake, toy
+from tests.helpers import loss_of, pipeline, raw_toy, shake, toy
 from tests.losses.reference import slow_vtrace
 
 
 def test_values_change_only_their_level_as_their_units_follow_the_targets():
     settings = raw_toy("Counting", env__reward_scale=50, optimizer__learning_rate=0)
     with pipeline(settings | {"agent.normalize_advantages": False}, shake) as parts:
-        (segments, batch), agent = batch_of(parts), parts.learner.state.agent
+        (segments, batch), agent = batch_of(parts), parts.state.agent
         value = outputs_of(agent.model, batch)["value"][..., 0]
         parts.stager.stage(Mixed.of(segments))
-        parts.learner.step()
-        outputs, loss = outputs_of(agent.model, batch), agent.loss(batch, agent.prepare(batch))
-        saved = parts.learner.state.save()
+        parts.step()
+        outputs, loss = outputs_of(agent.model, batch), loss_of(agent, batch)
+        saved = parts.state.save()
     log_prob, ratio, entropy = policy_of(outputs["policy"], batch)
     decay, steps = agent.settings.trace_decay, batch.trained.numpy() > 0
     target, _ = slow_vtrace(value, *facts_of(batch), ratio, 0.99, decay=decay)
@@ -30,7 +30,7 @@ def test_values_change_only_their_level_as_their_units_follow_the_targets():
     assert_close_on_steps(loss.per_step, expected - agent.settings.entropy_cost * entropy, batch)
 
     with pipeline(settings, lambda state: transfer(state, saved, agent.env, [])) as parts:
-        assert parts.learner.state.agent.scale.deviation.numpy()[0] / deviation == pytest.approx(
+        assert parts.state.agent.value_head.deviation.numpy()[0] / deviation == pytest.approx(
             1, 1e-3
         )
 
@@ -38,9 +38,9 @@ def test_values_change_only_their_level_as_their_units_follow_the_targets():
 def test_images_are_centred_by_pixel_and_share_one_scale():
     settings = toy("Frames", env__normalize_images=True, network__core="none")
     with pipeline(settings) as parts:
-        (segments, batch), model = batch_of(parts), parts.learner.state.agent.model
+        (segments, batch), model = batch_of(parts), parts.state.agent.model
         parts.stager.stage(Mixed.of(segments))
-        parts.learner.step()
+        parts.step()
         (leaf,) = model.read.images
         raw, seen = (
             model.read.raw(batch.sequence, leaf).numpy(),

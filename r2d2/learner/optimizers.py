@@ -1,0 +1,103 @@
+"""Turns a gradient into new weights, for named groups that each have an optimizer."""
+
+import dataclasses
+import math
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from r2d2.agents.agent import WeightGroup
+from r2d2.config.model import OptimizerSettings
+from r2d2.data.batch import Tensor
+from r2d2.system.errors import InputError, nearest
+
+_REST = ""  # The group of all weights that the agent puts in none.
+
+
+class _Group(NamedTuple):
+    weights: list[keras.Variable]  # Those that are not frozen.
+    optimizer: keras.optimizers.Optimizer
+    clip_norm: Any
+
+
+class Optimizers:
+    """Frozen weights keep their place in an optimizer, so that a resume can thaw them."""
+
+    def __init__(
+        self,
+        trainable: Sequence[keras.Variable],
+        groups: dict[str, WeightGroup],
+        settings: OptimizerSettings,
+        frozen: Collection[keras.Variable] = (),
+    ) -> None:
+        free, still = {id(weight): weight for weight in trainable}, set(map(id, frozen))
+        members = {name: _claim(name, group, free) for name, group in groups.items()}
+        self._groups: dict[str, _Group] = {}
+        for name, weights in ({_REST: list(free.values())} | members).items():
+            own = _changed(name, settings, groups[name].settings) if name in groups else settings
+            if weights:
+                optimizer = _optimizer(own)
+                optimizer.build(weights)
+                moving = [weight for weight in weights if id(weight) not in still]
+                self._groups[name] = _Group(moving, optimizer, own.clip_norm)
+        # In the order of the flat gradient.
+        self.weights = [weight for group in self._groups.values() for weight in group.weights]
+        if not self.weights:
+            raise InputError("init.freeze leaves no weight to train. Name fewer parts.")
+
+    def apply(self, flat: Tensor) -> None:
+        """Each group's gradient is clipped by its own norm."""
+        groups = [group for group in self._groups.values() if group.weights]
+        sizes = [[math.prod(weight.shape) for weight in group.weights] for group in groups]
+        gradients = tf.split(flat, list(map(sum, sizes)))
+        for (weights, optimizer, limit), own, gradient in zip(
+            groups, sizes, gradients, strict=True
+        ):
+            if limit is not None:
+                gradient *= limit / tf.maximum(tf.sqrt(tf.reduce_sum(tf.square(gradient))), limit)
+            parts = zip(tf.split(gradient, own), weights, strict=True)
+            optimizer.apply([tf.reshape(part, weight.shape) for part, weight in parts], weights)
+
+    def variables(self) -> dict[str, Any]:
+        return {
+            ".".join(filter(None, ["optimizer", name, str(index)])): variable
+            for name, group in self._groups.items()
+            for index, variable in enumerate(group.optimizer.variables)
+        }
+
+
+def _claim(name: str, group: WeightGroup, free: dict[int, keras.Variable]) -> list[keras.Variable]:
+    weights = [weight for weight in group.weights if weight.trainable or id(weight) in free]
+    if not all(id(weight) in free for weight in weights):
+        raise InputError(
+            f"The weight group {name!r} has a weight that is in another group, or in no network "
+            "of the agent. Pass each network to `add_network`, and list each weight once."
+        )
+    return [free.pop(id(weight)) for weight in weights]
+
+
+def _changed(name: str, settings: OptimizerSettings, changes: dict[str, Any]) -> OptimizerSettings:
+    for key in changes.keys() - vars(settings).keys():
+        raise InputError(
+            f"The weight group {name!r} sets {key!r}, which is no key of `optimizer`. "
+            f"{nearest(key, vars(settings))}"
+        )
+    return dataclasses.replace(settings, **changes)
+
+
+def _optimizer(settings: Any) -> keras.optimizers.Optimizer:
+    def rate() -> Any:  # A callable, so that the rate comes from the config and not a checkpoint.
+        return tf.convert_to_tensor(settings.learning_rate, tf.float32)
+
+    def decay(default: float) -> Any:
+        return default if settings.decay is None else settings.decay
+
+    if settings.name == "adam":
+        return keras.optimizers.Adam(rate, beta_2=decay(0.999), epsilon=settings.epsilon)
+    if settings.name == "rmsprop":
+        return keras.optimizers.RMSprop(rate, rho=decay(0.99), epsilon=settings.epsilon)
+    if settings.name == "sgd":
+        return keras.optimizers.SGD(rate)
+    raise InputError(f"There is no optimizer {settings.name!r}. Use adam, rmsprop or sgd.")

@@ -1,0 +1,1 @@
+"""The learner's loop: when to update, publish, evaluate, report and stop."""

@@ -1,0 +1,202 @@
+"""Evaluates beside training and at its end, and knows the best policy. Rank 0 alone uses it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from r2d2.config.supervision import EvalSettings
+from r2d2.envs.rivalry import Rivalry
+from r2d2.envs.streams import Outcome
+from r2d2.loop.actors import Actors
+from r2d2.loop.progress import Progress
+from r2d2.system import seeds
+from r2d2.system.errors import InputError, RunError
+from r2d2.system.messages import say
+
+_OFTEN, _SELDOM = 100, 500  # Updates between evaluations that the config does not ask for.
+_GAMES_TO_REVISE = 100
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What a run is scored by."""
+
+    settings: EvalSettings
+    goal: float | None
+    window: int  # The episodes in train_return, and the least that confirm one.
+    varied: bool = False  # Training's episodes are of several tasks, or of easier stages.
+    may_be_rivals: bool = False  # The run's games decide whether their players are.
+
+    def evaluation(self, rivals: bool) -> EvalSettings:
+        """Evaluation is on wherever the return of training would mislead."""
+        settings = self.settings
+        if settings.every:
+            return settings
+        if settings.opponent(rivals):
+            return replace(settings, every=_OFTEN, episodes=max(settings.episodes, self.window))
+        if self.varied:
+            return replace(settings, every=_SELDOM if self.goal is None else _OFTEN)
+        return settings
+
+    def describe_game(self, rivals: bool) -> str:
+        if against := self.settings.opponent(rivals):
+            every = self.evaluation(rivals).every
+            return f"The score is the return against {against}, every {every} updates."
+        return "The score is the players' mean return."
+
+
+class Scored(NamedTuple):
+    """A policy with its score."""
+
+    score: float
+    score_of: str  # train_return or eval_return.
+    updates: int
+    measure: str  # As in `Progress`.
+    rivals: bool
+    weights: np.ndarray
+
+
+class Result(NamedTuple):
+    outcomes: list[Outcome]
+    score: float
+    updates: int
+    weights: np.ndarray
+    confirmed: bool  # It has reached the goal on fresh episodes, and training has stood still.
+
+
+class Evaluations:
+    """A score that reaches the goal is of old weights, and may be the luckiest of many.
+
+    So it only counts once the weights that would be saved have reached it again, on new episodes.
+    """
+
+    def __init__(
+        self,
+        scoring: Scoring,
+        seed: int,
+        actors: Actors,
+        weights: Callable[[], np.ndarray],
+        progress: Progress,
+        best: Scored | None = None,
+    ) -> None:
+        self._scoring, self._settings = scoring, scoring.evaluation(progress.rivals)
+        self._seed, self._actors, self._weights = seed, actors, weights
+        self._progress, self.best, self._rivalry = progress, best, Rivalry()
+        self._begun_at = progress.counts["updates"]
+        self._playing: np.ndarray | None = None
+        self._latest: Result | None = None
+        self._not_before = 0  # Episodes. Where a train_return has misled, a new one is waited for.
+        self._misled = 0
+        self.confirming = False  # Training is paused while this is true.
+
+    def observe(self, outcomes: Sequence[Outcome], updates: int, weights: np.ndarray) -> None:
+        """Takes in episodes of training, and the weights that the actors got last."""
+        progress = self._progress
+        if self._scoring.may_be_rivals and outcomes:
+            for outcome in outcomes:
+                self._rivalry.add(outcome.returns)
+            verdict = self._rivalry.verdict(_GAMES_TO_REVISE)
+            if verdict is not None and verdict != progress.rivals and self._playing is None:
+                self._settings, self._latest = self._scoring.evaluation(verdict), None
+                progress.rescore(verdict, bool(self._settings.every))
+                found = "are rivals" if verdict else "share their rewards"
+                say(f"The players {found}. {self._scoring.describe_game(verdict)}")
+        if not self._settings.every and progress.score is not None:
+            self._offer(progress.score, "train_return", updates, weights)
+
+    def poll(self, updates: int, settle: Callable[[], int] | None = None) -> Result | None:
+        """A result, if one is new. `settle` waits for the updates under way, and counts all."""
+        settle = settle or (lambda: updates)
+        every, progress = self._settings.every, self._progress
+        if self._playing is None and every and updates - self._begun_at >= every:
+            self._begin(updates)
+        new = progress.counts["episodes"] >= self._not_before and updates > self._begun_at
+        if self._playing is None and not every and new and self._reaches(progress.score):
+            self._begin(settle(), confirming=True)
+        if not (result := self._collect(0.2 if self.confirming else 0)):
+            return None
+        if self.confirming:  # Ever more seldom, so that confirming never takes most of the time.
+            self._misled += 1
+            wait = self._scoring.window * self._misled // 2
+            self._not_before = progress.counts["episodes"] + wait
+        self.confirming = not self.confirming and self._reaches(result.score)
+        if self.confirming:
+            self._begin(settle(), confirming=True)
+        return result
+
+    def conclude(self, updates: int, waiting: Callable[[], bool]) -> Result | None:
+        """Scores the final weights. It gives up when `waiting`, which it calls often, is false."""
+        asked = self._settings.every
+        # A task whose episodes have never ended has no return. Offline, nothing is known of that.
+        endless = self._progress.counts["env_steps"] and not self._progress.counts["episodes"]
+        if not (self._settings.at_end and updates and (asked or not endless)):
+            return None
+        try:
+            return self._final(updates, waiting)
+        except (InputError, RunError) as error:
+            if asked:
+                raise
+            say(f"The final weights have no score, as their evaluation failed: {error}")
+            return None
+
+    def _final(self, updates: int, waiting: Callable[[], bool]) -> Result | None:
+        def awaited() -> Result | None:
+            while not (result := self._collect(0.2)) and waiting():
+                pass
+            return result
+
+        if self._playing is not None and not awaited():
+            return None
+        self.confirming, final = False, self._latest
+        if not final or final.updates != updates:
+            self._begin(updates)
+            if not (final := awaited()):
+                return None
+        best = self.best
+        ours = best and best.measure == self._progress.measure
+        if best and ours and best.score_of == "train_return" and best.updates != updates:
+            # Its score is that of episodes that many versions played, while they explored.
+            self._begin(updates, weights=best.weights)
+            if own := awaited():
+                self._offer(own.score, "eval_return", best.updates, best.weights)
+        self._offer(final.score, "eval_return", updates, final.weights)
+        return final
+
+    def _collect(self, timeout: float) -> Result | None:
+        if self._playing is None or (outcomes := self._actors.evaluation(timeout)) is None:
+            return None
+        score = float(np.mean([outcome.total for outcome in outcomes]))
+        confirmed = self.confirming and self._reaches(score)
+        self._latest = Result(outcomes, score, self._begun_at, self._playing, confirmed)
+        if self._settings.every:
+            self._offer(score, "eval_return", self._begun_at, self._playing)
+        self._playing = None
+        return self._latest
+
+    def _offer(self, score: float, score_of: str, updates: int, weights: np.ndarray) -> None:
+        """Of two evaluations with the same score, the later has trained more."""
+        best, progress, evaluated = self.best, self._progress, score_of == "eval_return"
+        if best and best.measure == progress.measure:
+            if evaluated and best.score_of == score_of and score < best.score:
+                return
+            if not evaluated and score <= best.score:
+                return
+        self.best = Scored(score, score_of, updates, progress.measure, progress.rivals, weights)
+
+    def _reaches(self, score: float | None) -> bool:
+        goal = self._scoring.goal
+        return score is not None and goal is not None and score >= goal
+
+    def _begin(
+        self, updates: int, confirming: bool = False, weights: np.ndarray | None = None
+    ) -> None:
+        seed, episodes = self._settings.seed, self._settings.episodes
+        if seed is None or confirming:
+            seed = seeds.derive(self._seed, "confirming" if confirming else "evaluation", updates)
+        if confirming and not self._settings.every:
+            episodes = max(episodes, self._scoring.window)
+        self._begun_at, self.confirming = updates, confirming
+        self._playing = self._weights() if weights is None else weights
+        self._actors.begin_evaluation(self._playing, seed, episodes, self._progress.rivals)

@@ -1,0 +1,170 @@
+"""The one learner loop."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from r2d2.data.segment import DROPS
+from r2d2.envs.failures import Failure
+from r2d2.learner.stages import UpdateResult
+from r2d2.learner.state import Policies
+from r2d2.learner.trainer import Trainer
+from r2d2.loop.actors import Actors
+from r2d2.loop.evaluations import Evaluations, Result
+from r2d2.loop.hooks import Hooks, Intervals
+from r2d2.loop.meters import Meters
+from r2d2.loop.progress import Progress, Vote
+from r2d2.loop.publisher import Publisher
+from r2d2.loop.updates import Updates
+from r2d2.loop.voting import Voting
+from r2d2.pipeline.feed import BatchInfo, Feed
+from r2d2.samplers.samplers import Samplers
+from r2d2.system.errors import RunError
+from r2d2.system.group import Group
+
+# A rank without data still votes this often, so that all keep reporting and can stop.
+_PATIENCE_SECONDS = 0.25
+
+
+@dataclass
+class LearnerLoop:
+    policies: Policies
+    trainer: Trainer
+    updates: Updates
+    feed: Feed
+    actors: Actors
+    group: Group
+    progress: Progress
+    validate: Callable[[], dict[str, float]]
+    publisher: Publisher
+    evaluations: Evaluations
+    samplers: Samplers
+    intervals: Intervals
+
+    def run(self, hooks: Hooks) -> str:
+        """Trains until a limit, a signal or a request, and says which it was."""
+        meters = self.meters = Meters(self.progress, self.feed, self.group)
+        self._in_vain, self._followed = 0, self.updates.version
+        voting = Voting(self.group, hooks, self.intervals, self.progress.seconds)
+        staged, reason = None, self.progress.limit_reached()
+        vote: Vote | None = None
+        while not reason:
+            with meters.phase("waiting_for_data"):
+                arrived = None if staged else self.feed.next(_PATIENCE_SECONDS)
+            if arrived and arrived.staged:
+                staged = arrived
+            with meters.phase("voting"):
+                vote = self._vote(voting, staged is not None, arrived.env_steps if arrived else 0)
+            self.progress.add(vote)
+            solved = self.progress.limit_reached() == "stop.score"
+            launched = vote.ready == self.group.size and not solved
+            with meters.phase("train"):
+                if staged and launched:
+                    self._launch(staged)
+                    staged = None
+                self._count(self.updates.finished(launched))
+            with meters.phase("publishing"):
+                self._follow_up(launched)
+            if launched:
+                hooks.updated()
+            reason = vote.interruption or self.progress.limit_reached()
+            reason = reason or ("request" if vote.called_off else None)
+            if vote.report and not reason:
+                with meters.phase("reporting"):
+                    hooks.report(self.record())
+            with meters.phase("checkpoint"):
+                hooks.save(vote, begin=bool(vote.checkpoint and not reason))
+        self.settle()
+        interrupted = vote.interruption if vote else None
+        return interrupted or self._conclude(voting) or reason
+
+    def settle(self) -> int:
+        """Waits for the updates under way, and gives the count of all."""
+        self._count(self.updates.settled())
+        return self.updates.applied
+
+    def record(self) -> dict[str, Any]:
+        """Every rank must call this together."""
+        clock = self.progress.clock
+        scheduled = self.policies.schedules.metrics(clock) | self.samplers.metrics(clock)
+        with self.group.bounded(patient=True):
+            return self.meters.record() | self.validate() | scheduled | self.updates.metrics()
+
+    def _vote(self, voting: Voting, staged: bool, env_steps: int) -> Vote:
+        outcomes, newest, result = self.feed.outcomes(), self.publisher.newest, None
+        self.meters.episodes(outcomes, "episode")
+        self.samplers.observe(outcomes)
+        if self.group.rank == 0:
+            if newest:
+                self.evaluations.observe(outcomes, newest.version, newest.weights)
+            result = self.evaluations.poll(self.updates.version, self.settle)
+        ready = staged and self.updates.has_room() and not self.evaluations.confirming
+        return voting.hold(ready, env_steps, outcomes, self._failures(), **self._of(result))
+
+    def _conclude(self, voting: Voting) -> str | None:
+        """Rank 0 scores the final weights, while all keep voting. Gives what interrupted that."""
+        votes: list[Vote] = []
+
+        def waiting(**more: float) -> bool:
+            votes[:] = [voting.hold(False, 0, [], self._failures(), **more)]
+            self.progress.add(votes[0]._replace(seconds=self.progress.seconds))
+            return not (votes[0].interruption or votes[0].concluded)
+
+        if self.group.rank == 0:
+            result = self.evaluations.conclude(self.updates.applied, waiting)
+            waiting(concluded=True, **self._of(result))
+        while self.group.rank and not (votes and votes[0].concluded):
+            waiting()
+        return votes[0].interruption
+
+    def _of(self, result: Result | None) -> dict[str, float]:
+        """An evaluation's part of the vote."""
+        if not result:
+            return {}
+        self.meters.episodes(result.outcomes, "evaluation")
+        about = {"eval_return": result.score, "eval_updates": result.updates}
+        return about | {"evaluated": True, "confirmed": result.confirmed}
+
+    def _failures(self) -> list[Failure]:
+        return self.actors.failures() + self.updates.failures()
+
+    def _launch(self, batch: BatchInfo) -> None:
+        lags = self.updates.version - batch.versions
+        self.meters.mean("policy/lag", lags.sum(), len(lags))
+        self.policies.schedules.follow(self.progress.clock)
+        self.updates.launch(batch)
+
+    def _count(self, finished: Iterator[tuple[UpdateResult, BatchInfo]]) -> None:
+        for update, batch in finished:
+            counts = {"updates": self.updates.applied - self.progress.counts["updates"]}
+            self.progress.count(update.counts | counts | {"skipped_updates": update.skipped})
+            self._check_for_progress(update)
+            if update.applied:
+                self.meters.trained(update.sums, update.by_policy)
+                self.feed.mixer.update(batch.keys, batch.sources, update.priorities)
+        self.progress.counts["updates"] = self.updates.applied  # A lost learner's may be in it.
+
+    def _follow_up(self, launched: bool) -> None:
+        """Tells the samplers and the actors of new weights."""
+        before, now, every = self._followed, self.updates.version, self.intervals.publish
+        if launched or now > before:
+            self._followed = now
+            self.samplers.learn(now)
+            if not every or now // every > before // every:
+                self.publisher.publish(self.actors, now)
+
+    def _check_for_progress(self, update: UpdateResult) -> None:
+        limit = self.intervals.max_skips
+        dropped = any(update.counts[name] for name in DROPS) and not update.counts["trained_steps"]
+        failed = update.skipped and not update.applied
+        self._in_vain = self._in_vain + 1 if dropped or failed else 0
+        if self._in_vain >= limit and dropped:
+            raise RunError(
+                f"The filters dropped every segment of {limit} batches in a row. Raise "
+                "filter.max_age or filter.max_kl."
+            )
+        if self._in_vain >= limit:
+            raise RunError(
+                f"The loss or its gradient was not finite in {limit} updates in a row; none was "
+                "applied. Look for huge rewards or observations, or lower optimizer.learning_rate."
+            )

@@ -1,0 +1,77 @@
+"""Takes from the learner what its actors need, and sends it to them."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from r2d2.learner.device_io import read_later
+from r2d2.learner.flat import joined
+from r2d2.learner.state import Policies, check_finite
+from r2d2.loop.actors import Actors
+from r2d2.pipeline.rollout import PolicyWeights
+from r2d2.policy.policy_set import PolicySet
+
+_MOST_UNSENT = 2
+
+
+class Publisher:
+    def __init__(
+        self, policies: Policies, graph: PolicySet, envs: int, background: bool = False
+    ) -> None:
+        """`envs` is the number in the whole run. With `background`, other threads send."""
+        self._agent, self._envs, self._background = policies.first.agent, envs, background
+        variables = policies.variables()
+        weights = [variables[name].value for name in graph.weights]
+
+        def copy() -> tf.Tensor:
+            with tf.device(policies.first.updates.device):
+                return joined(weights)
+
+        self._copy = tf.function(copy, autograph=False).get_concrete_function()
+        self.draws: Callable[[], dict[str, Any]] = dict  # What goes with the weights.
+        self._unsent: list[Future[None]] = []
+        self._in_turn = threading.Lock()
+        self.newest: PolicyWeights | None = None  # Of those that were sent.
+
+    def flat_weights(self) -> np.ndarray:
+        flat = self._copy().numpy()
+        check_finite(flat)
+        return flat
+
+    def snapshot(self, version: int, envs: int | None = None) -> PolicyWeights:
+        context = self._agent.context(envs or self._envs)
+        return PolicyWeights(version, self.flat_weights(), context, **self.draws())
+
+    def publish(self, actors: Actors, version: int, wait: bool = False) -> None:
+        """In the background it costs one copy on the device, and is left out while sending lags."""
+        draws = self.draws()
+
+        def send(flat: np.ndarray) -> None:
+            check_finite(flat)
+            weights = PolicyWeights(version, flat, self._agent.context(self._envs), **draws)
+            with self._in_turn:
+                if self.newest is None or version >= self.newest.version:
+                    actors.publish(weights, wait)
+                    self.newest = weights
+
+        if not actors.takes_weights:
+            actors.expect(version, wait)
+        elif wait or not self._background:
+            send(self._copy().numpy())
+            actors.expect(version, wait)
+        elif self._still_unsent() < _MOST_UNSENT:
+            self._unsent.append(read_later(self._copy(), send))
+
+    def close(self) -> None:
+        for sending in self._unsent:
+            sending.exception()
+
+    def _still_unsent(self) -> int:
+        for sending in [sending for sending in self._unsent if sending.done()]:
+            self._unsent.remove(sending)
+            sending.result()  # Raises its error.
+        return len(self._unsent)

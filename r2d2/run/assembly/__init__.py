@@ -1,0 +1,1 @@
+"""Builds a run's parts from its config."""

@@ -1,0 +1,154 @@
+"""Builds the pipeline, from the actors to the train step. It needs TensorFlow to be started."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from r2d2.agents.agent import Agent
+from r2d2.config.settings import Config
+from r2d2.data.episodes import preprocessing
+from r2d2.data.npz_files import NpzWriter
+from r2d2.learner import scoring
+from r2d2.learner.state import Policies
+from r2d2.loop.evaluations import Evaluations
+from r2d2.loop.hooks import Intervals
+from r2d2.loop.loop import LearnerLoop
+from r2d2.loop.progress import Progress
+from r2d2.loop.publisher import Publisher
+from r2d2.loop.updates import OwnUpdates
+from r2d2.pipeline.feed import Feed, ThreadedFeed
+from r2d2.pipeline.mixer import Mixer, Recipe
+from r2d2.pipeline.queue import SegmentQueue
+from r2d2.policy.policy_set import PolicySet
+from r2d2.run.assembly import policies
+from r2d2.run.assembly.best import stored_best
+from r2d2.run.assembly.memory import check_memory
+from r2d2.run.assembly.placement import Placement
+from r2d2.run.assembly.scoring import choose_scoring
+from r2d2.run.assembly.stores import make_stores
+from r2d2.run.start.resume import Origin
+from r2d2.samplers import curriculum
+from r2d2.samplers.opponent_pool import OpponentPool
+from r2d2.samplers.samplers import AgentContext, Sampler, Samplers
+from r2d2.storage.episode_log import EpisodeLog
+from r2d2.storage.run_folder import RunFolder
+from r2d2.system import seeds
+from r2d2.system.group import Group
+
+
+class Assembly(NamedTuple):
+    learner: LearnerLoop
+    graph: PolicySet
+    episodes: EpisodeLog
+
+
+def assemble(
+    config: Config,
+    group: Group,
+    placement: Placement,
+    restore: Callable[[Any], None],
+    seed: int,
+    origin: Origin,
+    stack: contextlib.ExitStack,
+    say: Callable[[str], None],
+) -> Assembly:
+    """`restore` runs on rank 0, and all ranks have its result before any actor has weights."""
+    plan, actors = placement
+    probe = group.from_first(lambda: actors.probe(config.sequence.period * config.uses_replay))
+    specs, stored = probe.specs, origin.progress or {}
+    scored_by, rivals = choose_scoring(config, specs, stored.get("rivals"), say)
+    check_memory(config, plan, group, probe.spec)
+    state = Policies(config.for_policies, specs, plan.device)
+    for name, own in state.items():
+        say(f"The policy {name}:\n" * (len(specs) > 1) + own.agent.model.read.describe())
+    if probe.processes and not config.env.processes:
+        say("A step is slow, so each environment has its own process (env.processes).")
+    group.from_first(lambda: restore(state))
+    if group.size > 1:
+        state.restore(group.from_first(state.save))
+    graph = policies.trace(config, state, say)
+    spec = policies.segment_spec(config, graph)
+    actors.start(graph, spec)
+
+    trainer = policies.build(config, plan, group, state, graph, say)
+    evaluated = bool(scored_by.evaluation(rivals).every)
+    progress = Progress(config.stop, config.log, evaluated, config.clock, stored, rivals)
+    updates: Any = OwnUpdates(trainer, group, progress, config.actors.lockstep)
+    if plan.asynchronous:
+        from r2d2.run.assembly.async_learners import start_learners
+
+        updates = start_learners(config, plan, specs, graph, state, trainer, progress, origin, say)
+        stack.callback(updates.close)
+    stores, held_out = make_stores(config, plan, group, origin, seed, spec, graph, probe, stack)
+    if config.uses_replay:
+        stores.first_priorities = trainer.first_priorities()
+    recipe = Recipe(config.mix, config.replay, config.demos)
+    mixer = Mixer(recipe, spec, plan.batch_size, stores, seeds.derive(seed, "mix", group.rank))
+    if len(origin.ranks) == group.size and (saved := origin.ranks[group.rank]):
+        mixer.restore(saved)
+    sizes = plan.queue_capacity, plan.queue_reserve
+    queue = SegmentQueue(spec, config.queue.kind, *sizes, seeds.derive(seed, "queue", group.rank))
+    folder = RunFolder(origin.root).episodes
+    writer = NpzWriter(folder, spec.env, preprocessing(config.env), f"rank-{group.rank}")
+    log = EpisodeLog(writer, str(origin.folder / folder.name))
+    kind = ThreadedFeed if plan.threaded else Feed
+    feed = kind(actors, queue, mixer, updates, lambda: progress.clock, log.add)
+
+    background = (plan.threaded or plan.on_gpu) and not config.actors.lockstep
+    publisher = Publisher(state, graph, plan.total_envs, background)
+    samplers = Samplers(
+        _samplers(config, state.first.agent, publisher, say), group, origin.samplers or {}
+    )
+    publisher.draws = lambda: samplers.draws(progress.clock)
+    learner = LearnerLoop(
+        state,
+        trainer,
+        updates,
+        feed,
+        actors,
+        group,
+        progress,
+        scoring.validation(state.first, held_out, plan.batch_size),
+        publisher,
+        Evaluations(
+            scored_by,
+            config.seed,
+            actors,
+            publisher.flat_weights,
+            progress,
+            stored_best(origin.root, graph) if origin.progress and group.rank == 0 else None,
+        ),
+        samplers,
+        Intervals(
+            0 if config.actors.lockstep else config.learner.publish_every,
+            config.log.every_seconds,
+            config.checkpoint.every_seconds,
+            config.learner.max_skips,
+            save_at_once=bool(config.checkpoint.mirror and not origin.progress),
+        ),
+    )
+    state.schedules.follow(progress.clock)
+    publisher.publish(actors, updates.version, wait=True)
+    if plan.asynchronous:
+        trainer.trace()  # It finds faults in the user's code while the learners start.
+        updates.wait_for_learners()
+    group.gather(None)  # No rank's actors start before their store is written.
+    if isinstance(feed, ThreadedFeed):
+        feed.start(plan.prefetch)
+    stack.callback(feed.close)
+    stack.callback(publisher.close)
+    return Assembly(learner, graph, log)
+
+
+def _samplers(
+    config: Config, agent: Agent, publisher: Publisher, say: Callable[[str], None]
+) -> dict[str, Sampler]:
+    env, found = config.env, dict[str, Sampler]()
+    if env.tasks or env.controls:
+        found["curriculum"] = curriculum.KINDS[env.curriculum](env, config.log.window, say)
+    if type(agent).episodes_ended is not Agent.episodes_ended:
+        found["agent"] = AgentContext(agent)
+    if config.players.opponents == "pool":
+        seed = seeds.derive(config.seed, "league")
+        found["league"] = OpponentPool(config.players, publisher.flat_weights, seed)
+    return found

@@ -1,0 +1,61 @@
+"""Keeps `best/`: the policy that earned the run's best score."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from r2d2.loop.evaluations import Scored
+from r2d2.policy.policy_set import PolicySet
+from r2d2.storage import checkpoints
+from r2d2.storage.run_folder import RunFolder
+from r2d2.system.messages import Writes, say
+
+
+def stored_best(run: Path, graph: PolicySet) -> Scored | None:
+    path = checkpoints.best_of(run)
+    try:
+        about, arrays, _ = checkpoints.load(path) if path else ({}, {}, {})
+    except checkpoints.Damaged as error:
+        say(f"{error} The next score takes its place.")
+        return None
+    if not path:
+        return None
+    kind, measure = about.get("score_of", "train_return"), about.get("measure", "")
+    rivals = about.get("rivals", False)
+    return Scored(about["score"], kind, about["updates"], measure, rivals, graph.flatten(arrays))
+
+
+class BestWriter:
+    """A score can rise in every round, so the best is only written at reports, by a thread."""
+
+    def __init__(
+        self, folder: RunFolder, graph: PolicySet, files: dict[str, bytes], saved: Scored | None
+    ) -> None:
+        self._folder, self._graph, self._files, self._saved = folder, graph, files, saved
+        self._writer, self.writes = ThreadPoolExecutor(1, "best"), Writes()
+
+    def save(self, best: Scored | None, wait: bool = False) -> None:
+        if best and best is not self._saved:
+            writing = self._writer.submit(self._write, best)
+            if wait:
+                writing.result()
+
+    def close(self) -> None:
+        self._writer.shutdown()
+
+    def _write(self, best: Scored) -> None:
+        if best is self._saved:
+            return
+        about = {name: value for name, value in best._asdict().items() if name != "weights"}
+        content = checkpoints.Checkpoint(about, self._graph.unflatten(best.weights), self._files)
+        with self.writes.to(str(self._folder.path / "best")):
+            if self._saved and self._saved.measure != best.measure:
+                self._set_aside()
+            checkpoints.save(self._folder.best, content, keep=1, keep_best=False)
+            self._saved = best
+
+    def _set_aside(self) -> None:
+        """The best policy of another environment, or against another opponent, is not lost."""
+        for old in checkpoints.listed(self._folder.best):
+            name = f"earlier-{len(list(self._folder.best.glob('earlier-*')))}-{old.name}"
+            old.rename(old.with_name(name))
+            say(f"The best policy by the earlier score is now {self._folder.path / 'best' / name}.")

@@ -1,0 +1,128 @@
+"""Decides where a rank's learner and actors run, and starts them there."""
+
+import contextlib
+import dataclasses
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from r2d2.actor.actor import Assignment
+from r2d2.actor.evaluation import Evaluator
+from r2d2.actor.local import LocalActors, NoActors
+from r2d2.actor.pipes import Pipes
+from r2d2.actor.pool import ActorPool
+from r2d2.cluster.private_ray import PrivateRay
+from r2d2.config.settings import Config
+from r2d2.data.datasets import spec_of
+from r2d2.envs.choose import make_streams
+from r2d2.run.assembly.plan import (
+    Plan,
+    actors_for,
+    actors_on_ray,
+    is_serial,
+    learners_gpus,
+    make_plan,
+    uses_ray,
+)
+from r2d2.system.device import choose_device, cores_per_rank, shared_gpus
+from r2d2.system.errors import InputError
+from r2d2.system.group import Group
+from r2d2.system.messages import say
+from r2d2.system.tensorflow_start import import_tensorflow
+
+
+class Placement(NamedTuple):
+    plan: Plan
+    actors: Any  # LocalActors or a ActorPool.
+
+
+def place(
+    config: Config, group: Group, seed: int, stack: contextlib.ExitStack, start: int = 0
+) -> Placement:
+    serial, cores, learner = is_serial(config), cores_per_rank(group), config.learner
+    if learner.asynchronous and group.size > 1:
+        raise InputError(
+            "With learner.mode=async, `r2d2 train` starts the learners itself. Drop the launcher "
+            "and set learner.count, or set learner.mode=allreduce."
+        )
+    evaluates = bool(config.eval.every and group.rank == 0)
+    ahead = min(group.share(config.actors.count or 0) or actors_for(cores, False), cores + 1)
+    own_ray = uses_ray(config) and not config.ray.address
+    # Workers start while TensorFlow loads. Ray waits if the user's code is to be checked first.
+    checked = own_ray and config.has_own_learning_code and config.env.id
+    workers = (ahead + 1 + evaluates) * actors_on_ray(config)
+    workers += (1 + min(learner.count or 2, cores)) * learner.asynchronous
+    start_ray = partial(_start_ray, workers, learners_gpus(learner), group, stack)
+    private = start_ray() if own_ray and not checked else None
+    transport: Any = None
+    if not serial and not actors_on_ray(config):
+        transport = stack.enter_context(contextlib.closing(Pipes(ahead + evaluates)))
+    wanted = "cpu" if learner.asynchronous else learner.device
+    device = choose_device(wanted, learner.threads, group, serial)
+    if serial and device.startswith("GPU"):
+        import_tensorflow().config.experimental.enable_op_determinism()
+    if sharing := shared_gpus(device, group):
+        if group.nccl:
+            raise InputError(sharing)
+        group.from_first(lambda: say(sharing))
+    plan = make_plan(config, group, device)
+    if checked:
+        group.from_first(lambda: _check_own_code(config))
+        private = start_ray()
+    spare = max(0, cores - 1 - len(plan.actors)) * (not config.ray.address)
+    assignment = partial(
+        Assignment,
+        config.env,
+        seed=seed,
+        log_episodes=config.log.episodes,
+        start=start,
+        lockstep=config.actors.lockstep,
+        stagger=config.actors.stagger,
+        spare_cores=None if serial else spare,
+        players=config.players,
+        by_player=not config.actors.envs,
+        device=plan.inference_device,
+        gpu=plan.actors_gpu,
+    )
+    assignments = [assignment(indices) for indices in plan.actors]
+    evaluator = None
+    if group.rank == 0:
+        confirms = not evaluates and config.stop.score is not None
+        episodes = max(config.eval.episodes, config.log.window * confirms)
+        indices = range(plan.total_envs, plan.total_envs + config.actors.evaluated_at_once)
+        judged = config.env, config.eval, indices[:episodes]
+        evaluator = partial(Evaluator, *judged, policies=config.players.policies)
+    if uses_ray(config):
+        from r2d2.cluster.ray_connection import connection
+
+        address = private.address() if private else str(config.ray.address)
+        stack.enter_context(connection(address, private is None, group))
+    if not config.env.id:
+        return Placement(plan, NoActors(partial(spec_of, Path(config.demos.paths[0]), config.env)))
+    if serial:
+        local = LocalActors(assignments[0], evaluator, evaluates)
+        return Placement(plan, stack.enter_context(contextlib.closing(local)))
+    if transport is None:
+        from r2d2.cluster.ray_transport import RayTransport, check_room
+
+        if not private and not start:  # A resumed run goes on with what is left of its cluster.
+            check_room(len(assignments) + evaluates, group)
+        transport = RayTransport(private is None, group)
+    pool = ActorPool(transport, plan.credits, assignments, evaluator, evaluates)
+    return Placement(plan, stack.enter_context(contextlib.closing(pool)))
+
+
+def _start_ray(workers: int, gpus: int, group: Group, stack: contextlib.ExitStack) -> PrivateRay:
+    return stack.enter_context(contextlib.closing(PrivateRay(workers, gpus, group.local_size)))
+
+
+def _check_own_code(config: Config) -> None:
+    """Builds the agent and traces its acting. The spaces come from a process that then ends."""
+    from r2d2.learner.state import Policies
+    from r2d2.learner.trace import trace_policy
+
+    env = dataclasses.replace(config.env, processes=True)
+    envs = make_streams(env, [0], 0, policies=config.players.policies)
+    envs.close()
+    for state in Policies(config.for_policies, envs.specs, "CPU:0").values():
+        trace_policy(state, config.env)

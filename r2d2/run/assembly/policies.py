@@ -1,0 +1,66 @@
+"""From each policy's variables to its acting graph, its staging area and its train step."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import tensorflow as tf
+
+from r2d2.config.settings import Config
+from r2d2.data.segment import SegmentSpec
+from r2d2.learner.objective import Objective
+from r2d2.learner.stages import Execution, Stages
+from r2d2.learner.state import LearnerState, Policies
+from r2d2.learner.trace import acting_graph
+from r2d2.learner.trainer import Trainer
+from r2d2.pipeline.stage import Stager
+from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.policy_set import PolicySet
+from r2d2.run.assembly.plan import Plan
+from r2d2.system.errors import InputError
+from r2d2.system.group import Group
+
+Say = Callable[[str], None]
+
+
+def trace(config: Config, policies: Policies, say: Say) -> PolicySet:
+    runtime = config.actors.runtime
+    return PolicySet({k: acting_graph(x, config.env, runtime, say) for k, x in policies.items()})
+
+
+def segment_spec(config: Config, graph: PolicySet | PolicyGraph) -> SegmentSpec:
+    return SegmentSpec.of(graph, config.sequence, config.env.reward_smoothing)
+
+
+def build(
+    config: Config, plan: Plan, group: Group, policies: Policies, graph: PolicySet, say: Say
+) -> Trainer:
+    """Each policy has its players' share of the batch and of the minibatches."""
+    stages, seats = {}, [len(spec.players) or 1 for spec in graph.specs]
+    for (name, state), share in zip(policies.items(), np.divide(seats, sum(seats)), strict=True):
+        minibatches = max(1, round(config.learner.minibatches * share))
+        settings = replace(config.learner, minibatches=minibatches)
+        spec, size = segment_spec(config, graph.members[name]), math.ceil(plan.batch_size * share)
+        stager = Stager(spec, size, plan.device, plan.on_gpu)
+        nominal = float(settings.batch_size * share * spec.length / minibatches)
+        objective = Objective(state, spec, nominal, config.uses_demos)
+        how = settings, _execution(config, plan, state, say), config.seed, len(policies) == 1
+        stages[name] = Stages(state, objective, stager, group, *how)
+    return Trainer(segment_spec(config, graph), stages, graph.aliases)
+
+
+def _execution(config: Config, plan: Plan, state: LearnerState, say: Say) -> Execution:
+    model = state.agent.model
+    size = sum(math.prod(weight.shape) for weight in model.weights.values())
+    images = bool(model.read.images)
+    if plan.on_gpu:
+        tf.config.experimental.enable_tensor_float_32_execution(plan.uses_tf32(size, images))
+
+    def fall_back(reason: str) -> None:
+        if plan.xla:
+            raise InputError(f"learner.xla is true, but XLA refuses: {reason}. Set it to null.")
+        say(f"The step runs uncompiled, which is slower, as XLA refuses it: {reason}")
+
+    risky = config.has_own_learning_code
+    return Execution(plan.compiles(size, images), plan.on_gpu, fall_back if risky else None)

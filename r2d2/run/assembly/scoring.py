@@ -1,0 +1,41 @@
+"""Decides what a run is scored by, where the return of its training would mislead."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from r2d2.config.settings import Config
+from r2d2.config.tasks import controls_at
+from r2d2.data.spec import EnvSpec
+from r2d2.loop.evaluations import Scoring
+from r2d2.system.errors import InputError
+
+
+def choose_scoring(
+    config: Config, specs: dict[str, EnvSpec], known: bool | None, say: Callable[[str], None]
+) -> tuple[Scoring, bool]:
+    """Also says whether the players are rivals. An earlier start may have `known` that."""
+    env, settings, first = config.env, config.eval, next(iter(specs.values()))
+    pool, players = config.players.opponents == "pool", sum(len(x.players) for x in specs.values())
+    asked = {"players.policies": config.players.policies, "players.opponents": pool}
+    asked["eval.against"] = bool(settings.opponent(False))
+    for key in filter(asked.get, asked) if not players else []:
+        raise InputError(f"{key} is for a PettingZoo game, which {env.id} is not. Remove that key.")
+    # Training's mean is of the tasks with the shortest episodes, or of an easier stage.
+    varied = bool(env.tasks) or controls_at(env.controls, 0) != controls_at(env.controls, None)
+    scoring = Scoring(
+        replace(settings, at_end=settings.at_end and bool(env.id)),
+        config.stop.score,
+        config.log.window,
+        varied,
+        players > 1 and not (pool or settings.against),
+    )
+    rivals = pool or (first.competitive if known is None else known)
+    for name, spec in specs.items() if players else []:
+        more = ", …" * bool(spec.players[20:])
+        say(f"The policy {name} plays {', '.join(spec.players[:20])}{more}.")
+    if players:
+        say(scoring.describe_game(rivals))
+    if varied and not settings.every and not settings.opponent(rivals):
+        what = "over all tasks" if env.tasks else "at the controls' last values"
+        say(f"The score is an evaluation {what}, every {scoring.evaluation(rivals).every} updates.")
+    return scoring, rivals

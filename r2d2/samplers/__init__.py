@@ -1,0 +1,1 @@
+"""Draws the tasks, opponents and context of coming episodes, from the outcomes so far."""
