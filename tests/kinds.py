@@ -30,7 +30,7 @@ class Single(gym.Env):
 
     def step(self, action):
         reward, self.now = float(action == self.open), self.now + 1
-        self.open = self.np_random.integers(3) if self.now % 2 == 0 else self.open
+        self.open = (self.open + self.np_random.integers(1, 3) * (self.now % 2 == 0)) % 3
         observation, info = self.shown()
         more = {self.success: self.now == 4, "costs": {"fuel": reward / 2}}
         ends = [self.now == 4] + [False] * (not self.old)

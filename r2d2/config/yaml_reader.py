@@ -151,11 +151,16 @@ def read(path: Path, problems: list[str]) -> Any:
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, the limit for a config.")
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: not UTF-8. Save the file as UTF-8.") from None
-    return parse(text, str(path), problems)
+        text = str(yaml.reader.Reader(data).prefix(len(data))).rstrip(
+            "\0"
+        )  # It knows the encodings.
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        cause = "a control character. Remove it" if error.encoding == "unicode" else ""
+        raise InputError(
+            f"{path}:{line}: {cause or 'not UTF-8. Save the file as UTF-8'}."
+        ) from None
+    return parse(text.removeprefix("\ufeff"), str(path), problems)
 
 
 def plain(value: Any) -> Any:

@@ -36,7 +36,7 @@ def test_processes_repeat_masks_replay_resume_and_recording_work_together(kind, 
     assert first["train_return"] == again["train_return"] == 4  # Only allowed options pay.
 
     assert main(["record", "a", "--episodes=1", "--out=data", "--format=npz"]) == 0
-    streams = make_streams(EnvSettings(**own | {"processes": False}), [0], 0)
+    streams = make_streams(EnvSettings(**own | {"processes": False}), [0], 0, trial=True)
     settings = EnvSettings(**own)
     episodes = list(read_episodes(Path("data"), streams.spec, settings, None, False))
     steps = [2, 2] if "action_repeat" in own else [1] * 4  # A new mask ends a repeat.
@@ -46,7 +46,7 @@ def test_processes_repeat_masks_replay_resume_and_recording_work_together(kind, 
 @pytest.mark.parametrize("kind", SIMULATORS)
 def test_signals_are_summed_over_repeats_and_are_zero_where_info_lacks_them(kind):
     own = KINDS[kind] | ({} if kind == "vector" else {"action_repeat": 2})
-    streams = make_streams(EnvSettings(**own), [0], 0)
+    streams = make_streams(EnvSettings(**own), [0], 0, trial=True)
     streams.signals = ["costs.fuel", "absent"]
     policy, rows = RandomActions(streams.spec, 0), [streams.reset([0])]
     for _ in range(20):
