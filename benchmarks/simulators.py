@@ -122,3 +122,34 @@ def _values(board: tuple[int, ...]) -> dict[int, int]:
         won = any(all(after[place] == -1 for place in line) for line in _LINES)
         values[move] = 1 if won else -max(_values(after).values(), default=0)
     return values
+
+
+class Pair(gym.Env):
+    """Two dials. Both at 0 pays 8, and only one at 0 costs 12, so neither can be valued alone."""
+
+    observation_space = gym.spaces.Discrete(1)
+    action_space = gym.spaces.MultiDiscrete([3, 3])
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action: Any) -> tuple[int, float, bool, bool, dict]:
+        first, second = action[0] == 0, action[1] == 0
+        return 0, 8.0 if first and second else -12.0 * (first or second), True, False, {}
+
+
+class Levers(gym.Env):
+    """Ten pulls of two levers. The same hidden one pays all episode, so 9.5 is the best mean."""
+
+    observation_space = gym.spaces.Discrete(1)
+    action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
+        super().reset(seed=seed)
+        self._paying, self._left = self.np_random.integers(2), 10
+        return 0, {}
+
+    def step(self, action: Any) -> tuple[int, float, bool, bool, dict]:
+        self._left -= 1
+        return 0, 1.0 * (action == self._paying), not self._left, False, {}

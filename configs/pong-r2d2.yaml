@@ -1,5 +1,5 @@
 # R2D2 on Pong with the paper's settings. It needs a GPU and many cores to finish.
-base: _as-published.yaml
+base: _r2d2-as-published.yaml
 env:
   id: ALE/Pong-v5
   kwargs: {repeat_action_probability: 0.0, use_fire_reset: false}

@@ -13,7 +13,7 @@ from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.game_spec import encode
 from r2d2.envs.game_streams import GameStreams, Match
 from r2d2.envs.seats import Turn
-from r2d2.policy.policy_set import PolicySet
+from r2d2.policy.policy_set import PolicySet, averaged
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.script import Script
 from r2d2.policy.stepper import Steppers
@@ -105,7 +105,9 @@ def named(against: str, envs: GameStreams, seed: int) -> _Opponent:
         return Scripted(envs, against)
     checkpoint = open_checkpoint(against, say)
     graph, stored = PolicySet.from_files(checkpoint.files), checkpoints.stored_settings(checkpoint)
-    return Frozen(envs, graph, graph.flatten(checkpoint.arrays), seed, stored["eval"]["greedy"])
+    return Frozen(
+        envs, graph, graph.flatten(averaged(checkpoint.arrays)), seed, stored["eval"]["greedy"]
+    )
 
 
 def sides(envs: GameStreams) -> list[Collection[int]]:

@@ -59,7 +59,7 @@ class ActorCritic(Agent):
         if self.env.continuous:
             policy_t += settings.bounds_cost * now.policy.overshoot()[:-1]
         bonus_t = entropy_t
-        if self.env.continuous and settings.gaussian_entropy != 1:
+        if self.env.continuous:
             bonus_t = now.policy.entropy(settings.gaussian_entropy)[:-1]
         return Loss(
             policy_t + settings.value_cost * value_t - settings.entropy_cost * bonus_t,

@@ -30,6 +30,7 @@ class Agent:
 
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
     critic_heads: ClassVar[tuple[str, ...]] = ("value",)  # They read env.critic_keys too.
+    detached_heads: tuple[str, ...] = ()  # Their losses leave the encoder and the core alone.
     # The parts of `context` that follow a schedule, and so change in mid-episode too.
     scheduled_context: ClassVar[tuple[str, ...]] = ()
     value_head = ValueHead()
@@ -48,7 +49,9 @@ class Agent:
 
     def make_network(self, heads: dict[str, int], critic: bool = False) -> Network:
         """A new one of the kind that `network.*` describes. A critic reads env.critic_keys."""
-        return make_network(self._config, self.env, heads, heads if critic else self.critic_heads)
+        critic_heads = heads if critic else self.critic_heads
+        detached = [name for name in heads if name in self.detached_heads]
+        return make_network(self._config, self.env, heads, critic_heads, detached)
 
     def add_network(self, name: str, network: T, trained: bool = True) -> T:
         """Has a Network, a built Keras layer or a variable saved, and trained if asked."""

@@ -10,8 +10,9 @@ from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.returns import n_step_returns
 from r2d2.losses.statistics import explained_variance
+from r2d2.networks.network import Network
 from r2d2.networks.targets import follow
-from r2d2.networks.value_head import Rescaled, ValueHead
+from r2d2.networks.value_head import PopArt, Rescaled
 
 
 class QLearner(Agent):
@@ -22,8 +23,18 @@ class QLearner(Agent):
     def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         super().__init__(config, env, settings)
         self.target = self.add_network("target", self.make_network(self.heads()), trained=False)
-        self.value_head = Rescaled() if settings.rescale_values else ValueHead()
+        networks = self.model, self.target
+        differences = [layer for network in networks for layer in self.finish(network)]
+        if settings.rescale_values:
+            self.value_head = Rescaled()
+        elif getattr(settings, "normalize_values", False):
+            values = [network.last_layer("value") for network in networks]
+            self.value_head = PopArt(*values, differences=differences)
         self.move_target(1.0)
+
+    def finish(self, network: Network) -> list[Any]:
+        """Adds the agent's own layers. Gives the linear ones whose outputs are added to `value`."""
+        return []
 
     def step(
         self, outputs: Tensors, mask: Tensor, noise: Noise, stream: Stream
@@ -36,14 +47,20 @@ class QLearner(Agent):
 
     def q_loss(self, batch: Batch, taken: Tensor, best: Tensor) -> Loss:
         """From each row's Q of the action taken, and its value to bootstrap from."""
-        error_t, taken_t = self._error(batch, taken, best), taken[:-1]
-        explained = explained_variance(taken_t, taken_t + error_t, batch.trained)
-        metrics = {"value/mean": taken_t, "value/explained_variance": explained}
-        return Loss(0.5 * tf.square(error_t), error_t, metrics)
+        head, returns_t = self.value_head, self._returns(batch, best)
+        target_t, taken_t = head.output(returns_t), taken[:-1]
+        error_t, value_t = batch.trained * (target_t - taken_t), head.value(taken_t)
+        metrics = {
+            "value/mean": value_t * self.model.read.reward_unit,
+            "value/explained_variance": explained_variance(taken_t, target_t, batch.trained),
+        }
+        moments = head.moments(returns_t, value_t, batch)
+        return Loss(0.5 * tf.square(error_t), error_t, metrics, value_moments=moments)
 
     def first_error(self, batch: Batch) -> Tensor:
         extras = batch.sequence.extras
-        return self._error(batch, extras["q_taken"], extras["q_best"])
+        target_t = self.value_head.output(self._returns(batch, extras["q_best"]))
+        return batch.trained * (target_t - extras["q_taken"][:-1])
 
     def weights_loaded(self) -> None:
         self.move_target(1.0)
@@ -51,9 +68,10 @@ class QLearner(Agent):
     def move_target(self, rate: Tensor) -> None:
         follow(self.target.weights.values(), self.model.weights.values(), rate)
 
-    def _error(self, batch: Batch, taken: Tensor, best: Tensor) -> Tensor:
-        """That of Kapturowski et al. 2019: the n-step return, in the head's units, less Q."""
-        head, settings = self.value_head, self.settings
-        discount_t, later = settings.discount * batch.continues, head.value(best[1:])
-        returns_t = n_step_returns(later, batch.reward, discount_t, batch.trained, settings.n_steps)
-        return batch.trained * (head.output(returns_t) - taken[:-1])
+    def _returns(self, batch: Batch, best: Tensor) -> Tensor:
+        settings, later = self.settings, self.value_head.value(best[1:])
+        discount_t = settings.discount * batch.continues
+        decay = getattr(settings, "trace_decay", 1.0)
+        return n_step_returns(
+            later, batch.reward, discount_t, batch.trained, settings.n_steps, decay
+        )

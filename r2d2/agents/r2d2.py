@@ -12,7 +12,9 @@ from r2d2.config.agents import R2D2Settings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.networks import joint
 from r2d2.networks.distributions import DuelingValues
+from r2d2.networks.network import Network
 from r2d2.system.errors import InputError
 
 
@@ -25,32 +27,52 @@ class R2D2(QLearner):
                 f"{settings.name} needs discrete actions, not a float Box. Set agent.name=ppo or, "
                 "to learn from demonstrations, agent.name=bc."
             )
+        self._joint = settings.joint_actions and len(env.choices) > 1
         super().__init__(config, env, settings)
+        self._phase = tf.Variable(0.5, trainable=False)
 
     def heads(self) -> dict[str, int]:
-        return {"value": 1, "advantage": math.prod(self.env.options)}
+        heads = {"value": 1, "advantage": math.prod(self.env.options)}
+        return heads | ({"joint": joint.FEATURES} if self._joint else {})
+
+    def finish(self, network: Network) -> list[Any]:
+        layers = [network.attach("coupling", joint.Coupling(self.env)).last] if self._joint else []
+        scaled = self.settings.normalize_values and not self.settings.rescale_values
+        return [*layers, network.last_layer("advantage")] if scaled else []
 
     def context(self, envs: int) -> Arrays:
+        """Each environment sweeps its part of the range, so any number of them cover it alike."""
         largest, spread = float(self.settings.epsilon), float(self.settings.epsilon_spread)
-        return {"epsilon": largest ** (1 + spread * np.linspace(0, 1, envs))}
+        places = np.linspace(0, 1, envs)
+        if self.settings.epsilon_period:
+            places = (np.arange(envs) + float(self._phase)) / envs
+        return {"epsilon": largest ** (1 + spread * places)}
 
     def eval_context(self) -> dict[str, Any]:
         return {"epsilon": self.settings.eval_epsilon}
 
     def act(self, outputs: Tensors, mask: Tensor, noise: Noise) -> tuple[Tensors, Tensors]:
-        q = self._values(outputs, mask)
+        q = self._values(self.model, outputs, mask)
         action = q.epsilon_greedy(noise, outputs["epsilon"])
         return {"discrete": action}, {"q_taken": q.of(action), "q_best": q.of(q.best())}
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         steps = batch.sequence
-        q = self._values(self.model.unroll(steps, prepared)[0], steps.mask)
+        q = self._values(self.model, self.model.unroll(steps, prepared)[0], steps.mask)
         taken = q.of(steps.action["discrete"])
         # Double Q: the online network chooses, and the target network says what that is worth.
-        return self.q_loss(batch, taken, self._values(batch.targets, steps.mask).of(q.best()))
+        later = self._values(self.target, batch.targets, steps.mask)
+        return self.q_loss(batch, taken, later.of(q.best()))
 
     def after_update(self, updates: Tensor) -> None:
         self.move_target(tf.cast(updates % self.settings.target_every == 0, tf.float32))
+        if period := self.settings.epsilon_period:
+            self._phase.assign((tf.cast(updates % period, tf.float32) + 0.5) / period)
 
-    def _values(self, outputs: Tensors, mask: Tensor) -> DuelingValues:
+    def variables(self) -> dict[str, Any]:
+        return {"phase": self._phase} if self.settings.epsilon_period else {}
+
+    def _values(self, network: Network, outputs: Tensors, mask: Tensor) -> Any:
+        if self._joint:
+            return joint.JointValues(self.env, outputs, mask, network.parts["coupling"])
         return DuelingValues(self.env, outputs["value"], outputs["advantage"], mask)

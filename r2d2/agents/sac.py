@@ -1,4 +1,4 @@
-"""Soft actor-critic (Haarnoja et al. 2018), with a memory that the policy and the critics share."""
+"""Soft actor-critic (Haarnoja et al. 2018), with one memory, which the critics train."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ import tensorflow as tf
 from r2d2.agents.agent import Agent, Loss, WeightGroup
 from r2d2.config.agents import SACSettings
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Noise, Tensor, Tensors
+from r2d2.data.batch import Batch, Noise, Steps, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.returns import n_step_returns
 from r2d2.losses.statistics import explained_variance
@@ -18,10 +18,9 @@ from r2d2.networks.inputs import continuous_bounds
 from r2d2.networks.normalizer import Standardized
 from r2d2.networks.parts import weights_of
 from r2d2.networks.targets import follow
+from r2d2.networks.value_head import PopArt
 from r2d2.system import seeds
 from r2d2.system.errors import InputError
-
-_FEATURES = 64  # That the `value` head gives the critics.
 
 
 class SAC(Agent):
@@ -31,19 +30,24 @@ class SAC(Agent):
         if env.choices:
             raise InputError("sac needs actions that are all Boxes. Set agent.name=ppo.")
         self._bounds = continuous_bounds(env)
+        # The critics get these from the `value` head.
+        self._features = 32 if settings.direct_inputs else 64
+        self.detached_heads = ("policy",) * settings.direct_inputs
         super().__init__(config, env, settings)
         self.critics = [self.add_network(f"critic_{n}", self._critic()) for n in (1, 2)]
         self.target = self.add_network("target", self.make_network(self.heads()), trained=False)
         self.target_critics = [
             self.add_network(f"target_{n}", self._critic(), False) for n in (1, 2)
         ]
+        if settings.normalize_values:
+            self.value_head = PopArt(*(x.layers[-1] for x in self.critics + self.target_critics))
         self.log_temperature = keras.Variable(math.log(settings.temperature))
         self.add_network("temperature", self.log_temperature)
         self._seed, self._draws = seeds.derive(config.seed, "sac"), tf.Variable(0, dtype=tf.int64)
         self.weights_loaded()
 
     def heads(self) -> dict[str, int]:
-        return {"policy": 2 * self.env.continuous, "value": _FEATURES}
+        return {"policy": 2 * self.env.continuous, "value": self._features}
 
     def weight_groups(self) -> dict[str, WeightGroup]:
         return {"temperature": WeightGroup([self.log_temperature])}
@@ -58,7 +62,7 @@ class SAC(Agent):
         features = self.target.unroll(batch.sequence, state)[0]["value"]
         shape = tf.shape(batch.sequence.action["continuous"])
         normal = tf.random.stateless_normal(shape, [self._seed, self._draws + 0])
-        return {"features": features, "normal": normal}
+        return {"features": self._seen(features, batch.sequence), "normal": normal}
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         fixed, settings, steps = batch.targets, self.settings, batch.sequence
@@ -66,35 +70,38 @@ class SAC(Agent):
         action, log_prob = squashed_sample(outputs["policy"], fixed["normal"], self._bounds)
         temperature = tf.stop_gradient(tf.exp(self.log_temperature.value))
 
+        head, seen = self.value_head, self._seen(outputs["value"], steps)
+
         # The entropy of the next step counts as a part of this one's reward.
         discount_t = settings.discount * batch.continues
         reward_t = batch.reward - discount_t * temperature * log_prob[1:]
-        later = tf.minimum(*_values(self.target_critics, fixed["features"], action))[1:]
-        target_t = n_step_returns(later, reward_t, discount_t, batch.trained, settings.n_steps)
-        taken = [
-            q[:-1] for q in _values(self.critics, outputs["value"], steps.action["continuous"])
-        ]
+        later = head.value(tf.minimum(*_values(self.target_critics, fixed["features"], action))[1:])
+        returns_t = n_step_returns(later, reward_t, discount_t, batch.trained, settings.n_steps)
+        target_t = head.output(returns_t)
+        taken = _values(self.critics, seen[:-1], steps.action["continuous"][:-1])
         value_t = 0.5 * tf.add_n([tf.square(target_t - q_t) for q_t in taken])
 
         # The policy climbs the critics' slope, which must not train them.
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(action)
-            q = tf.minimum(*_values(self.critics, outputs["value"], action))
-        climb = tf.reduce_sum(tf.stop_gradient(tape.gradient(q, action)) * action, -1)
-        policy_t = (temperature * log_prob - climb)[:-1]
+            q_t = head.value(tf.minimum(*_values(self.critics, seen[:-1], action[:-1])))
+        climb = tf.reduce_sum(tf.stop_gradient(tape.gradient(q_t, action)) * action, -1)
+        policy_t = (temperature * log_prob - climb)[:-1] / head.deviation_t(batch)
         free = int((self._bounds[1] > self._bounds[0]).sum())
         excess_t = -log_prob[:-1] - settings.target_entropy * free
         temperature_t = self.log_temperature.value * tf.stop_gradient(excess_t)
 
         metrics = {
-            "loss/policy": (temperature * log_prob - q)[:-1],
+            "loss/policy": temperature * log_prob[:-1] - q_t,
             "loss/value": value_t,
             "policy/entropy": -log_prob[:-1],
             "policy/temperature": temperature,
-            "value/mean": taken[0] * self.model.read.reward_unit,
+            "value/mean": head.value(taken[0]) * self.model.read.reward_unit,
             "value/explained_variance": explained_variance(taken[0], target_t, batch.trained),
         }
-        return Loss(value_t + policy_t + temperature_t, target_t - taken[0], metrics)
+        moments = head.moments(returns_t, head.value(taken[0]), batch)
+        per_step = value_t + policy_t + temperature_t
+        return Loss(per_step, target_t - taken[0], metrics, value_moments=moments)
 
     def after_update(self, updates: Tensor) -> None:
         self._draws.assign(updates)
@@ -109,8 +116,17 @@ class SAC(Agent):
 
         follow(weights(self.target, self.target_critics), weights(self.model, self.critics), share)
 
+    def _seen(self, features: Tensor, steps: Steps) -> Tensor:
+        """What the critics know of each row."""
+        if not self.settings.direct_inputs:
+            return features
+        read, time = self.model.read, features.shape[0]
+        vectors = read.vectors(read(steps), critic=True)
+        return tf.concat([features, *(tf.reshape(x, [time, -1, x.shape[-1]]) for x in vectors)], -1)
+
     def _critic(self) -> keras.Model:
-        layers: list[Any] = [keras.Input([_FEATURES + self.env.continuous])]
+        seen = self._seen(tf.zeros([1, 1, self._features]), self.model.example())
+        layers: list[Any] = [keras.Input([seen.shape[-1] + self.env.continuous])]
         for _ in range(2):
             layers += [keras.layers.Dense(self.settings.critic_size), Standardized()]
             layers += [keras.layers.ReLU()]

@@ -24,12 +24,18 @@ def _normalize_advantages(default: bool) -> Any:
     return setting(default, "Standardize each minibatch's advantages (SB3's normalize_advantage).")
 
 
-def _gaussian_entropy(default: float) -> Any:
-    return setting(default, "Multiplies entropy_cost for continuous actions.", least=0, before=1.0)
+def _falling(start: float, steps: int, end: float = 0.0) -> dict[str, Any]:
+    """It has lost half of its distance to `end` after three times `steps`."""
+    return {"start": start, "end": end, "steps": steps, "shape": "inverse_sqrt"}
 
 
-def _fading(start: float) -> dict[str, float]:
-    return {"start": start, "end": 0}
+def _normalize_values(before: bool) -> Any:
+    about = "Standardize value targets by running statistics (PopArt)."
+    return setting(True, about, before=before)
+
+
+def _rescale_values() -> Any:
+    return setting(False, "Use the R2D2 paper's square-root rescaling of Q in place of PopArt.")
 
 
 def _clip(default: float) -> Any:
@@ -55,12 +61,10 @@ class AgentSettings:
 
     @classmethod
     def implied(cls, config: Any) -> dict[str, Any]:
-        """Defaults that follow other settings, by dotted key."""
-        return {}
+        """Defaults that follow other settings, by dotted key. None may read the run's limits.
 
-    @classmethod
-    def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
-        """Defaults that follow the run's limit, by dotted key. `config` has all other settings."""
+        Schedules belong here too: a user's own replaces these, but would merge with `defaults`.
+        """
         return {}
 
 
@@ -72,12 +76,15 @@ class ActorCriticSettings(AgentSettings):
         "network.head_size": 64,
         "learner.publish_every": 1,
         "optimizer.clip_norm": 1,
+        "curiosity.at_first": 0.1,
     }
     needs_behaviour: ClassVar[bool] = True
 
     discount: Scalar = _discount()
     entropy_cost: Scalar = _entropy_cost(0.01)
-    gaussian_entropy: float = _gaussian_entropy(1.0)
+    gaussian_entropy: Scalar = setting(
+        1.0, "Multiplies entropy_cost for continuous actions.", least=0, before=1.0
+    )
     value_cost: Scalar = setting(
         0.5, "Weight of the value loss, ½ × MSE. So 1 here is SB3's vf_coef=0.5.", least=0
     )
@@ -89,20 +96,17 @@ class ActorCriticSettings(AgentSettings):
         least=0,
         before=0.0,
     )
-    normalize_values: bool = setting(
-        True, "Standardize value targets by running statistics (PopArt)."
-    )
+    normalize_values: bool = _normalize_values(before=True)
     bounds_cost: Scalar = setting(
         3.0, "Weight of the squared penalty on a mean action outside the action bounds.", least=0
     )
 
     @classmethod
-    def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
-        """A long run can afford to explore more."""
-        entropy_cost = 0.01 if limit <= 1_000_000 else 0.03
+    def implied(cls, config: Any) -> dict[str, Any]:
+        """A Gaussian's bonus does not shrink as it narrows, so a constant one keeps it wide."""
         return {
-            "agent.entropy_cost": _fading(entropy_cost),
-            "optimizer.learning_rate": _fading(1e-3),
+            "agent.gaussian_entropy": _falling(4, 5000),
+            "optimizer.learning_rate": _falling(2e-3, 100_000),
         }
 
 
@@ -116,7 +120,6 @@ class VTraceSettings(ActorCriticSettings):
 
 @dataclass(frozen=True)
 class ImpalaSettings(VTraceSettings):
-    entropy_cost: Scalar = _entropy_cost(0.003)
     trace_decay: Scalar = _trace_decay(0.95)
     normalize_advantages: bool = _normalize_advantages(True)
     clip: Scalar | None = setting(
@@ -126,18 +129,9 @@ class ImpalaSettings(VTraceSettings):
     @classmethod
     def implied(cls, config: Any) -> dict[str, Any]:
         """The paper's loss, which does not standardize advantages, has no clip either."""
-        return {} if config.agent.normalize_advantages else {"agent.clip": None}
-
-    @classmethod
-    def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
-        """A short run gets its optimizer steps from more passes over each batch."""
-        batches = limit // (config.learner.batch_size * config.sequence.length)
-        passes = 8 if batches < 1000 else 4 if batches < 2000 else 1
-        return super().for_length(config, limit) | {
-            "learner.minibatches": min(passes, 4, config.learner.batch_size),
-            "learner.epochs": max(1, passes // 4),
-            "optimizer.learning_rate": _fading(1e-3 if passes > 1 else 2e-3),
-        }
+        chosen = super().implied(config)
+        chosen |= {"learner.epochs": 2, "learner.minibatches": min(4, config.learner.batch_size)}
+        return chosen | ({} if config.agent.normalize_advantages else {"agent.clip": None})
 
 
 @dataclass(frozen=True)
@@ -158,7 +152,6 @@ class PPOSettings(ActorCriticSettings):
 
     trace_decay: Scalar = _trace_decay(0.95)
     normalize_advantages: bool = _normalize_advantages(True)
-    gaussian_entropy: float = _gaussian_entropy(4.0)
     clip: Scalar = _clip(0.3)  # The paper has 0.2, and no lag to use some of it up.
     value_clip: Scalar | None = setting(
         10.0,
@@ -189,6 +182,7 @@ class R2D2Settings(AgentSettings):
         "sequence.length": 16,
         "network.head_size": 64,
         "network.layer_norm": True,
+        "optimizer.name": "muon",
         "actors.total_envs": 32,
         "eval.every": 1000,
         "env.max_choices": 65_536,
@@ -196,30 +190,49 @@ class R2D2Settings(AgentSettings):
     acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = _discount()
-    n_steps: int = setting(5, "The n of n-step returns, not a rollout length.", least=1, most=1000)
-    target_every: int = setting(30, "Updates between copies to the target network.", least=1)
-    rescale_values: bool = setting(True, "Use R2D2's square-root rescaling of Q-value targets.")
+    n_steps: int | None = setting(
+        None, "The most rewards in a return; null is all to the segment's end.", least=1, most=1000
+    )
+    trace_decay: Scalar = setting(
+        0.8, "The λ of Q(λ); 1 gives plain n-step returns.", least=0, most=1, before=1.0
+    )
+    target_every: int = setting(10, "Updates between copies to the target network.", least=1)
+    normalize_values: bool = _normalize_values(before=False)
+    rescale_values: bool = _rescale_values()
+    joint_actions: bool = setting(
+        True,
+        "Value each action dimension given the earlier ones, not on its own.",
+        before=False,
+        resume="fixed",
+        inherit="always",
+    )
     epsilon: Scalar = setting(
         0.4, "ε-greedy rate of the environment that explores most.", least=0, most=1
     )
     epsilon_spread: Scalar = setting(
-        7.0, "Environment i of N has ε = epsilon^(1 + spread × i / (N − 1)).", least=0
+        7.0, "Environments have ε = epsilon^(1 + spread × u), with u spread from 0 to 1.", least=0
+    )
+    epsilon_period: int | None = setting(
+        100,
+        "Updates in which environment i of N sweeps u from i / N to (i + 1) / N; null fixes u at "
+        "i / (N − 1).",
+        least=1,
+        before=None,
     )
     eval_epsilon: float = setting(
         1e-3, "ε-greedy rate in evaluation.", least=0, most=1, scored=True
     )
 
     @classmethod
-    def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
-        """A short run replays more, and copies its target sooner, so that values can spread."""
+    def implied(cls, config: Any) -> dict[str, Any]:
+        """Early steps are replayed most, as they are few. A stated n asks for n-step returns."""
+        chosen = {} if config.agent.n_steps is None else {"agent.trace_decay": 1.0}
         if config.offline:
-            return {}
-        ratio = min(8, max(1, round(2_000_000 / limit)))
-        return {
-            "replay.ratio": ratio,
-            "agent.target_every": 10 if ratio > 4 else 30,
-            "agent.epsilon": {"start": 1, "end": 0.4, "steps": max(1, min(limit // 5, 100_000))},
-            "optimizer.learning_rate": _fading(2e-3 if ratio > 4 else 1e-3),
+            return chosen
+        return chosen | {
+            "replay.ratio": _falling(12, 50_000, end=1),
+            "agent.epsilon": {"start": 1, "end": 0.4, "steps": 20_000},
+            "optimizer.learning_rate": _falling(2e-3, 100_000),
         }
 
 
@@ -232,13 +245,15 @@ class R2D3Settings(R2D2Settings):
 class NAFSettings(AgentSettings):
     defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults | {
         "network.layer_norm": False,
+        "optimizer.name": "adam",
         "env.max_choices": 0,
     }
     acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = _discount()
     n_steps: int = setting(1, "The n of n-step returns, not a rollout length.", least=1, most=1000)
-    rescale_values: bool = setting(False, "Use R2D2's square-root rescaling of Q-value targets.")
+    normalize_values: bool = _normalize_values(before=False)
+    rescale_values: bool = _rescale_values()
     polyak: Scalar = setting(0.05, "Soft target update rate (SB3's tau).", above=0, most=1)
     noise: Scalar = setting(
         0.3, "Standard deviation of exploration noise, with actions scaled to ±1.", least=0
@@ -260,6 +275,8 @@ class SACSettings(AgentSettings):
         "sequence.burn_in": 2,
         "sequence.length": 8,
         "network.head_size": 128,
+        "network.core_size": 32,
+        "network.layer_norm": True,
         "actors.total_envs": 8,
         "env.max_choices": 0,
     }
@@ -267,6 +284,15 @@ class SACSettings(AgentSettings):
     discount: Scalar = _discount()
     n_steps: int = setting(3, "The n of n-step returns, not a rollout length.", least=1, most=1000)
     polyak: Scalar = setting(0.02, "Soft target update rate (SB3's tau).", above=0, most=1)
+    normalize_values: bool = _normalize_values(before=False)
+    direct_inputs: bool = setting(
+        True,
+        "The policy and the critics read the observation beside the core, which only the critics "
+        "train.",
+        before=False,
+        resume="fixed",
+        inherit="always",
+    )
     critic_size: int = setting(128, "Units in each of a critic's two layers.", least=1, most=8192)
     temperature: float = setting(
         0.1,
@@ -276,12 +302,12 @@ class SACSettings(AgentSettings):
     target_entropy: Scalar = setting(-1.0, "Target entropy per action dimension; -1 is SB3's auto.")
 
     @classmethod
-    def for_length(cls, config: Any, limit: int) -> dict[str, Any]:
+    def implied(cls, config: Any) -> dict[str, Any]:
         if config.offline:
             return {}
         return {
-            "replay.ratio": min(64, max(8, round(2_000_000 / limit))),
-            "optimizer.learning_rate": _fading(2e-3 if limit < 100_000 else 1e-3),
+            "replay.ratio": _falling(128, 20_000, end=32),
+            "optimizer.learning_rate": _falling(2e-3, 20_000),
         }
 
 

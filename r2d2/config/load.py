@@ -109,8 +109,7 @@ def config_from(
     if not any(key.startswith("stop.") for key in values):
         values[f"stop.{config.clock}"] = DEFAULT_LIMITS[config.clock]
     limit = values.get(f"stop.{config.clock}")
-    chosen = agent.implied(config) | (agent.for_length(config, limit) if limit else {})
-    for key, value in chosen.items():
+    for key, value in agent.implied(config).items():
         values.setdefault(key, known[key].parse(value))
     for key, value in values.items():
         if isinstance(value, Schedule) and value.steps is None:
@@ -171,6 +170,11 @@ def _agent_settings(entries: list[Entry], problems: list[str]) -> type[AgentSett
         settings = getattr(agent_class(anchor(name, named[-1].folder)), "Settings", None)
         if not (isinstance(settings, type) and issubclass(settings, AgentSettings)):
             raise InputError(f"{name} is not a subclass of r2d2.Agent.")
+        if hasattr(settings, "for_length"):  # It would be ignored.
+            raise InputError(
+                f"{name}: defaults no longer read the run's limit, so `for_length` is not called. "
+                "Return its values from `implied(cls, config)`, with a schedule for what changes."
+            )
         return settings
     except InputError as error:
         problems.append(f"{named[-1].origin}: agent.name: {error}")

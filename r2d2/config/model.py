@@ -37,12 +37,21 @@ class NetworkSettings:
     core_size: int = setting(64, "Hidden size of the core, such as the LSTM.", least=1, most=8192)
     window: int = setting(64, "Earlier steps that the attention core sees.", least=1, most=4096)
     skip: bool = setting(True, "Add a skip connection around the core to the heads.", before=False)
-    layer_norm: bool = setting(False, "Use LayerNorm on the heads' hidden layers.", before=False)
+    layer_norm: bool = setting(
+        False, "Use LayerNorm before the ReLU of each dense layer.", before=False
+    )
+    late_norm: bool = setting(
+        False, "Only heads have that LayerNorm, after their ReLU.", internal=True, before=True
+    )
     head_size: int = setting(
         0, "Hidden units in each head (policy, value); 0 makes heads linear.", least=0, most=16_384
     )
     previous_action: bool = setting(True, "Feed the previous action to the network.")
     previous_reward: bool = setting(True, "Feed the previous reward to the network.")
+
+    @property
+    def early_norm(self) -> bool:
+        return self.layer_norm and not self.late_norm
 
     @property
     def reach(self) -> int:
@@ -59,10 +68,11 @@ class NetworkSettings:
 @dataclass(frozen=True)
 class OptimizerSettings:
     name: str = setting(
-        "adam", "The optimizer.", choices=("adam", "rmsprop", "sgd"), resume="fixed"
+        "adam", "The optimizer.", choices=("adam", "muon", "rmsprop", "sgd"), resume="fixed"
     )
     learning_rate: Scalar = setting(1e-3, "The optimizer's learning rate.", least=0)
     epsilon: Scalar = setting(1e-7, "Adam's or RMSProp's ε.", above=0)
+    momentum: float = setting(0.9, "Adam's β1, and Muon's momentum.", least=0, most=0.9999)
     decay: Scalar | None = setting(
         None,
         "Adam's β2 or RMSProp's decay; null is 0.999 for Adam and 0.99 for RMSProp.",
@@ -71,6 +81,15 @@ class OptimizerSettings:
     )
     clip_norm: Scalar | None = setting(
         10.0, "Clip the gradient's global norm (SB3's max_grad_norm); null does not clip.", above=0
+    )
+    average: float = setting(
+        0.05,
+        "The policy that is scored and exported is a mean of recent weights. Their mean age is "
+        "this share of the run so far; 0 uses the newest alone.",
+        least=0,
+        most=1,
+        before=0.0,
+        resume="nonzero",
     )
 
 
@@ -86,6 +105,12 @@ class CuriositySettings:
         0.01,
         "Standard deviation of the curiosity bonus. A typical normalized reward is 1.",
         least=0,
+    )
+    at_first: float = setting(
+        0.0,
+        "Size of a bonus for unusual vector observations, which fades as rewards begin to differ.",
+        least=0,
+        before=0.0,
     )
     revisits: bool = setting(
         False, "Also give the bonus for observations seen earlier in the same segment."

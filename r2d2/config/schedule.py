@@ -3,20 +3,29 @@
 import math
 from dataclasses import dataclass
 
-SHAPES = ("linear", "cosine", "exponential")
+SHAPES = ("linear", "cosine", "exponential", "inverse_sqrt")
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Moves from `start` to `end` over `steps` steps, then stays at `end`."""
+    """Moves from `start` to `end` over `steps` steps, then stays at `end`.
+
+    The shape `inverse_sqrt` never arrives: its distance to `end` falls as 1 / √(1 + step / steps).
+    """
 
     start: float
     end: float
     steps: int | None = None  # Filled in from the run's limit when a config is loaded.
     shape: str = "linear"
 
+    @property
+    def arrives(self) -> bool:
+        return self.shape != "inverse_sqrt"
+
     def at(self, step: int) -> float:
         assert self.steps is not None
+        if not self.arrives:
+            return self.end + (self.start - self.end) / math.sqrt(1 + step / self.steps)
         done = min(step / self.steps, 1.0)
         if self.shape == "exponential":
             return self.start * (self.end / self.start) ** done

@@ -40,6 +40,7 @@ class Receipt(NamedTuple):
 class Snapshot(NamedTuple):
     updates: int
     models: dict[str, list[np.ndarray]]  # By policy.
+    averages: dict[str, list[np.ndarray]]
     optimizers: dict[str, list[np.ndarray]]  # Empty unless it is whole.
 
 
@@ -48,22 +49,26 @@ class Replica:
 
     def __init__(self, policies: Policies) -> None:
         self._updates, self.models, self._optimizers = policies.first.updates, {}, {}
+        self._averages = {}
         for name, state in policies.items():
             slots, device = state.optimizers.variables(), state.updates.device
-            skipped = random_states(state).keys() | slots.keys()
+            skipped = random_states(state).keys() | slots.keys() | state.average.variables.keys()
             # What a gradient depends on: weights, targets, normalizers and the count of updates.
             model = [x for key, x in state.variables().items() if key not in skipped]
             self.models[name] = Vectors(model, device)
+            self._averages[name] = Vectors(list(state.average.variables.values()), device)
             self._optimizers[name] = Vectors(list(slots.values()), device)
 
     def read(self, whole: bool) -> Snapshot:
         models = {name: own.read() for name, own in self.models.items()}
         optimizers = {name: own.read() for name, own in self._optimizers.items() if whole}
-        return Snapshot(int(self._updates.numpy()), models, optimizers)
+        averages = {name: own.read() for name, own in self._averages.items()}
+        return Snapshot(int(self._updates.numpy()), models, averages, optimizers)
 
     def write(self, snapshot: Snapshot) -> None:
         for name, vectors in snapshot.models.items():
             self.models[name].write(vectors)
+            self._averages[name].write(snapshot.averages[name])
         for name, vectors in snapshot.optimizers.items():
             self._optimizers[name].write(vectors)
 

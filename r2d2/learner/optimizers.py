@@ -95,9 +95,19 @@ def _optimizer(settings: Any) -> keras.optimizers.Optimizer:
         return default if settings.decay is None else settings.decay
 
     if settings.name == "adam":
-        return keras.optimizers.Adam(rate, beta_2=decay(0.999), epsilon=settings.epsilon)
+        return keras.optimizers.Adam(rate, settings.momentum, decay(0.999), settings.epsilon)
+    if settings.name == "muon":
+        return keras.optimizers.Muon(
+            rate,
+            adam_beta_1=settings.momentum,
+            adam_beta_2=decay(0.999),
+            epsilon=settings.epsilon,
+            momentum=settings.momentum,
+            weight_decay=None,
+            adam_weight_decay=None,
+        )
     if settings.name == "rmsprop":
         return keras.optimizers.RMSprop(rate, rho=decay(0.99), epsilon=settings.epsilon)
     if settings.name == "sgd":
         return keras.optimizers.SGD(rate)
-    raise InputError(f"There is no optimizer {settings.name!r}. Use adam, rmsprop or sgd.")
+    raise InputError(f"There is no optimizer {settings.name!r}. Use adam, muon, rmsprop or sgd.")

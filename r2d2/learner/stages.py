@@ -151,7 +151,9 @@ class Stages:
         return tf.concat([report, priorities], 0)
 
     def count(self) -> None:
-        self.state.agent.after_update(self.state.updates.assign_add(1))
+        updates = self.state.updates.assign_add(1)
+        self.state.agent.after_update(updates)
+        self.state.average.follow(updates)
 
     def result(self, report: np.ndarray, priorities: np.ndarray) -> UpdateResult:
         """`report` is the sum of the passes' own."""

@@ -13,6 +13,7 @@ from r2d2.config.sections import PolicyConfig
 from r2d2.data.batch import Batch, Tensors
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.learner.average import WeightAverage
 from r2d2.learner.loss_scale import LossScale
 from r2d2.learner.optimizers import Optimizers
 from r2d2.learner.parts import parts_of, select, trained_parts
@@ -45,6 +46,12 @@ class LearnerState:
             self.frozen = select(self.parts, config.freeze, "init.freeze")
             self.optimizers = self._make_optimizers(live("optimizer", config.optimizer))
             self.updates = tf.Variable(0, dtype=tf.int64, trainable=False)
+            self.average = WeightAverage(self.agent.model.weights, config.optimizer.average)
+
+    def weights_loaded(self) -> None:
+        """Its networks have taken another run's weights, or their first statistics."""
+        self.agent.weights_loaded()
+        self.average.restart()
 
     def _make_optimizers(self, settings: Any) -> Optimizers:
         owned = [x for part in self.parts.values() for x in part.weights.values()]
@@ -91,6 +98,7 @@ class LearnerState:
         found |= {f"agent.{name}": x for name, x in self.agent.variables().items()}
         for term in self.terms.values():
             found |= term.variables()
+        found |= self.average.variables
         return (
             found | self._own_variables() | self.optimizers.variables() | {"updates": self.updates}
         )

@@ -68,7 +68,7 @@ class Trainer:
                 tensors = {key: tf.constant(x) for key, x in arrays.items()}
                 for term in own.state.terms.values():  # The first sets the rewards' unit.
                     term.prime(own.state.batch(tensors, own.stager.spec), total)
-            own.state.agent.weights_loaded()
+            own.state.weights_loaded()
 
     def shares(self, mixed: Mixed) -> Iterator[Share]:
         """Every rank must call this together, as all take the same steps."""

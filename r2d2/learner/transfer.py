@@ -9,6 +9,7 @@ from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.learner.parts import Part, select
 from r2d2.learner.state import LearnerState
 from r2d2.networks.reader import REWARDS, TASK_REWARDS
+from r2d2.policy.policy_set import averaged
 from r2d2.system.errors import InputError
 
 _REWARDS_REMEMBERED = 1000.0
@@ -27,7 +28,7 @@ class Transfer(NamedTuple):
 
 def transfer(state: LearnerState, arrays: Arrays, env: EnvSpec, names: Sequence[str]) -> Transfer:
     """`env` is the other run's. Without `names`, only what depends on the task may not fit."""
-    parts = state.parts
+    parts, arrays = state.parts, averaged(arrays)
     wanted = select(parts, names, "init.parts") if names else list(parts)
     fitting = {name: found for name in wanted if (found := _fitted(parts[name], arrays, env))}
     if env.tasks != state.agent.env.tasks:
@@ -59,7 +60,7 @@ def transfer(state: LearnerState, arrays: Arrays, env: EnvSpec, names: Sequence[
     for name, term in state.terms.items():
         if not term.load(arrays, fitting) and term.variables() and not term.optional:
             new.append(name)
-    state.agent.weights_loaded()
+    state.weights_loaded()
     return Transfer(list(fitting), new, unused)
 
 

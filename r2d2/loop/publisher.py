@@ -13,7 +13,7 @@ from r2d2.learner.flat import joined
 from r2d2.learner.state import Policies, check_finite
 from r2d2.loop.actors import Actors
 from r2d2.pipeline.rollout import PolicyWeights
-from r2d2.policy.policy_set import PolicySet
+from r2d2.policy.policy_set import PolicySet, averaged
 
 _MOST_UNSENT = 2
 
@@ -24,21 +24,24 @@ class Publisher:
     ) -> None:
         """`envs` is the number in the whole run. With `background`, other threads send."""
         self._agent, self._envs, self._background = policies.first.agent, envs, background
-        variables = policies.variables()
-        weights = [variables[name].value for name in graph.weights]
 
-        def copy() -> tf.Tensor:
-            with tf.device(policies.first.updates.device):
-                return joined(weights)
+        def copying(variables: dict[str, Any]) -> Any:
+            def copy() -> tf.Tensor:
+                with tf.device(policies.first.updates.device):
+                    return joined([tf.convert_to_tensor(variables[name]) for name in graph.weights])
 
-        self._copy = tf.function(copy, autograph=False).get_concrete_function()
+            return tf.function(copy, autograph=False).get_concrete_function()
+
+        self._copy = copying(policies.variables())
+        self._copy_mean = copying(averaged(policies.variables()))
         self.draws: Callable[[], dict[str, Any]] = dict  # What goes with the weights.
         self._unsent: list[Future[None]] = []
         self._in_turn = threading.Lock()
         self.newest: PolicyWeights | None = None  # Of those that were sent.
 
-    def flat_weights(self) -> np.ndarray:
-        flat = self._copy().numpy()
+    def flat_weights(self, mean: bool = False) -> np.ndarray:
+        """Actors explore with the newest. Their `mean` is the policy that is scored."""
+        flat = (self._copy_mean if mean else self._copy)().numpy()
         check_finite(flat)
         return flat
 

@@ -89,12 +89,23 @@ def retrace(
 
 
 def n_step_returns(
-    value_next: Tensor, reward_t: Tensor, discount_t: Tensor, trained_t: Tensor, n: int
+    value_next: Tensor,
+    reward_t: Tensor,
+    discount_t: Tensor,
+    trained_t: Tensor,
+    n: int | None,
+    trace_decay: Tensor = 1.0,
 ) -> Tensor:
-    """n rewards and a bootstrap; fewer at an episode's or the segment's end. `[T, batch]`."""
+    """Up to n rewards and a bootstrap; fewer at an episode's or the segment's end. `[T, batch]`.
+
+    With a `trace_decay` under 1 it is their λ-return (Peng and Williams 1996).
+    """
     _same_shape(value_next, reward_t, discount_t, trained_t)
-    goes_on = _later(trained_t) > 0
+    onward_t = trace_decay * tf.cast(_later(trained_t) > 0, tf.float32)
+    own_t, decay_t = reward_t + discount_t * (1 - onward_t) * value_next, discount_t * onward_t
+    if n is None or n >= reward_t.shape[0]:
+        return tf.stop_gradient(backward_sum(own_t, decay_t))
     returns = reward_t + discount_t * value_next
     for _ in range(n - 1):
-        returns = reward_t + discount_t * tf.where(goes_on, _later(returns), value_next)
+        returns = own_t + decay_t * _later(returns)
     return tf.stop_gradient(returns)

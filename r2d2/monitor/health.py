@@ -7,6 +7,16 @@ from r2d2.system.messages import say
 
 _UNCHANGED_STEPS, _UNPAID_STEPS, _SAME_STEPS = 10_000, 50_000, 100_000
 _DEAD_ENTROPY = 0.02  # Of the most that the policy has had.
+_DEAD_UNITS, _UNEXPLAINED = 0.95, 0.02
+_CHECKS = (
+    "constant_input",
+    "collapse",
+    "dead_entropy",
+    "dead_units",
+    "no_reward",
+    "same_return",
+    "unexplained",
+)
 
 
 def never_changed(names: list[str], steps: int) -> str:
@@ -53,7 +63,7 @@ class Health:
         self._rising = _Trend(self._score, window)
         self._falling = _Trend("eval_return" if mixed else self._score, window)
         self._warned: set[str] = set()
-        self._entropy, self._paid = 0.0, False
+        self._entropy, self._paid, self._explained_at = 0.0, False, math.inf
 
     def follow(self, score: str) -> None:
         """The run is scored by this from now on."""
@@ -70,7 +80,9 @@ class Health:
         self._falling.follow(record)
         self._entropy = max(self._entropy, record.get("policy/entropy", 0))
         self._paid |= bool(record.get("episode/paid_share") or record[self._score])
-        for name in "constant_input", "collapse", "dead_entropy", "no_reward", "same_return":
+        explains = record.get("value/explained_variance", 1) > _UNEXPLAINED or not self._paid
+        self._explained_at = min(math.inf if explains else self._explained_at, record["env_steps"])
+        for name in _CHECKS:
             if name not in self._warned and (text := getattr(self, f"_{name}")(record)):
                 self._warned.add(name)
                 say(f"Warning: {text}")
@@ -100,6 +112,23 @@ class Health:
         return (
             f"the policy's entropy has died ({entropy:.2g} nats) before its return has risen, so "
             "it no longer explores. Raise agent.entropy_cost, or lower optimizer.learning_rate."
+        )
+
+    def _dead_units(self, record: dict[str, Any]) -> str | None:
+        if (share := record.get("dead_units/share", 0)) < _DEAD_UNITS:
+            return None
+        return (
+            f"{share:.0%} of the encoder's units are 0 for every input, so the network hardly sees "
+            "the observation. Lower optimizer.learning_rate, or set network.layer_norm=true."
+        )
+
+    def _unexplained(self, record: dict[str, Any]) -> str | None:
+        steps = record["env_steps"] - self._explained_at
+        if steps < _SAME_STEPS or self._rising.gain() or "same_return" in self._warned:
+            return None
+        return (
+            f"for {steps:,} steps the values have explained none of the returns' variance, and the "
+            "return has not risen. Check that the observation shows what the reward depends on."
         )
 
     def _no_reward(self, record: dict[str, Any]) -> str | None:

@@ -22,17 +22,24 @@ _TIME, _BATCH = 3, 2
 
 
 def make_network(
-    config: NetworkConfig, env: EnvSpec, heads: dict[str, int], critic_heads: Collection[str] = ()
+    config: NetworkConfig,
+    env: EnvSpec,
+    heads: dict[str, int],
+    critic_heads: Collection[str] = (),
+    detached_heads: Collection[str] = (),
 ) -> Network:
     own = {key: import_object(path) for key, path in config.network.own_code.items()}
     for key, base in ("network.model", Network), ("network.core", Core):
         if key in own and not (isinstance(own[key], type) and issubclass(own[key], base)):
             raise InputError(f"{key}: {definition(own[key])}: subclass r2d2.{base.__name__}.")
     if not own:
-        return Model(config, env, heads, critic_heads)
+        return Model(config, env, heads, critic_heads, detached_heads)
     key = next(key for key in ("network.model", "network.core", *own) if key in own)
     with blaming(key, own[key]):
-        network = own.get("network.model", Model)(config, env, heads, critic_heads)
+        if "network.model" in own:  # Its author decides what each head trains.
+            network = own["network.model"](config, env, heads, critic_heads)
+        else:
+            network = Model(config, env, heads, critic_heads, detached_heads)
         _check(network, own)
     return network
 

@@ -11,7 +11,7 @@ from r2d2.data.spec import EnvSpec
 from r2d2.networks import choices
 from r2d2.networks.inputs import continuous_bounds
 
-_FORBIDDEN = -1e9  # Finite, so that zero times it is zero.
+FORBIDDEN = -1e9  # Finite, so that zero times it is zero.
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -24,8 +24,8 @@ def _of(env: EnvSpec, values: Tensor, index: Tensor) -> Tensor:
     return tf.reduce_sum(values * choices.one_hot(env, index), [-2, -1])
 
 
-def _best(env: EnvSpec, values: Tensor, mask: Tensor) -> Tensor:
-    return choices.argmax(env, tf.where(mask, values, _FORBIDDEN))
+def best_allowed(env: EnvSpec, values: Tensor, mask: Tensor) -> Tensor:
+    return choices.argmax(env, tf.where(mask, values, FORBIDDEN))
 
 
 class Distribution:
@@ -38,7 +38,7 @@ class Distribution:
     def __init__(self, env: EnvSpec, outputs: Tensor, mask: Tensor) -> None:
         self._env, self._mask, split = env, mask, math.prod(env.options)
         if env.choices:
-            logits = tf.where(mask, _by_choice(outputs[..., :split], env), _FORBIDDEN)
+            logits = tf.where(mask, _by_choice(outputs[..., :split], env), FORBIDDEN)
             self.log_probs = choices.for_each_choice(env, tf.nn.log_softmax, logits)
         if env.continuous:
             self.mean, spread = tf.split(outputs[..., split:], 2, -1)
@@ -47,7 +47,7 @@ class Distribution:
     def sample(self, noise: Noise) -> Tensors:
         action = {}
         if self._env.choices:
-            action["discrete"] = _best(self._env, self.log_probs + noise.gumbel, self._mask)
+            action["discrete"] = best_allowed(self._env, self.log_probs + noise.gumbel, self._mask)
         if self._env.continuous:
             action["continuous"] = self.mean + tf.exp(self.log_std) * noise.normal
         return action
@@ -108,11 +108,11 @@ class DuelingValues:
         return self._value + _of(self._env, self._advantage, action)
 
     def best(self) -> Tensor:
-        return _best(self._env, self._advantage, self._mask)
+        return best_allowed(self._env, self._advantage, self._mask)
 
     def epsilon_greedy(self, noise: Noise, epsilon: Tensor) -> Tensor:
         explore = (noise.uniform < epsilon)[:, None]
-        return tf.where(explore, _best(self._env, noise.gumbel, self._mask), self.best())
+        return tf.where(explore, best_allowed(self._env, noise.gumbel, self._mask), self.best())
 
 
 def _within(x: Tensor, low: np.ndarray, high: np.ndarray) -> Tensor:

@@ -1,6 +1,7 @@
 """Encoders: from all of a network's inputs to one vector for each row."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -69,12 +70,14 @@ class Torsos(Encoder):
             name = "dqn" if side(leaf) >= torsos.DQN_LEAST_SIDE else "conv"
         if ":" in name:
             return self._own_torso(leaf.name("torso"), image)
-        return self._through(leaf.name("torso"), lambda: torsos.IMAGE_TORSOS[name](shape), image)
+        make = partial(torsos.IMAGE_TORSOS[name], shape, self._settings.early_norm)
+        return self._through(leaf.name("torso"), make, image)
 
     def _vector(self, x: Tensor) -> Tensor:
         if ":" in self._settings.torso and not self._images:
             return self._own_torso("vectors", x)
-        return self._through("vectors", lambda: torsos.mlp(x.shape[1:], self._settings.hidden), x)
+        make = partial(torsos.mlp, x.shape[1:], self._settings.hidden, self._settings.early_norm)
+        return self._through("vectors", make, x)
 
     def _own_torso(self, name: str, x: Tensor) -> Tensor:
         torso = import_object(self._settings.torso)

@@ -51,10 +51,10 @@ class Model(Network):
             core, state = self._core(core, first, state)
         shown = tf.concat([core, encoded], -1) if self._core and self.settings.skip else core
         critic = self._for_critic(inputs, shown) if self.critic_inputs else shown
-        outputs = {
-            name: self._head(name)(critic if name in self.critic_heads else shown)
-            for name in self.heads
-        }
+        given = dict.fromkeys(self.heads, shown) | dict.fromkeys(self.critic_heads, critic)
+        for name in self.detached_heads:
+            given[name] = tf.concat([tf.stop_gradient(shown), *self.read.vectors(inputs)], -1)
+        outputs = {name: self._head(name)(x) for name, x in given.items()}
         return {"encoder": encoded, "core": core} | outputs, state
 
     def own_parts(self) -> dict[str, Any]:
@@ -92,11 +92,20 @@ class Model(Network):
 
     def _head(self, name: str) -> keras.Model:
         if f"head.{name}" not in self._layers:
-            width = self.settings.head_size
-            hidden = [keras.layers.Dense(width, activation="relu")] if width else []
-            hidden += [Standardized()] * bool(width and self.settings.layer_norm)
+            # A detached head has to make its own features. The others then are features.
+            depth = 2 * (name in self.detached_heads) if self.detached_heads else 1
+            hidden = [layer for _ in range(depth) for layer in self._hidden()]
             # Small outputs at first: a policy close to uniform, and values close to zero.
             start = keras.initializers.VarianceScaling(1e-2)
             last = keras.layers.Dense(self.heads[name], kernel_initializer=start)
             self._layers[f"head.{name}"] = keras.Sequential([*hidden, last])
         return self._layers[f"head.{name}"]
+
+    def _hidden(self) -> list[keras.layers.Layer]:
+        settings, width = self.settings, self.settings.head_size
+        if not width or settings.early_norm:
+            return torsos.dense(width, True) if width else []
+        return [
+            keras.layers.Dense(width, activation="relu"),
+            *[Standardized()] * settings.layer_norm,
+        ]

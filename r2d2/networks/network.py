@@ -45,8 +45,10 @@ class Network(metaclass=_Initialized):
         env: EnvSpec,
         heads: dict[str, int],
         critic_heads: Collection[str] = (),
+        detached_heads: Collection[str] = (),
     ) -> None:
-        self.settings, self.heads = config.network, heads
+        """In the built-in network, `detached_heads` train nothing that other heads read."""
+        self.settings, self.heads, self.detached_heads = config.network, heads, detached_heads
         self.critic_heads = [name for name in heads if name in critic_heads]
         self.env = env if self.critic_heads else env.for_policy()
         # Only the critic's heads may depend on these inputs.
@@ -54,6 +56,7 @@ class Network(metaclass=_Initialized):
         self.read = Reader(config.env, self.env, self.settings.torso != "mlp")
         self.precision, self._stored_state = config.precision, config.stored_state
         self._last_layers: dict[str, keras.layers.Dense] = {}
+        self._attached: dict[str, keras.layers.Layer] = {}
         self._record: Record | None = None
 
     def build(self) -> None:
@@ -103,13 +106,14 @@ class Network(metaclass=_Initialized):
         return tf.concat(features, -1) if features else reward[:, :0]
 
     def own_parts(self) -> dict[str, Any]:
-        return layers_in({k: x for k, x in vars(self).items() if k != "_last_layers"})
+        ours = "_last_layers", "_attached"
+        return layers_in({k: x for k, x in vars(self).items() if k not in ours})
 
     @property
     def parts(self) -> dict[str, Any]:
         """By name, so that runs can share or freeze some of their weights."""
         last = {f"scaled.{name}": layer for name, layer in self._last_layers.items()}
-        return self.own_parts() | self.read.normalizers | last
+        return self.own_parts() | self.read.normalizers | last | self._attached
 
     def part_groups(self) -> dict[str, list[str]]:
         """Further names that `init.parts` and `init.freeze` take, each for several parts."""
@@ -138,6 +142,11 @@ class Network(metaclass=_Initialized):
             layer.build((None, self.heads[head]))
             self._last_layers[head] = layer
         return self._last_layers[head]
+
+    def attach(self, name: str, layer: Any) -> Any:
+        """Makes an agent's built layer a part, so that acting can use it."""
+        self._attached[name] = layer
+        return layer
 
     @contextlib.contextmanager
     def training(self) -> Iterator[Record]:

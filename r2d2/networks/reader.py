@@ -44,6 +44,8 @@ class Reader:
         self._unitless = settings.format > 1
         if self._unitless:  # Flags have no units, and a rare one would become huge.
             self._normalized = [x for x in self._normalized if x in self.images or not x.is_flags]
+        if settings.format > 2:  # That holds for a picture of flags too.
+            self._normalized = [x for x in self._normalized if not x.is_flags]
         if settings.normalize_rewards:
             self.normalizers[REWARDS] = RewardNormalizer()
         if settings.normalize_rewards and env.tasks:
@@ -62,6 +64,17 @@ class Reader:
                 x *= self._present(steps, leaf)[..., None]
             parts.setdefault(leaf.input_name, []).append(x)
         return Inputs({name: tf.concat(values, -1) for name, values in parts.items()})
+
+    def vectors(self, inputs: Inputs, critic: bool = False) -> list[Tensor]:
+        """The inputs that are neither images nor sets. Only a `critic` gets its own too."""
+        flat = [x for x in self.leaves if x not in self.images and x.sequence is None]
+        return [inputs[x.input_name] for x in flat if critic or not x.critic]
+
+    def standardized(self, steps: Steps) -> list[Tensor]:
+        """The policy's vectors that have running statistics, in deviations from their mean."""
+        leaves = [x for x in self._normalized if x not in self.images and x.sequence is None]
+        raw = {leaf: self.raw(steps, leaf) for leaf in leaves if not leaf.critic}
+        return [self._normalizer(leaf, x)(flatten(x)) for leaf, x in raw.items()]
 
     def describe(self) -> str:
         """How each input is read, for the user."""

@@ -8,6 +8,8 @@ import keras
 import tensorflow as tf
 from keras import layers
 
+from r2d2.networks.normalizer import Standardized
+
 Shape = tuple[int, ...]
 
 
@@ -26,9 +28,19 @@ def _relu(layer: Any, *args: Any, **kwargs: Any) -> Any:
     return layer(*args, activation="relu", kernel_initializer="he_uniform", **kwargs)
 
 
-def mlp(shape: Shape, hidden: Sequence[int]) -> keras.Model:
-    dense = [_relu(layers.Dense, width) for width in hidden]
-    return keras.Sequential([keras.Input(shape), layers.Flatten(), *dense])
+def dense(width: int, norm: bool) -> list[layers.Layer]:
+    """A hidden layer. With `norm`, no unit can grow without bound, and they cannot all die."""
+    if not norm:
+        return [_relu(layers.Dense, width)]
+    # Without biases, an input and its double would be normalized to the same features.
+    bias = keras.initializers.RandomUniform(-1, 1)
+    linear = layers.Dense(width, kernel_initializer="he_uniform", bias_initializer=bias)
+    return [linear, Standardized(), layers.ReLU()]
+
+
+def mlp(shape: Shape, hidden: Sequence[int], norm: bool = False) -> keras.Model:
+    stack = [layer for width in hidden for layer in dense(width, norm)]
+    return keras.Sequential([keras.Input(shape), layers.Flatten(), *stack])
 
 
 class SetTorso(layers.Layer):
@@ -54,29 +66,25 @@ class SetTorso(layers.Layer):
         return tf.concat([tf.reduce_sum(attention * x, 1), tf.reduce_max(x, 1), count], -1)
 
 
-def conv(shape: Shape) -> keras.Model:
+def conv(shape: Shape, norm: bool = False) -> keras.Model:
     """For small grids, as in MinAtar (Young and Tian 2019)."""
-    stack = [_relu(layers.Conv2D, 16, 3), layers.Flatten(), _relu(layers.Dense, 128)]
+    stack = [_relu(layers.Conv2D, 16, 3), layers.Flatten(), *dense(128, norm)]
     return keras.Sequential([keras.Input(shape), *stack])
 
 
-def small(shape: Shape) -> keras.Model:
+def small(shape: Shape, norm: bool = False) -> keras.Model:
     """For a CPU. On 42 × 42 pixels it does a tenth of the arithmetic that `dqn` does on 84 × 84."""
     stack = [_relu(layers.Conv2D, *sizes) for sizes in ((16, 6, 3), (32, 3, 2))]
-    return keras.Sequential(
-        [keras.Input(shape), *stack, layers.Flatten(), _relu(layers.Dense, 256)]
-    )
+    return keras.Sequential([keras.Input(shape), *stack, layers.Flatten(), *dense(256, norm)])
 
 
-def dqn(shape: Shape) -> keras.Model:
+def dqn(shape: Shape, norm: bool = False) -> keras.Model:
     """Mnih et al. 2015."""
     stack = [_relu(layers.Conv2D, *sizes) for sizes in ((32, 8, 4), (64, 4, 2), (64, 3, 1))]
-    return keras.Sequential(
-        [keras.Input(shape), *stack, layers.Flatten(), _relu(layers.Dense, 512)]
-    )
+    return keras.Sequential([keras.Input(shape), *stack, layers.Flatten(), *dense(512, norm)])
 
 
-def resnet(shape: Shape) -> keras.Model:
+def resnet(shape: Shape, norm: bool = False) -> keras.Model:
     """The deep network of Espeholt et al. 2018."""
     x = image = keras.Input(shape)
     for channels in (16, 32, 32):
@@ -85,7 +93,9 @@ def resnet(shape: Shape) -> keras.Model:
         for _ in range(2):
             branch = layers.Conv2D(channels, 3, padding="same", activation="relu")(layers.ReLU()(x))
             x = x + layers.Conv2D(channels, 3, padding="same")(branch)
-    return keras.Model(image, _relu(layers.Dense, 256)(layers.Flatten()(layers.ReLU()(x))))
+    for layer in layers.ReLU(), layers.Flatten(), *dense(256, norm):
+        x = layer(x)
+    return keras.Model(image, x)
 
 
 IMAGE_TORSOS = {"conv": conv, "small": small, "dqn": dqn, "resnet": resnet}

@@ -1,5 +1,6 @@
 """The units in which a network holds V or Q. Every agent has one such head."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import keras
@@ -28,6 +29,14 @@ class ValueHead:
         """The inverse of `value`."""
         return value
 
+    def deviation_t(self, batch: Batch) -> Tensor:
+        """The size in returns of a step of 1 in the output, where that is fixed."""
+        return 1.0
+
+    def moments(self, target_t: Tensor, value_t: Tensor, batch: Batch) -> ValueMoments | None:
+        """What its units follow, as `Loss.value_moments`."""
+        return None
+
 
 class Rescaled(ValueHead):
     """The output is about the value's square root (Pohlen et al. 2018)."""
@@ -48,8 +57,12 @@ class PopArt(ValueHead):
     Small values are never enlarged, as before a first reward they are only noise.
     """
 
-    def __init__(self, last_layer: keras.layers.Dense) -> None:
-        self.layer, self.targets = last_layer, Normalizer(1, _MEMORY_STEPS)
+    def __init__(
+        self, *last_layers: keras.layers.Dense, differences: Sequence[keras.layers.Dense] = ()
+    ) -> None:
+        """`last_layers` give values. `differences` give what is added to one, as advantages are."""
+        self.layers, self.differences = last_layers, differences
+        self.targets = Normalizer(1, _MEMORY_STEPS)
 
     @property
     def deviation(self) -> Tensor:
@@ -83,7 +96,8 @@ class TaskPopArt(PopArt):
     targets: TaskNormalizer
 
     def __init__(self, last_layer: keras.layers.Dense, tasks: int) -> None:
-        self.layer, self.targets = last_layer, TaskNormalizer(tasks, _MEMORY_STEPS)
+        super().__init__(last_layer)
+        self.targets = TaskNormalizer(tasks, _MEMORY_STEPS)
 
     def values(self, head: Tensor, batch: Batch) -> Tensor:
         return self.targets.of(self.value(head), batch.sequence.context["task"])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,12 @@ def under(policy: str, policies: int, values: dict[str, Any]) -> dict[str, Any]:
     """One policy's part of what `named` gives."""
     start = f"policies.{policy}." * (policies > 1)
     return {key.removeprefix(start): x for key, x in values.items() if key.startswith(start)}
+
+
+def averaged(values: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint's variables, with the running mean in place of each weight that has one."""
+    means = {re.sub(r"^(policies\.[^.]+\.)?average\.", r"\1weights.", k): k for k in values}
+    return values | {name: values[key] for name, key in means.items() if name != key}
 
 
 class PolicySet:

@@ -11,7 +11,9 @@ from r2d2.system.errors import InputError
 from r2d2.terms.auxiliary import Auxiliary, chosen_losses
 from r2d2.terms.batch_norm import BatchNorm
 from r2d2.terms.curiosity import Curiosity
+from r2d2.terms.dead_units import DeadUnits
 from r2d2.terms.normalization import Normalization
+from r2d2.terms.novelty import Novelty
 from r2d2.terms.term import Term
 from r2d2.terms.value_scaling import ValueScaling
 
@@ -20,13 +22,15 @@ def make_terms(
     config: PolicyConfig, agent: Any, live: Callable[[str, Any], Any]
 ) -> dict[str, Term]:
     """By name. `live` takes a name and its settings, and puts variables in place of schedules."""
-    terms = [Normalization(agent, None), BatchNorm(agent, None)]
+    terms = [Normalization(agent, None), BatchNorm(agent, None), DeadUnits(agent, None)]
     if isinstance(agent.value_head, PopArt):
         terms.append(ValueScaling(agent, None))
     if losses := chosen_losses(config.auxiliary):
         terms.append(Auxiliary(agent, live("auxiliary", config.auxiliary), losses))
     if config.curiosity.kind != "none":
         terms.append(Curiosity(agent, live("curiosity", config.curiosity), config.networks))
+    elif config.curiosity.at_first:
+        terms.append(Novelty(agent, config.curiosity))
     for kind, settings in map(read_term, config.terms):
         name = kind.name or kind.__name__.lower()
         if name in ("weights", "agent", "optimizer", "random", *(term.name for term in terms)):

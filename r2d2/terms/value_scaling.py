@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from r2d2.config.agents import ActorCriticSettings
 from r2d2.data.batch import Batch
 from r2d2.data.spec import Arrays
 from r2d2.networks.value_head import ValueMoments
@@ -17,15 +18,21 @@ _LONGEST_HORIZON = 2000  # Past it, the episodes' ends that the first batch lack
 class ValueScaling(Term):
     """For an agent whose value head is a PopArt, and whose loss gives its moments.
 
-    The level of the values is followed without a gradient. A network would learn it through its
+    The level of V is followed without a gradient. A network would learn it through its
     largest features, and the policy would then seek or shun whatever makes those large.
     """
 
     name = "value_scale"
     optional = True  # Its first values have no effect.
 
+    @property
+    def _levels(self) -> bool:
+        """Only V's is followed. Q's errors are of a sample that priorities skew."""
+        return isinstance(self.agent.settings, ActorCriticSettings)
+
     def loss(self, batch: Batch, forward: Forward) -> Addition:
-        frozen = not self.agent.value_head.layer.trainable
+        head = self.agent.value_head
+        frozen = not all(layer.trainable for layer in (*head.layers, *head.differences))
         return Addition(statistics=None if frozen else forward.loss.value_moments)
 
     def prime(self, batch: Batch, total: Callable[[Any], Any]) -> None:
@@ -35,7 +42,7 @@ class ValueScaling(Term):
         alike, the policy would follow those, and stop exploring before it has found anything.
         """
         scale, settings = self.agent.value_head, self.agent.settings
-        if getattr(settings, "normalize_values", False) and not scale.targets.count.numpy().any():
+        if settings.normalize_values and not scale.targets.count.numpy().any():
             lost_t = 1 - settings.discount * batch.continues
             terms = batch.reward, lost_t, 1.0
             paid, lost, steps = total([scale.sums(x, batch) for x in terms])
@@ -44,13 +51,16 @@ class ValueScaling(Term):
 
     def absorb(self, statistics: ValueMoments) -> None:
         """Moves to new units, and changes the layer so that only the values' level moves."""
-        scale = self.agent.value_head
-        layer, deviation = scale.layer, scale.deviation
+        scale, deviation = self.agent.value_head, self.agent.value_head.deviation
         error = statistics.error / tf.maximum(statistics.targets.rows, 1.0)
-        offset = scale.value(layer.bias.value) + _FOLLOW * error
+        offsets = [scale.value(x.bias.value) + self._levels * _FOLLOW * error for x in scale.layers]
         scale.targets.update(statistics.targets)
-        layer.kernel.assign(layer.kernel.value * (deviation / scale.deviation))
-        layer.bias.assign(scale.output(offset))
+        change = deviation / scale.deviation
+        for layer, offset in zip(scale.layers, offsets, strict=True):
+            layer.kernel.assign(layer.kernel.value * change)
+            layer.bias.assign(scale.output(offset))
+        for weight in (weight for layer in scale.differences for weight in layer.weights):
+            weight.assign(weight.value * change)
 
     def variables(self) -> dict[str, Any]:
         weights = self.agent.value_head.targets.weights

@@ -12,7 +12,7 @@ from r2d2.config.settings import Config
 from r2d2.config.variables import unread
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy import Policy
-from r2d2.policy.policy_set import PolicySet
+from r2d2.policy.policy_set import PolicySet, averaged
 from r2d2.storage import checkpoints
 from r2d2.storage.remote import open_checkpoint
 from r2d2.system.errors import InputError
@@ -61,7 +61,7 @@ def open_trained(
     return Trained(
         load_without_agent(acting if plays else unread(acting), overrides),
         graph,
-        graph.flatten(checkpoint.arrays),
+        graph.flatten(averaged(checkpoint.arrays)),
         f"{stored['agent']['name'].rpartition(':')[2]} after {progress['updates']} updates",
         progress.get("rivals", guessed),
         stored["network"]["previous_reward"],

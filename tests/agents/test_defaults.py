@@ -1,21 +1,23 @@
-"""Learning that depends on no unit, and defaults that follow the run's length."""
+"""Learning that depends on no unit, and defaults that read no limit."""
 
 import numpy as np
 import pytest
 
 import r2d2
+from r2d2.config.agents import BUILT_IN
 from r2d2.config.load import load_config
-from r2d2.config.schedule import Schedule
 from r2d2.pipeline.mixer import Mixed
-from tests.helpers import arrays_of, habit, pipeline, records, scored, toy
+from r2d2.tools.load import open_trained
+from tests.agents.real_batches import batch_of
+from tests.helpers import ROOT, arrays_of, habit, pipeline, records, scored, toy
 from tests.helpers import r2d2 as command
 
 pytestmark = pytest.mark.learns
 
 
-@pytest.mark.parametrize("agent", ["impala", "r2d2", "sac"])
+@pytest.mark.parametrize("agent", ["impala", "ppo", "a2c", "casa", "r2d2", "sac", "naf"])
 def test_the_same_steps_in_other_units_give_the_same_losses(agent):
-    settings = toy("Steering" if agent == "sac" else "Counting", agent__name=agent)
+    settings = toy("Steering" if agent in ("sac", "naf") else "Counting", agent__name=agent)
     with pipeline(settings | {"network.core": "none"}) as parts:
         learner, first, losses = parts.learner, parts.state.save(), []
         batches = [learner.actors.next_rollout(0).segments for _ in range(6)]
@@ -39,7 +41,7 @@ def test_the_defaults_learn_from_prices(agent):
 
 
 def test_where_every_step_pays_alike_the_policy_stays_undecided():
-    settings = toy("Acrobot-v1", stop__updates=60, network__core="none")
+    settings = toy("Acrobot-v1", stop__updates=60, network__core="none", curiosity__at_first=0)
     r2d2.train(settings, run_dir="a")
     assert records("a")[-1]["policy/entropy"] > 1.09
     assert records("a")[-1]["value/mean"] == pytest.approx(-100, abs=1)
@@ -54,15 +56,63 @@ def test_impala_clips_at_any_length_unless_it_has_the_papers_loss():
     assert load_config("pong-impala", {"agent.clip": 0.1}).agent.clip == 0.1
 
 
-def test_defaults_follow_the_limit_give_way_to_the_user_and_are_printed(capsys):
-    def config(steps, **own):
-        return load_config({"env.id": "a", "agent.name": "impala", "stop.env_steps": steps} | own)
+@pytest.mark.parametrize("agent", [name for name in BUILT_IN if name not in ("bc", "r2d3")])
+def test_no_default_reads_the_limit(agent):
+    limits = {"env_steps": 1000}, {"env_steps": 10**9}, {"seconds": 60}
+    configs = [load_config({"env.id": "a", "agent.name": agent, "stop": x}) for x in limits]
+    first, *others = [config.to_dict() | {"stop": None} for config in configs]
+    assert all(other == first for other in others)
+    own = {"env.id": "a", "agent.name": agent, "optimizer.learning_rate": {"start": 1, "end": 0}}
+    assert load_config(own).optimizer.learning_rate.shape == "linear"
 
-    assert config(1e5).learner.minibatches > config(1e7).learner.minibatches == 1
-    assert config(1e7).optimizer.learning_rate == Schedule(2e-3, 0, 10**7)
-    assert config(1e5, optimizer={"learning_rate": 0.5}).optimizer.learning_rate == 0.5
-    r2d2.train(toy("Counting", agent__name="r2d2", stop__env_steps=100), run_dir="a")
-    assert "Fitted to this run's length: agent.target_every" in capsys.readouterr().err
+
+@pytest.mark.parametrize("agent", ["impala", "r2d2"])
+def test_runs_with_different_limits_have_the_same_weights_after_the_same_steps(agent):
+    settings = toy("Counting", agent__name=agent, network__core="none", stop__updates=30)
+    del settings["replay.ratio"]
+    for run, limit in ("a", 2000), ("b", 10**8):
+        r2d2.train(settings | {"stop.env_steps": limit, "eval.at_end": False}, run_dir=run)
+    short, long = arrays_of("a"), arrays_of("b")
+    assert short["updates"] == 30 and short.keys() == long.keys()
+    for name, array in short.items():
+        np.testing.assert_array_equal(array, long[name], name)
+
+
+def test_the_policy_that_is_shipped_is_a_mean_of_recent_weights():
+    name = "head.policy/1"
+    with pipeline(toy("Counting", network__core="none", optimizer__average=0.5)) as parts:
+        state, seen = parts.state, []
+        for _ in range(6):
+            parts.stager.stage(Mixed.of(parts.learner.actors.next_rollout(0).segments))
+            parts.step()
+            seen.append(state.agent.model.weights[name].numpy())
+        # With this share, update n weighs n.
+        expected = np.average(seen, 0, np.arange(1, 7))
+        np.testing.assert_allclose(state.save()[f"average.{name}"], expected, atol=1e-7)
+    r2d2.train(toy("Counting", network__core="none", stop__updates=40), run_dir="a")
+    arrays, shipped = arrays_of("a"), open_trained("a").weights
+    assert np.isin(arrays[f"average.{name}"], shipped).all()
+    assert not np.isin(arrays[f"weights.{name}"], shipped).any()
+
+
+def test_r2d2_values_choices_together():
+    settings = toy("", agent__name="r2d2", network__core="none", learner__batch_size=16)
+    settings |= {"env.id": f"{ROOT}/benchmarks/simulators.py:Pair", "stop.updates": 300}
+    r2d2.train(settings | {"agent.epsilon": 1, "optimizer.learning_rate": 0.02}, run_dir="a")
+    assert list(r2d2.load_policy("a", greedy=True).act(0)) == [0, 0]
+
+
+@pytest.mark.parametrize(("name", "lasts"), [("Acrobot-v1", True), ("Pendulum-v1", False)])
+def test_the_bonus_for_unusual_observations_lasts_until_rewards_differ(name, lasts):
+    with pipeline(
+        toy(name, network__core="none", actors__envs=64, learner__batch_size=64)
+    ) as parts:
+        segments, batch = batch_of(parts)
+        parts.learner.trainer.prime(Mixed.of(segments))
+        bonus = parts.state.terms["novelty"].reward(batch).numpy()
+    seen = batch.sequence.observation["observation"].numpy()[..., 0]
+    distance = np.log1p((((seen - seen.mean((0, 1))) / seen.std((0, 1))) ** 2).mean(-1))[1:]
+    np.testing.assert_allclose(bonus, lasts * 0.1 * (distance - distance.mean()), atol=1e-5)
 
 
 @pytest.mark.parametrize(("agent", "plain"), [("impala", 20), ("r2d2", 16), ("sac", 8)])

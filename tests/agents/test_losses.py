@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
+from scipy.stats import norm
 
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
 from tests.helpers import loss_of, pipeline, raw_toy, shake
@@ -12,6 +13,7 @@ from tests.losses.reference import (
     h_inverse,
     slow_clipped,
     slow_gae,
+    slow_lambda,
     slow_n_step,
     slow_retrace,
     slow_vtrace,
@@ -39,16 +41,25 @@ def test_impala():
     gone_far = np.where(advantage > 0, ratio > 1.1, ratio < 0.9)
     assert 0 < gone_far[~last[:-1]].mean() < 1
     advantage[gone_far] = 0
-    expected = -advantage * log_prob + 0.25 * (target - value[:-1]) ** 2 - 0.003 * entropy
+    expected = -advantage * log_prob + 0.25 * (target - value[:-1]) ** 2 - 0.01 * entropy
     assert terminal.any() and (last & ~terminal).any() and ratio.min() < 0.9
     np.testing.assert_allclose(
         loss.per_step[~last[:-1]], expected[~last[:-1]], rtol=1e-4, atol=1e-4
     )
 
 
-def test_r2d2_and_its_first_priorities():
+@pytest.mark.parametrize("paper", [False, True])
+def test_r2d2_and_its_first_priorities(paper):
     settings = raw_toy("Counting", agent__name="r2d2", sequence__length=12, sequence__burn_in=3)
-    with pipeline(settings, shake) as parts:  # The target network is not shaken.
+    if paper:
+        settings |= {"agent.n_steps": 5, "agent.rescale_values": True, "agent.epsilon_period": None}
+
+    def prepare(state):
+        shake(state)  # The target network is not shaken.
+        if not paper:
+            in_units(state.agent, 3, 2)
+
+    with pipeline(settings | {"agent.epsilon": 0.4}, prepare) as parts:
         segments, batch = batch_of(parts)
         agent, steps = parts.state.agent, batch.sequence
         online, target = (outputs_of(model, batch) for model in (agent.model, agent.target))
@@ -61,16 +72,81 @@ def test_r2d2_and_its_first_priorities():
     last, terminal, reward = steps.last.numpy(), steps.terminal.numpy(), steps.reward.numpy()[1:]
 
     def error(evaluator):
-        bootstrap = h_inverse(taken(evaluator, q.argmax(-1)[..., None]))
-        returns = slow_n_step(bootstrap, reward, last, terminal, 0.99, 5)
-        return (h(returns) - taken(q, steps.action["discrete"].numpy())[:-1]) * ~last[:-1]
+        best = taken(evaluator, q.argmax(-1)[..., None])
+        if paper:
+            goal = h(slow_n_step(h_inverse(best), reward, last, terminal, 0.99, 5))
+        else:
+            goal = (slow_lambda(3 + 2 * best, reward, last, terminal, 0.99, 0.8, 12) - 3) / 2
+        return (goal - taken(q, steps.action["discrete"].numpy())[:-1]) * ~last[:-1]
 
     assert (q.argmax(-1) != q_target.argmax(-1)).any()
     np.testing.assert_allclose(loss.per_step, 0.5 * error(q_target) ** 2, rtol=1e-3, atol=1e-4)
     size = np.abs(error(q))
     expected = 0.9 * size.max(0) + 0.1 * size.sum(0) / (~last[:-1]).sum(0)
     np.testing.assert_allclose(priorities, expected, rtol=1e-3)
-    assert agent.context(3)["epsilon"] == pytest.approx([0.4, 0.4**4.5, 0.4**8])
+    if paper:
+        assert agent.context(3)["epsilon"] == pytest.approx([0.4, 0.4**4.5, 0.4**8])
+        return
+    powers = {envs: [] for envs in (1, 2, 32)}
+    for updates in range(100):
+        agent.after_update(tf.constant(updates, tf.int64))
+        for envs, own in powers.items():
+            own += list(np.log(agent.context(envs)["epsilon"]) / np.log(0.4))
+    for own in powers.values():  # Any number of environments explores alike.
+        assert np.quantile(own, [0, 0.25, 0.5, 1]) == pytest.approx([1, 2.75, 4.5, 8], abs=0.05)
+
+
+def in_units(agent, mean, deviation):
+    agent.value_head.targets.mean.assign([mean])
+    agent.value_head.targets.variance.assign([deviation**2])
+
+
+def test_sac_over_several_steps_and_where_its_gradients_go():
+    settings = raw_toy("Steering", agent__name="sac", agent__critic_size=8, sequence__length=12)
+    with pipeline(settings, lambda state: shake(state, 0.1)) as parts:
+        _, batch = batch_of(parts)
+        agent, steps = parts.state.agent, batch.sequence
+        in_units(agent, 3, 2)
+        online, target = (outputs_of(model, batch) for model in (agent.model, agent.target))
+        normal = agent.targets(batch, agent.prepare(batch))["normal"].numpy()
+        with tf.GradientTape(persistent=True) as tape:
+            loss = loss_of(agent, batch)
+            total, critics = (
+                x * batch.trained for x in (loss.per_step, loss.metrics["loss/value"])
+            )
+
+    def q(networks, features, action):
+        x = np.concatenate([features, steps.observation["observation"][..., 0], action], -1)
+        found = []
+        for network in networks:
+            y, weights = x, [weight.numpy().astype(float) for weight in network.weights]
+            for kernel, bias in weights[:2], weights[2:4]:
+                y = y @ kernel + bias
+                y = np.maximum(
+                    (y - y.mean(-1)[..., None]) / np.sqrt(y.var(-1) + 1e-5)[..., None], 0
+                )
+            found.append((y @ weights[4] + weights[5])[..., 0])
+        return np.array(found)
+
+    mean, spread = np.split(online["policy"], 2, -1)
+    deviation = np.exp(6 * expit(spread + 1.2) - 5)
+    action = np.tanh(raw := mean + deviation * normal)
+    log_prob = (norm.logpdf(raw, mean, deviation) - np.log(1 - action**2)).sum(-1)
+    temperature, (reward, last, terminal) = np.exp(agent.log_temperature.numpy()), facts_of(batch)
+    later = 3 + 2 * q(agent.target_critics, target["value"], action).min(0)
+    soft = reward - 0.99 * ~terminal[1:] * temperature * log_prob[1:]
+    goal = (slow_n_step(later, soft, last, terminal, 0.99, 3) - 3) / 2
+    tried = q(agent.critics, online["value"], steps.action["continuous"].numpy())[:, :-1]
+    chosen = 3 + 2 * q(agent.critics, online["value"], action).min(0)
+    assert terminal.any() and (last & ~terminal).any()
+    assert_close_on_steps(loss.metrics["loss/value"], 0.5 * ((goal - tried) ** 2).sum(0), batch)
+    assert_close_on_steps(
+        loss.metrics["loss/policy"], (temperature * log_prob - chosen)[:-1], batch
+    )
+    for weight in agent.model.weights["core/0"], agent.critics[0].weights[0]:
+        whole, own = (tape.gradient(x, weight.value).numpy() for x in (total, critics))
+        assert own.any()
+        np.testing.assert_allclose(whole, own, rtol=1e-5, atol=1e-6)
 
 
 def test_cloning():

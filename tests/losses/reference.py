@@ -44,6 +44,13 @@ def slow_n_step(value, reward, last, terminal, gamma, n):
     return returns
 
 
+def slow_lambda(value, reward, last, terminal, gamma, decay, n):
+    """The mean of the 1-step to n-step returns, each weighing `decay` times the one before."""
+    weights = [(1 - decay) * decay**k for k in range(n - 1)] + [decay ** (n - 1)]
+    steps = enumerate(weights, 1)
+    return sum(w * slow_n_step(value, reward, last, terminal, gamma, k) for k, w in steps)
+
+
 def h(x):
     return np.sign(x) * (np.sqrt(np.abs(x) + 1) - 1) + 1e-3 * x
 

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from r2d2.losses.returns import n_step_returns, vtrace
-from tests.losses.reference import episodes_at_random, slow_n_step, slow_vtrace
+from tests.losses.reference import episodes_at_random, slow_lambda, slow_n_step, slow_vtrace
 
 
 def f32(*arrays):
@@ -30,6 +30,16 @@ def test_n_step_returns_stop_at_ends(length, n):
     value, reward = random.normal(size=last.shape), random.normal(size=(length, 24))
     returns = n_step_returns(*f32(value[1:], reward, 0.9 * ~terminal[1:], ~last[:-1]), n)
     expected = slow_n_step(value, reward, last, terminal, 0.9, n)
+    np.testing.assert_allclose(returns[~last[:-1]], expected[~last[:-1]], atol=1e-5)
+
+
+@pytest.mark.parametrize(("length", "n"), [(1, None), (12, None), (12, 5), (4, 9)])
+def test_lambda_returns_are_a_weighted_mean_of_n_step_returns(length, n):
+    random = np.random.default_rng(length)
+    last, terminal = episodes_at_random(random, length, 24)
+    value, reward = random.normal(size=last.shape), random.normal(size=(length, 24))
+    returns = n_step_returns(*f32(value[1:], reward, 0.9 * ~terminal[1:], ~last[:-1]), n, 0.7)
+    expected = slow_lambda(value, reward, last, terminal, 0.9, 0.7, n or length)
     np.testing.assert_allclose(returns[~last[:-1]], expected[~last[:-1]], atol=1e-5)
 
 

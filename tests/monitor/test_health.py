@@ -32,3 +32,22 @@ def test_with_tasks_only_evaluations_show_a_collapse(last, warned, capsys):
         record = {"env_steps": 1000, "episodes": 100}
         health.write(record | {"train_return": trained, "eval_return": evaluated})
     assert ("collapsed from 300 to 3" in capsys.readouterr().err) == warned
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "rise", "warning"),
+    [
+        ("dead_units/share", 0.97, 1, "97% of the encoder's units"),
+        ("dead_units/share", 0.6, 1, None),
+        ("value/explained_variance", 0.0, 1, "for 100,000 steps the values have explained none"),
+        ("value/explained_variance", 0.0, 50, None),
+        ("value/explained_variance", 0.5, 1, None),
+    ],
+)
+def test_a_network_that_cannot_learn_is_named(name, value, rise, warning, capsys):
+    health = Health(100, 10**6, mixed=False, discrete=True)
+    for number in range(1, 9):
+        record = {"env_steps": 20_000 * number, "episodes": 100 * number}
+        health.write(record | {"train_return": 100 + rise * number, name: value})
+    lines = capsys.readouterr().err.splitlines()
+    assert len(lines) == bool(warning) and all(warning in line for line in lines)

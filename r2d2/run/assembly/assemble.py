@@ -114,7 +114,7 @@ def assemble(
             scored_by,
             config.seed,
             actors,
-            publisher.flat_weights,
+            lambda: publisher.flat_weights(mean=True),
             progress,
             stored_best(origin.root, graph) if origin.progress and group.rank == 0 else None,
         ),

@@ -56,6 +56,7 @@ def _stretched(
         for key, value in getattr(section, "__dict__", {}).items():
             if (
                 isinstance(value, Schedule)
+                and value.arrives
                 and before <= (value.steps or 0) < limit
                 and (value.steps == before or not value.end)
                 and f"{name}.{key}" not in stated
@@ -79,7 +80,9 @@ def initialized(
     taken = {
         key: theirs[key]
         for key, item in known.items()
-        if item.rules.get("inherit") in wanted and key not in stated and theirs[key] != ours[key]
+        if item.rules.get("inherit") in wanted
+        and key not in stated
+        and theirs.get(key, ours[key]) != ours[key]
     }
     if config.network.own_code or any(":" in str(value) for value in taken.values()):
         taken = {key: value for key, value in taken.items() if key.startswith("env.")}

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from r2d2.config.load import schema, unrelated_keys
+from r2d2.config.load import unrelated_keys
 from r2d2.config.schedule import Schedule
-from r2d2.config.settings import Config, by_dotted_key
 from r2d2.config.yaml_reader import as_overrides
 from r2d2.run.start.changes import changes, rescored_by
 from r2d2.run.start.request import Request
@@ -23,8 +22,6 @@ def notices(request: Request) -> Iterator[str]:
         yield f"Changed from here on: {text}."
     if request.resumed and (causes := rescored_by(request.resumed, config)):
         yield f"Scores start anew, because of the change to {' and '.join(causes)}."
-    if not request.resumed and (text := _chosen(config, request.start.get("stated", []))):
-        yield f"Fitted to this run's length: {text}. config.yaml has their values."
     if env.normalize_rewards and env.reward_scale != 1 and not env.reward_clip:
         yield "env.reward_scale has no effect, as env.normalize_rewards takes the unit out."
     length, reach = config.sequence.length, config.network.reach
@@ -48,7 +45,8 @@ def notices(request: Request) -> Iterator[str]:
     if env.curriculum == "ladder" and None in scores[:-1]:
         yield "Without env.ladder_score, a task is passed when its return has stopped rising."
     rate, limit = config.optimizer.learning_rate, getattr(config.stop, config.clock)
-    if isinstance(rate, Schedule) and rate.steps and not rate.end and (limit or 2**63) > rate.steps:
+    stops = isinstance(rate, Schedule) and rate.arrives and not rate.end
+    if stops and isinstance(rate, Schedule) and rate.steps and (limit or 2**63) > rate.steps:
         problem = (
             f"optimizer.learning_rate is 0 after {rate.steps:,} {config.clock}, and the run goes "
             f"on past that. Give a constant rate, as in optimizer.learning_rate={rate.start:g}."
@@ -56,12 +54,3 @@ def notices(request: Request) -> Iterator[str]:
         if request.resumed and request.resumed.progress[config.clock] >= rate.steps:
             raise InputError(problem)
         yield problem
-
-
-def _chosen(config: Config, stated: list[str]) -> str:
-    limit, now = getattr(config.stop, config.clock), by_dotted_key(config.to_dict())
-    keys, known = (
-        config.agent.for_length(config, limit) if limit else {},
-        schema(type(config.agent)),
-    )
-    return ", ".join(k for k in keys if k not in stated and now[k] != known[k].default)

@@ -1,4 +1,0 @@
-# PPO on Pendulum, with a continuous action.
-env: {id: Pendulum-v1}
-agent: {name: ppo}
-stop: {env_steps: 300_000}
