@@ -1,58 +1,124 @@
 # For scores.py. A run sets only what is here and `agent.name`. Tuning used seeds from 100.
-seeds: [1, 2, 3]
+# `random` is the mean return of 100 episodes of uniform actions. The agents in `long` take over
+# five minutes, and run the first three seeds. A task without a goal is held out: never tune on it.
+seeds: [1, 2, 3, 4, 5]
 tasks:
   cartpole:
     title: CartPole
     env.id: CartPole-v1
-    goal: 475
-    steps: {impala: 300_000, ppo: 300_000, r2d2: 300_000}
+    random: 23.7
+    goal: 490
+    steps: {impala: 200_000, ppo: 200_000, r2d2: 200_000}
     published: 500 at 50k [1]
   cartpole-hidden:
     title: CartPole without velocities
     env.id: CartPole-v1
     env.wrappers: [{"r2d2.envs.wrappers:KeepIndices": {indices: [0, 2]}}]
-    goal: 475
-    steps: {impala: 300_000, ppo: 300_000, r2d2: 300_000}
+    random: 23.7
+    goal: 490
+    steps: {impala: 200_000, ppo: 200_000, r2d2: 200_000}
     published: 500 at 100k [1]
   acrobot:
     title: Acrobot
     env.id: Acrobot-v1
-    goal: -90
+    random: -497
+    goal: -85
     steps: {impala: 300_000, ppo: 300_000, r2d2: 150_000}
     published: −69 at 100k [1]
+  levers:
+    title: Levers
+    env.id: simulators.py:Levers
+    random: 4.87
+    goal: 9.3
+    steps: {impala: 100_000, ppo: 100_000, r2d2: 100_000}
+  pair:
+    title: Pair
+    env.id: simulators.py:Pair
+    random: -4.92
+    goal: 7.5
+    steps: {impala: 30_000, ppo: 30_000, r2d2: 30_000}
   lunar-lander:
     title: LunarLander
     env.id: LunarLander-v3
-    goal: 240
+    random: -192
+    goal: 250
     steps: {impala: 1_000_000, ppo: 1_000_000, r2d2: 1_000_000}
     published: 242 at 1M [1]
   pendulum:
     title: Pendulum
     env.id: Pendulum-v1
-    goal: -180
+    random: -1210
+    goal: -170
     steps: {impala: 300_000, ppo: 300_000, sac: 20_000}
     published: SAC, −152 at 20k [1]
   inverted-pendulum:
     title: InvertedPendulum
     env.id: InvertedPendulum-v5
-    goal: 950
+    random: 5.23
+    goal: 990
     steps: {impala: 500_000, ppo: 500_000}
   hopper:
     title: Hopper
     env.id: Hopper-v5
-    goal: {ppo: 2400, sac: 2000}
-    steps: {ppo: 1_000_000, sac: 300_000}
-    published: PPO 2,383 and SAC 2,310, at 1M [2]
+    random: 16.7
+    goal: {ppo: 2400, sac: 2800}
+    steps: {ppo: 1_000_000, sac: 200_000}
+    long: [sac]
+    published: PPO 2,383 at 1M [2]; SAC 2,160 at 300k [5]
+  half-cheetah:
+    title: HalfCheetah
+    env.id: HalfCheetah-v5
+    random: -280
+    goal: 7000
+    steps: {sac: 200_000}
+    long: [sac]
+    published: SAC 6,156 at 100k [5]
   breakout:
     title: MinAtar Breakout
     env.id: MinAtar/Breakout-v1
-    goal: {impala: 20, r2d2: 35}
+    random: 0.4
+    goal: {impala: 25, r2d2: 40}
     steps: {impala: 2_000_000, r2d2: 1_000_000}
+    long: [impala, r2d2]
     published: DQN 10 at 5M; PPO 28 at 10M [3]
+  asterix:
+    title: MinAtar Asterix
+    env.id: MinAtar/Asterix-v1
+    random: 0.4
+    goal: 15
+    steps: {r2d2: 1_000_000}
+    long: [r2d2]
   repeat-previous:
     title: RepeatPreviousMedium, attention core
     env.id: popgym-RepeatPreviousMedium-v0
     network.core: attention
-    goal: 0.8
+    random: -0.505
+    goal: 0.95
     steps: {r2d2: 3_000_000}
+    long: [r2d2]
     published: GRU −0.32 and LMU 0.79, at 15M [4]
+
+  double-pendulum:
+    title: InvertedDoublePendulum
+    env.id: InvertedDoublePendulum-v5
+    steps: {sac: 30_000}
+  walker:
+    title: Walker2d
+    env.id: Walker2d-v5
+    steps: {ppo: 500_000}
+  lander-continuous:
+    title: LunarLanderContinuous
+    env.id: LunarLanderContinuous-v3
+    steps: {impala: 300_000}
+  space-invaders:
+    title: MinAtar SpaceInvaders
+    env.id: MinAtar/SpaceInvaders-v1
+    steps: {r2d2: 200_000}
+  noisy-cartpole:
+    title: NoisyPositionOnlyCartPoleEasy
+    env.id: popgym-NoisyPositionOnlyCartPoleEasy-v0
+    steps: {ppo: 300_000}
+  taxi:
+    title: Taxi
+    env.id: Taxi-v4
+    steps: {r2d2: 150_000}

@@ -65,7 +65,7 @@ class Reader:
             parts.setdefault(leaf.input_name, []).append(x)
         return Inputs({name: tf.concat(values, -1) for name, values in parts.items()})
 
-    def vectors(self, inputs: Inputs, critic: bool = False) -> list[Tensor]:
+    def vectors(self, inputs: dict[str, Tensor], critic: bool = False) -> list[Tensor]:
         """The inputs that are neither images nor sets. Only a `critic` gets its own too."""
         flat = [x for x in self.leaves if x not in self.images and x.sequence is None]
         return [inputs[x.input_name] for x in flat if critic or not x.critic]
