@@ -62,7 +62,7 @@ def _run(arguments: list[str]) -> int | None:
     name, *rest = arguments
     if name not in modules:
         raise InputError(f"There is no command {name!r}. {nearest(name, COMMANDS)}")
-    if name == "horovodrun":  # Its options are Horovod's.
+    if name == "horovodrun" and rest not in (["-h"], ["--help"]):  # Its options are Horovod's.
         return modules[name].run(argparse.Namespace(arguments=rest))
     parser = argparse.ArgumentParser(f"r2d2 {name}", description=modules[name].__doc__)
     modules[name].add_arguments(parser)

@@ -16,5 +16,6 @@ class DeadUnits(Term):
         features = outputs[-1].get("encoder") if outputs else None
         if features is None or not features.shape[-1]:
             return Addition()
-        dead = tf.reduce_max(tf.abs(tf.stop_gradient(features)), [0, 1]) == 0
+        active = tf.cast(features[:-1] != 0, tf.float32) * batch.trained[..., None]
+        dead = tf.reduce_max(active, [0, 1]) == 0
         return Addition(metrics={"share": tf.reduce_mean(tf.cast(dead, tf.float32))})

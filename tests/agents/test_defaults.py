@@ -58,7 +58,7 @@ def test_impala_clips_at_any_length_unless_it_has_the_papers_loss():
 
 @pytest.mark.parametrize("agent", [name for name in BUILT_IN if name not in ("bc", "r2d3")])
 def test_no_default_reads_the_limit(agent):
-    limits = {"env_steps": 1000}, {"env_steps": 10**9}, {"seconds": 60}
+    limits = {"env_steps": 10_000}, {"env_steps": 10**9}, {"seconds": 60}
     configs = [load_config({"env.id": "a", "agent.name": agent, "stop": x}) for x in limits]
     first, *others = [config.to_dict() | {"stop": None} for config in configs]
     assert all(other == first for other in others)

@@ -25,6 +25,7 @@ def test_other_actions_keep_the_encoder_and_all_of_the_core_but_their_own_rows(s
         in said
     )
     assert "Frozen: core, vectors, normalizer." in said
+    old |= {k.replace("average.", "weights."): x for k, x in old.items() if "average." in k}
     for name in "vectors/0", "vectors/1", "core/0", "normalizer/1":
         np.testing.assert_array_equal(new[f"weights.{name}"], old[f"weights.{name}"])
     kept = [*range(8), -1]  # The encoder's features and the previous reward.
@@ -41,8 +42,8 @@ def test_only_the_named_parts_are_taken(source, capsys):
     still = {"optimizer.learning_rate": 0, "network.core_size": 5}
     r2d2.train(toy("Counting", init=init, seed=1) | NORMALIZED | still, run_dir="a")
     assert "loaded vectors, normalizer; left new core, head.policy" in capsys.readouterr().err
-    name = "weights.vectors/0"
-    np.testing.assert_array_equal(arrays_of("a")[name], arrays_of(source)[name])
+    taken = arrays_of("a")["weights.vectors/0"]
+    np.testing.assert_array_equal(taken, arrays_of(source)["average.vectors/0"])
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 import r2d2
 from r2d2.cli.main import main
 from r2d2.pipeline.mixer import Mixed
-from r2d2.run import placement
+from r2d2.run.assembly import placement
 from tests.agents.real_batches import batch_of
 from tests.helpers import ROOT, arrays_of, pipeline, raw_toy, shake, tensors_of, toy
 

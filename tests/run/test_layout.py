@@ -4,7 +4,7 @@ import pytest
 
 import r2d2
 from r2d2.config.load import load_config
-from r2d2.run import plan
+from r2d2.run.assembly import plan
 from r2d2.system.group import Group
 from tests.helpers import records, toy
 

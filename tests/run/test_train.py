@@ -107,7 +107,7 @@ def test_logged_episodes_serve_as_prefill_and_demonstrations_and_weights_carry_o
     assert result["env_steps"] < 300 < record["replay/steps"]
     assert 0.35 < record["demos/share"] < 0.65 and record["demos/error"] > 0
     for name in "weights.core/0", "agent.target/core/0":
-        np.testing.assert_array_equal(arrays_of("b")[name], arrays_of("a")["weights.core/0"])
+        np.testing.assert_array_equal(arrays_of("b")[name], arrays_of("a")["average.core/0"])
 
 
 def test_a_replay_that_cannot_fit_is_refused_with_its_size():

@@ -8,7 +8,7 @@ import pytest
 
 from r2d2.cluster.secret import Signer
 from r2d2.config.variables import Expanded
-from r2d2.run import ranks
+from r2d2.run.start import ranks
 from r2d2.system import wire
 from r2d2.system.errors import RunError
 from tests.helpers import segment_spec
