@@ -38,6 +38,7 @@ TINY = {
     "network.head_size": 0,
     "network.hidden": [8],
     "network.core_size": 8,
+    "optimizer.name": "adam",
     "sequence.length": 6,
     "replay.ratio": 4,
     "replay.min_fill": 48,

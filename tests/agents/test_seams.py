@@ -76,7 +76,7 @@ def test_a_terms_statistics_count_each_step_once():
 
 def test_each_group_of_weights_has_its_own_rate_and_clip():
     settings = toy("Counting", agent__name=f"{EXAMPLES}/two_networks.py:SeparateCritic")
-    settings |= {"optimizer": {"name": "sgd", "learning_rate": 2, "clip_norm": 0.01}}
+    settings |= {"optimizer.name": "sgd", "optimizer.learning_rate": 2, "optimizer.clip_norm": 0.01}
     with pipeline(settings | {"agent.critic_rate": 0.5}) as parts:
         segments, agent = batch_of(parts)[0], parts.state.agent
         networks = agent.model, agent.critic

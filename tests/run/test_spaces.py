@@ -14,6 +14,8 @@ pytestmark = pytest.mark.learns
 
 
 def quiz(agent, shown, taken, mask=None, **settings):
+    if agent == "r2d2":  # It stops by its training return, which a high ε holds down.
+        settings |= {"agent.epsilon": 0.4}
     return toy(
         "Quiz",
         env__id=f"{ROOT}/tests/quizzes.py:Quiz",
