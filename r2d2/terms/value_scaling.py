@@ -52,7 +52,8 @@ class ValueScaling(Term):
     def absorb(self, statistics: ValueMoments) -> None:
         """Moves to new units, and changes the layer so that only the values' level moves."""
         scale, deviation = self.agent.value_head, self.agent.value_head.deviation
-        error = statistics.error / tf.maximum(statistics.targets.rows, 1.0)
+        rows, level = statistics.targets.rows, scale.value(scale.layers[0].bias.value)
+        error = (statistics.level - rows * level) / tf.maximum(rows, 1.0)
         offsets = [scale.value(x.bias.value) + self._levels * _FOLLOW * error for x in scale.layers]
         scale.targets.update(statistics.targets)
         change = deviation / scale.deviation

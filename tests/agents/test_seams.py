@@ -56,8 +56,8 @@ def test_an_export_holds_the_context_of_evaluation(capsys):
 
 
 def test_each_streams_epsilon_travels_with_its_segments():
-    agent = {"name": "r2d2", "epsilon": 0.4, "epsilon_spread": 3, "epsilon_period": None}
-    with pipeline(raw_toy("Counting", agent=agent)) as parts:
+    fixed = {"agent.epsilon": 0.4, "agent.epsilon_spread": 3, "agent.epsilon_period": None}
+    with pipeline(raw_toy("Counting", agent__name="r2d2") | fixed) as parts:
         epsilon = batch_of(parts)[1].sequence.context["epsilon"]
     np.testing.assert_allclose(epsilon, np.tile(0.4 ** np.arange(1, 5), (7, 1)), rtol=1e-6)
 

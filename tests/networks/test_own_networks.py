@@ -126,5 +126,5 @@ def test_a_whole_network_starts_another_run_part_by_part(capsys):
     said = "loaded trunk, towers.policy, normalizer.distance; left new memory, towers.value"
     assert said in capsys.readouterr().err
     np.testing.assert_array_equal(
-        arrays_of("b")["weights.trunk/0"], arrays_of("a")["weights.trunk/0"]
+        arrays_of("b")["weights.trunk/0"], arrays_of("a")["average.trunk/0"]
     )
