@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from r2d2.data.batch import Tensor
+from r2d2.data.segment import DROPS
 from r2d2.learner.async_store import Pass, Receipt, Replica, Weights, random_states
 from r2d2.learner.flat import joined
 from r2d2.learner.objective import Prepared
@@ -102,10 +103,8 @@ class AsyncLearner:
             if receipt.report:
                 reports.append(receipt.report)
                 ages += [receipt.staleness] * bool(receipt.report["applied"])
-        result, stages = (
-            UpdateResult(False, False, {}, {"steps": 0.0}, priorities),
-            self._trainer.stages[policy],
-        )
+        stages, nothing = self._trainer.stages[policy], dict.fromkeys([*DROPS, "trained_steps"], 0)
+        result = UpdateResult(False, False, nothing, {"steps": 0.0}, priorities)
         if reports:
             stages.names[:] = reports[0]
             result = stages.result(np.sum([[*x.values()] for x in reports], 0), priorities)

@@ -14,21 +14,25 @@ from r2d2.system.tensorflow_start import import_tensorflow
 from r2d2.tools.bench import _Timer, bench
 from tests.helpers import ROOT, pipeline, shake, tensors_of, toy
 
-BY_RANK = {"agent.normalize_advantages": False}  # Or else each rank standardizes its own.
+# Each rank would standardize its own advantages, and centre its own bonus.
+BY_RANK = {"agent.normalize_advantages": False, "curiosity.at_first": 0}
 AGENTS = {
     "impala": BY_RANK,
-    "r2d2": {"agent.target_every": 3, "sequence.burn_in": 2, "learner.xla": True},
+    "r2d2": {"agent.target_every": 3, "sequence.burn_in": 2, "learner.xla": True}
+    | {"optimizer.name": "muon"},
     "half": BY_RANK
     | {"agent.name": "impala", "learner.compression": "fp16", "network.core": "none"},
-    "ppo": {"agent.normalize_advantages": False, "curiosity.kind": "error", "network.core": "none"}
+    "ppo": BY_RANK
+    | {"curiosity.kind": "error", "network.core": "none"}
     | {"learner.minibatches": 2, "auxiliary.inverse_dynamics": 1},
-    "casa": {"network.core": "none"},
-    "own": {
+    "casa": BY_RANK | {"network.core": "none"},
+    "own": BY_RANK
+    | {
         "agent.name": f"{ROOT}/examples/two_networks.py:SeparateCritic",
         "learner.terms": f"{ROOT}/examples/distillation.py:Distillation",
         "network.core": "none",
     },
-    "a2c": {"network.core": "none"},
+    "a2c": BY_RANK | {"network.core": "none"},
     "naf": {"env.id": toy("Steering")["env.id"], "network.core": "none"},
 }
 REPLAYING = toy("CartPole-v1", agent__name="r2d2", stop__env_steps=2000, replay__min_fill=240)

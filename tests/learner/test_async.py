@@ -84,6 +84,7 @@ def test_stale_and_non_finite_gradients_change_nothing_and_a_new_store_goes_on()
         assert slow.train(overtaken(1), mixed, 0).staleness == [1] and held.first.updates == 2
         dropped = slow.train(overtaken(2), mixed, 0)
         assert dropped.counts["stale_gradients"] == 1 and not (dropped.applied or dropped.skipped)
+        assert dropped.counts["dropped_by_age"] == dropped.counts["trained_steps"] == 0
         np.testing.assert_equal(held.save(), before)
         broken = Mixed.of(mixed.segments | {"reward": mixed.segments["reward"] * np.nan})
         skipped = slow.train(calling(store), broken, 0)
