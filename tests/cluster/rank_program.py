@@ -26,8 +26,7 @@ AGENTS = {
     | {"curiosity.kind": "error", "network.core": "none"}
     | {"learner.minibatches": 2, "auxiliary.inverse_dynamics": 1},
     "casa": BY_RANK | {"network.core": "none"},
-    "own": BY_RANK
-    | {
+    "own": {
         "agent.name": f"{ROOT}/examples/two_networks.py:SeparateCritic",
         "learner.terms": f"{ROOT}/examples/distillation.py:Distillation",
         "network.core": "none",
