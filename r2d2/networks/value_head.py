@@ -15,8 +15,7 @@ _EPSILON = 1e-3
 
 class ValueMoments(NamedTuple):
     targets: Moments
-    # The sum of the levels that would fit each target. Unlike an error, it holds when it is late.
-    level: Tensor
+    error: Tensor  # The sum of the targets less the values.
 
 
 class ValueHead:
@@ -87,12 +86,8 @@ class PopArt(ValueHead):
         return tf.reduce_sum(x_t * batch.trained)
 
     def moments(self, target_t: Tensor, value_t: Tensor, batch: Batch) -> ValueMoments:
-        level = self.value(self.layers[0].bias.value) * self.sums(1.0, batch)
-        level += self.sums(target_t - value_t, batch)
-        return ValueMoments(self._target_moments(target_t, batch), level)
-
-    def _target_moments(self, target_t: Tensor, batch: Batch) -> Moments:
-        return self.targets.moments(target_t, batch.trained)
+        error = self.sums(target_t - value_t, batch)
+        return ValueMoments(self.targets.moments(target_t, batch.trained), error)
 
 
 class TaskPopArt(PopArt):
@@ -113,8 +108,9 @@ class TaskPopArt(PopArt):
     def sums(self, x_t: Tensor, batch: Batch) -> Tensor:
         return self.targets.sums(x_t * batch.trained, task_t(batch))
 
-    def _target_moments(self, target_t: Tensor, batch: Batch) -> Moments:
-        return self.targets.task_moments(target_t, batch.trained, task_t(batch))
+    def moments(self, target_t: Tensor, value_t: Tensor, batch: Batch) -> ValueMoments:
+        targets = self.targets.task_moments(target_t, batch.trained, task_t(batch))
+        return ValueMoments(targets, self.sums(target_t - value_t, batch))
 
     def standardized(self, x_t: Tensor, batch: Batch, least: Tensor) -> Tensor:
         """Among the steps of each task. A deviation under `least` is not enlarged."""

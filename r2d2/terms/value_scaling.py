@@ -25,15 +25,20 @@ class ValueScaling(Term):
     name = "value_scale"
     optional = True  # Its first values have no effect.
 
+    def build(self) -> None:
+        # The sum of the level's moves. A late error must not repeat those made since it was taken.
+        self._moved = tf.Variable(tf.zeros_like(self.agent.value_head.targets.mean), False)
+
     @property
     def _levels(self) -> bool:
         """Only V's is followed. Q's errors are of a sample that priorities skew."""
         return isinstance(self.agent.settings, ActorCriticSettings)
 
     def loss(self, batch: Batch, forward: Forward) -> Addition:
-        head = self.agent.value_head
-        frozen = not all(layer.trainable for layer in (*head.layers, *head.differences))
-        return Addition(statistics=None if frozen else forward.loss.value_moments)
+        head, own = self.agent.value_head, forward.loss.value_moments
+        if own is None or not all(x.trainable for x in (*head.layers, *head.differences)):
+            return Addition()
+        return Addition(statistics=own._replace(error=own.error + own.targets.rows * self._moved))
 
     def prime(self, batch: Batch, total: Callable[[Any], Any]) -> None:
         """Starts the level where the mean TD error is 0.
@@ -52,9 +57,12 @@ class ValueScaling(Term):
     def absorb(self, statistics: ValueMoments) -> None:
         """Moves to new units, and changes the layer so that only the values' level moves."""
         scale, deviation = self.agent.value_head, self.agent.value_head.deviation
-        rows, level = statistics.targets.rows, scale.value(scale.layers[0].bias.value)
-        error = (statistics.level - rows * level) / tf.maximum(rows, 1.0)
-        offsets = [scale.value(x.bias.value) + self._levels * _FOLLOW * error for x in scale.layers]
+        rows = statistics.targets.rows
+        move = (
+            self._levels * _FOLLOW * (statistics.error - rows * self._moved) / tf.maximum(rows, 1.0)
+        )
+        offsets = [scale.value(x.bias.value) + move for x in scale.layers]
+        self._moved.assign_add(move)
         scale.targets.update(statistics.targets)
         change = deviation / scale.deviation
         for layer, offset in zip(scale.layers, offsets, strict=True):
@@ -64,12 +72,15 @@ class ValueScaling(Term):
             weight.assign(weight.value * change)
 
     def variables(self) -> dict[str, Any]:
+        return self._units() | {"agent.level_moved": self._moved}
+
+    def _units(self) -> dict[str, Any]:
         weights = self.agent.value_head.targets.weights
         return {f"agent.value_scale/{index}": weight for index, weight in enumerate(weights)}
 
     def load(self, arrays: Arrays, parts: Collection[str]) -> bool:
         """A value head means nothing without its units."""
-        own = self.variables()
+        own = self._units()
         fits = all(name in arrays and arrays[name].shape == x.shape for name, x in own.items())
         if not ({"head.value", "scaled.value"} & set(parts) and fits):
             return False

@@ -40,7 +40,7 @@ def test_it_resumes_with_the_losses_that_it_would_have_had(name, capsys):
     losses = [x["loss/total"] for x in records("a") if x["updates"] > began and "loss/total" in x]
     # Several policies now divide a batch among themselves, so its steps come in another order.
     assert losses == pytest.approx(expected, rel=0.25 if "team" in name else 2e-3, abs=1e-4)
-    assert arrays_of("a").keys() == arrays_of(FIXTURES / name).keys()
+    assert arrays_of("a").keys() - {"agent.level_moved"} == arrays_of(FIXTURES / name).keys()
     assert ("Replay is back" in capsys.readouterr().err) == (FIXTURES / name / "replay").exists()
 
 

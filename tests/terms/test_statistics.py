@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from r2d2.data.batch import Loss
 from r2d2.learner.transfer import transfer
 from r2d2.pipeline.mixer import Mixed
+from r2d2.terms.term import Forward
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of
 from tests.agents.test_losses import facts_of, policy_of
 from tests.helpers import batch_from, loss_of, pipeline, raw_toy, shake, toy
@@ -53,11 +55,13 @@ def test_images_are_centred_by_pixel_and_share_one_scale():
 def test_the_level_of_values_settles_although_its_statistics_come_late():
     """As they do from six asynchronous learners."""
     with pipeline(raw_toy("Counting", network__core="none")) as parts:
-        agent, late = parts.state.agent, []
+        agent, term, late = parts.state.agent, parts.state.terms["value_scale"], []
         batch = batch_from(parts, parts.learner.actors.next_rollout(0).segments)
         for _ in range(60):
             value_t = agent.unroll(batch, batch.state).value[:-1]
-            late.append(agent.value_head.moments(0 * value_t + 7, value_t, batch))
+            moments = agent.value_head.moments(0 * value_t + 7, value_t, batch)
+            loss = Loss(value_t, value_t, {}, value_moments=moments)
+            late.append(term.loss(batch, Forward(loss, {})).statistics)
             if len(late) > 5:
-                parts.state.terms["value_scale"].absorb(late.pop(0))
+                term.absorb(late.pop(0))
         assert np.mean(value_t[batch.trained > 0]) == pytest.approx(7, abs=0.01)
