@@ -129,6 +129,7 @@ def test_the_default_sequence_spans_attentions_window(agent, plain):
 def test_a_sequence_shorter_than_the_window_is_named_and_kept_on_a_resume(capsys):
     settings = {"env.id": "CartPole-v1", "agent.name": "impala", "network.core": "attention"}
     settings |= {"actors.count": 0, "learner.xla": False, "learner.batch_size": 2}
+    settings |= {"actors.runtime": "tensorflow", "eval.at_end": False, "learner.epochs": 1}
     r2d2.train(settings | {"stop.updates": 1}, run_dir="a")
     assert "Chosen for the attention core: sequence.length=64." in capsys.readouterr().err
     r2d2.train(settings | {"stop.updates": 1, "sequence.length": 5}, run_dir="b")

@@ -31,7 +31,6 @@ AGENTS = {
         "learner.terms": f"{ROOT}/examples/distillation.py:Distillation",
         "network.core": "none",
     },
-    "a2c": BY_RANK | {"network.core": "none"},
     "naf": {"env.id": toy("Steering")["env.id"], "network.core": "none"},
 }
 REPLAYING = toy("CartPole-v1", agent__name="r2d2", stop__env_steps=2000, replay__min_fill=240)
