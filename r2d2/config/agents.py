@@ -110,6 +110,11 @@ class ActorCriticSettings(AgentSettings):
         }
 
 
+# Data that is two updates old already acts as momentum (Mitliagkas et al. 2016). With Adam's own
+# as well, the policy overshoots, and swings or loses its entropy.
+_LAGGING = ActorCriticSettings.defaults | {"optimizer.momentum": 0}
+
+
 @dataclass(frozen=True)
 class VTraceSettings(ActorCriticSettings):
     rho_clip: Scalar = setting(
@@ -120,6 +125,8 @@ class VTraceSettings(ActorCriticSettings):
 
 @dataclass(frozen=True)
 class ImpalaSettings(VTraceSettings):
+    defaults: ClassVar[dict[str, Any]] = _LAGGING
+
     trace_decay: Scalar = _trace_decay(0.95)
     normalize_advantages: bool = _normalize_advantages(True)
     clip: Scalar | None = setting(
@@ -144,7 +151,7 @@ class A2CSettings(VTraceSettings):
 @dataclass(frozen=True)
 class PPOSettings(ActorCriticSettings):
     defaults: ClassVar[dict[str, Any]] = {
-        **ActorCriticSettings.defaults,
+        **_LAGGING,
         "actors.credits": 1,
         "learner.epochs": 2,
         "learner.minibatches": 4,
