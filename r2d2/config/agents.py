@@ -110,9 +110,9 @@ class ActorCriticSettings(AgentSettings):
         }
 
 
-# Data that is two updates old already acts as momentum (Mitliagkas et al. 2016). With Adam's own
-# as well, the policy overshoots, and swings or loses its entropy.
-_LAGGING = ActorCriticSettings.defaults | {"optimizer.momentum": 0}
+# Data that is two updates old already acts as momentum (Mitliagkas et al. 2016). With Adam's usual
+# 0.9 as well, the policy overshoots. With none, PPO's gradient grows until learning stalls.
+_LAGGING = ActorCriticSettings.defaults | {"optimizer.momentum": 0.5}
 
 
 @dataclass(frozen=True)
