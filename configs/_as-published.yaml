@@ -6,3 +6,4 @@ learner: {epochs: 1, minibatches: 1, publish_every: 2}
 optimizer: {name: adam, learning_rate: 1e-3, momentum: 0.9, clip_norm: 10, average: 0}
 sequence: {length: 20}
 replay: {ratio: 4}
+curiosity: {at_first: 0}
