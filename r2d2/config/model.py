@@ -72,7 +72,9 @@ class OptimizerSettings:
     )
     learning_rate: Scalar = setting(1e-3, "The optimizer's learning rate.", least=0)
     epsilon: Scalar = setting(1e-7, "Adam's or RMSProp's ε.", above=0)
-    momentum: float = setting(0.9, "Adam's β1, and Muon's momentum.", least=0, most=0.9999)
+    momentum: float = setting(
+        0.9, "Adam's β1, and Muon's momentum.", least=0, most=0.9999, before=0.9
+    )
     decay: Scalar | None = setting(
         None,
         "Adam's β2 or RMSProp's decay; null is 0.999 for Adam and 0.99 for RMSProp.",

@@ -35,7 +35,8 @@ def test_an_update_stays_on_the_gpu(gpus):
     command += ["agent.name=impala", "optimizer.learning_rate={start: 1e-3, end: 0}"]
     printed = subprocess.check_output([*loopback_only(), *command], env=gpus(1), text=True)
     counts = json.loads(printed.splitlines()[-1])
-    assert 50 < counts["launch"] <= 300 and counts["to_host"] <= 2 and counts["to_device"] == 1
+    assert 50 < counts["launch"] / 8 <= 300  # For each of the update's optimizer steps.
+    assert counts["to_host"] <= 2 and counts["to_device"] == 1
     assert counts["conditions_fetched"] == 0 and counts["batch_is_pinned"]
     assert counts["batch_leaves_python_free"] and counts["batch_has_its_own_stream"]
 
