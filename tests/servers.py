@@ -6,7 +6,8 @@ import socket
 import subprocess
 import sys
 
-from tests.helpers import ROOT, loopback_only, started, wait_until
+from tests.helpers import ROOT
+from tests.processes import loopback_only, started, wait_until
 
 KEYS = {"AWS_ACCESS_KEY_ID": "made-up-id", "AWS_SECRET_ACCESS_KEY": "made-up-secret"}
 SWITCHES = {"MLFLOW_DISABLE_TELEMETRY": "true", "AWS_EC2_METADATA_DISABLED": "true"}

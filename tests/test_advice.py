@@ -9,7 +9,8 @@ import pytest
 import r2d2
 from r2d2.cli.main import main
 from r2d2.run.start.request import checked_config
-from tests.helpers import ROOT, habit, overrides, toy
+from tests.helpers import ROOT, habit, toy
+from tests.processes import overrides
 
 COIN, ONE = habit("Coin"), {"stop.updates": 1}
 CLONE = {"agent.name": "bc", "demos.path": "data"}

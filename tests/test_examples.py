@@ -8,8 +8,10 @@ import pytest
 
 import r2d2
 from r2d2.cli.main import main
-from tests.helpers import ROOT, loopback_only, records
-from tests.helpers import r2d2 as command
+from tests.helpers import ROOT
+from tests.processes import loopback_only
+from tests.processes import r2d2 as command
+from tests.run_folders import records
 
 EXAMPLES = ROOT / "examples"
 

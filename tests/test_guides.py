@@ -14,7 +14,9 @@ from r2d2.config.load import load_config
 from r2d2.run import train
 from r2d2.run.start.request import read_request
 from r2d2.sweep.file import read_sweep
-from tests.helpers import ROOT, loopback_only, overrides, summary
+from tests.helpers import ROOT
+from tests.processes import loopback_only, overrides
+from tests.run_folders import summary
 
 SHORT = ["actors.count=0", "learner.xla=false", "env.time_limit=40", "stop.updates=3"]
 SHORT += ["learner.epochs=1", "learner.minibatches=1"]

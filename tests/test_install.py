@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import ROOT, loopback_only, summary
+from tests.helpers import ROOT
+from tests.processes import loopback_only
+from tests.run_folders import summary
 
 pytestmark = pytest.mark.cluster  # It needs a package index, for setuptools.
 

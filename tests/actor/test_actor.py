@@ -7,7 +7,8 @@ from r2d2.data.cutter import cut_episode
 from r2d2.data.segment import concatenate
 from r2d2.networks.distributions import Distribution
 from tests import fragile
-from tests.helpers import batch_from, pipeline, shake, toy
+from tests.helpers import toy
+from tests.parts import batch_from, pipeline, shake
 from tests.toys import Counting
 
 

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 
 import r2d2
-from tests.helpers import GLOO, loopback_only, overrides, pipeline, records, summary, toy
-from tests.helpers import r2d2 as command
+from tests.helpers import toy
+from tests.parts import pipeline
+from tests.processes import GLOO, loopback_only, overrides
+from tests.processes import r2d2 as command
+from tests.run_folders import records, summary
 
 # At this rate, a step that older weights had chosen would show in the ratios.
 A2C = toy("Counting", agent__name="a2c", optimizer__learning_rate=0.02, log__every_seconds=0)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from r2d2.actor.roster import spread
-from tests.helpers import pipeline, toy
+from tests.helpers import toy
+from tests.parts import pipeline
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.helpers import batch_from
+from tests.parts import batch_from
 
 
 def batch_of(parts):

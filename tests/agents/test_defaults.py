@@ -9,8 +9,10 @@ from r2d2.config.load import load_config
 from r2d2.pipeline.mixer import Mixed
 from r2d2.tools.load import open_trained
 from tests.agents.real_batches import batch_of
-from tests.helpers import ROOT, arrays_of, habit, pipeline, records, scored, toy
-from tests.helpers import r2d2 as command
+from tests.helpers import ROOT, habit, toy
+from tests.parts import pipeline
+from tests.processes import r2d2 as command
+from tests.run_folders import arrays_of, records, scored
 
 pytestmark = pytest.mark.learns
 

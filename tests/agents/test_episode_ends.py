@@ -5,7 +5,8 @@ import pytest
 
 from r2d2.config.environment import EnvSettings
 from r2d2.pipeline.split import to_batch
-from tests.helpers import pipeline, tensors_of, toy
+from tests.helpers import toy
+from tests.parts import pipeline, tensors_of
 
 pytestmark = pytest.mark.learns
 

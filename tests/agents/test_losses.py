@@ -7,7 +7,7 @@ from scipy.special import expit, log_softmax
 from scipy.stats import norm
 
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
-from tests.helpers import loss_of, pipeline, raw_toy, shake
+from tests.helpers import raw_toy
 from tests.losses.reference import (
     h,
     h_inverse,
@@ -18,6 +18,7 @@ from tests.losses.reference import (
     slow_retrace,
     slow_vtrace,
 )
+from tests.parts import loss_of, pipeline, shake
 
 
 def test_impala():

@@ -9,7 +9,9 @@ from r2d2.config.load import load_config
 from r2d2.learner.flat import joined
 from r2d2.pipeline.mixer import Mixed
 from tests.agents.real_batches import batch_of
-from tests.helpers import ROOT, arrays_of, pipeline, raw_toy, records, toy
+from tests.helpers import ROOT, raw_toy, toy
+from tests.parts import pipeline
+from tests.run_folders import arrays_of, records
 
 OWN, EXAMPLES = ROOT / "tests/networks/own_code.py", ROOT / "examples"
 TERM = f"{EXAMPLES}/distillation.py:Distillation"

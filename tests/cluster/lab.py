@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.helpers import need, started, wait_until
+from tests.processes import need, started, wait_until
 
 NAMES = ("alpha", "beta", "gamma")
 ADDRESSES = {name: f"198.18.0.{number}" for number, name in enumerate(NAMES, 1)}

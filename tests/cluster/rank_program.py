@@ -12,7 +12,8 @@ from r2d2.run.start.ranks import join
 from r2d2.storage import trees
 from r2d2.system.tensorflow_start import import_tensorflow
 from r2d2.tools.bench import _Timer, bench
-from tests.helpers import ROOT, pipeline, shake, tensors_of, toy
+from tests.helpers import ROOT, toy
+from tests.parts import pipeline, shake, tensors_of
 
 # Each rank would standardize its own advantages, and centre its own bonus.
 BY_RANK = {"agent.normalize_advantages": False, "curiosity.at_first": 0}

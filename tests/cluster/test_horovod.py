@@ -14,21 +14,11 @@ import r2d2
 from r2d2.data.segment import concatenate
 from r2d2.storage import trees
 from tests.cluster.rank_program import AGENTS, REPLAYING, settings_of
-from tests.helpers import (
-    GLOO,
-    ROOT,
-    alive,
-    loopback_only,
-    overrides,
-    pipeline,
-    records,
-    started,
-    summary,
-    tensors_of,
-    toy,
-    wait_until,
-)
-from tests.helpers import r2d2 as command
+from tests.helpers import ROOT, toy
+from tests.parts import pipeline, tensors_of
+from tests.processes import GLOO, alive, loopback_only, overrides, started, wait_until
+from tests.processes import r2d2 as command
+from tests.run_folders import records, summary
 
 pytestmark = pytest.mark.cluster
 

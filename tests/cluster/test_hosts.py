@@ -11,7 +11,9 @@ import psutil
 import pytest
 
 from tests.cluster.lab import ADDRESSES, NAMES
-from tests.helpers import ROOT, need, overrides, records, started, summary, toy, wait_until
+from tests.helpers import ROOT, toy
+from tests.processes import need, overrides, started, wait_until
+from tests.run_folders import records, summary
 
 pytestmark = pytest.mark.cluster
 ALPHA, BETA, GAMMA = ADDRESSES.values()

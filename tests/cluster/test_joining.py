@@ -9,17 +9,9 @@ import psutil
 import pytest
 
 from tests import servers
-from tests.helpers import (
-    GLOO,
-    R2D2,
-    ROOT,
-    loopback_only,
-    overrides,
-    records,
-    started,
-    toy,
-    wait_until,
-)
+from tests.helpers import ROOT, toy
+from tests.processes import GLOO, R2D2, loopback_only, overrides, started, wait_until
+from tests.run_folders import records
 
 pytestmark = pytest.mark.cluster
 TRAIN = [*R2D2, "train", *overrides(toy("Counting", network__core="none")), "--run-dir=a"]

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.stand_in.build import environment
-from tests.helpers import GLOO, ROOT, loopback_only, overrides, r2d2, toy
+from tests.helpers import ROOT, toy
+from tests.processes import GLOO, loopback_only, overrides, r2d2
 
 pytestmark = pytest.mark.cluster
 

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 import r2d2
-from tests.helpers import ROOT, arrays_of, loopback_only, records, summary
-from tests.helpers import r2d2 as command
+from tests.helpers import ROOT
+from tests.processes import loopback_only
+from tests.processes import r2d2 as command
+from tests.run_folders import arrays_of, records, summary
 
 FIXTURES = ROOT / "tests/fixtures"
 EXPECTED = {

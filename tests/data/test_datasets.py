@@ -17,7 +17,9 @@ from r2d2.data.datasets import read_episodes
 from r2d2.envs.choose import make_streams
 from r2d2.system.errors import InputError
 from r2d2.tools.record import record
-from tests.helpers import records, segment_spec, toy
+from tests.helpers import toy
+from tests.parts import segment_spec
+from tests.run_folders import records
 
 SPEC = segment_spec()
 

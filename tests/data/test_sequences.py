@@ -18,7 +18,8 @@ from r2d2.envs.choose import make_streams
 from r2d2.pipeline.mixer import Mixed
 from r2d2.tools.record import record
 from tests.agents.real_batches import batch_of
-from tests.helpers import ROOT, batch_from, pipeline, shake, toy
+from tests.helpers import ROOT, toy
+from tests.parts import batch_from, pipeline, shake
 
 PANTRY = toy("", env__id=f"{ROOT}/examples/pantry.py:Pantry", env__critic_keys=["urgent"])
 ITEM = Tuple([Box(-1, 1, (2,)), Dict(kind=Discrete(3, start=1))])

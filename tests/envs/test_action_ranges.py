@@ -7,7 +7,8 @@ import tensorflow as tf
 from gymnasium import spaces
 
 import r2d2
-from tests.helpers import scored, toy
+from tests.helpers import toy
+from tests.run_folders import scored
 
 # Above a bound, below one, without any, pinned, and far from its one bound.
 LOW, HIGH = [50, -np.inf, -np.inf, 7, -1000], [np.inf, -20, np.inf, 7, np.inf]

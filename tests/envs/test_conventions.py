@@ -11,8 +11,9 @@ from r2d2.cli.main import main
 from r2d2.config.environment import EnvSettings
 from r2d2.data.datasets import read_episodes
 from r2d2.data.spaces import describe
-from tests.helpers import TINY, episodes_of
+from tests.helpers import TINY
 from tests.kinds import KINDS
+from tests.parts import episodes_of
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
 

@@ -13,7 +13,8 @@ from r2d2.envs import failures
 from r2d2.envs.choose import make_streams
 from r2d2.system.errors import RunError
 from tests import fragile
-from tests.helpers import TOYS, alive
+from tests.helpers import TOYS
+from tests.processes import alive
 
 CAUSES = {"raise": "the simulator broke", "segfault": "Segmentation fault", "hang": "took over"}
 

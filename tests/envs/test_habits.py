@@ -14,7 +14,8 @@ from r2d2.data.random_actions import RandomActions
 from r2d2.envs.choose import make_streams
 from r2d2.networks.inputs import as_image
 from tests.habits import Forbidding
-from tests.helpers import habit, records, scored
+from tests.helpers import habit
+from tests.run_folders import records, scored
 
 
 def play(settings, rows=33):

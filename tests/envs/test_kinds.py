@@ -11,8 +11,10 @@ from r2d2.config.environment import EnvSettings
 from r2d2.data.datasets import read_episodes
 from r2d2.data.random_actions import RandomActions
 from r2d2.envs.choose import make_streams
-from tests.helpers import TINY, episodes_of, saved_replay
+from tests.helpers import TINY
 from tests.kinds import KINDS
+from tests.parts import episodes_of
+from tests.run_folders import saved_replay
 
 SIMULATORS = ["single", "parallel", "turns", "tasks", "vector"]
 REFUSED = {("vector", "action_repeat"): "steps and resets all its environments itself"}

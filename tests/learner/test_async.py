@@ -12,7 +12,8 @@ from r2d2.run.assembly import policies
 from r2d2.run.assembly.plan import make_plan
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
-from tests.helpers import ROOT, pipeline, toy
+from tests.helpers import ROOT, toy
+from tests.parts import pipeline
 
 FADING = {"optimizer.learning_rate": {"start": 0.05, "end": 0, "steps": 100}}
 PLAIN = toy("Counting", network__core="none") | FADING

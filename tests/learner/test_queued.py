@@ -15,7 +15,9 @@ from r2d2.pipeline.stage import Stager
 from r2d2.run.assembly.plan import Plan
 from r2d2.storage import checkpoints
 from r2d2.system.group import Group
-from tests.helpers import arrays_of, pipeline, records, shake, toy
+from tests.helpers import toy
+from tests.parts import pipeline, shake
+from tests.run_folders import arrays_of, records
 
 CASES = {
     "impala": toy("Counting", env__normalize_observations=True),

@@ -8,7 +8,8 @@ from r2d2.data.segment import concatenate
 from r2d2.learner.flat import joined
 from r2d2.pipeline.mixer import Mixed
 from r2d2.pipeline.split import to_batch
-from tests.helpers import loss_of, pipeline, raw_toy, shake, tensors_of, toy
+from tests.helpers import raw_toy, toy
+from tests.parts import loss_of, pipeline, shake, tensors_of
 
 
 def train(parts, updates):

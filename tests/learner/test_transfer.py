@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import r2d2
-from tests.helpers import arrays_of, toy
+from tests.helpers import toy
+from tests.run_folders import arrays_of
 
 NORMALIZED = {"env.normalize_observations": True, "stop.updates": 4}
 

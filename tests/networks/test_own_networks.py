@@ -11,7 +11,9 @@ from r2d2.cli.main import main
 from r2d2.pipeline.mixer import Mixed
 from r2d2.run.assembly import placement
 from tests.agents.real_batches import batch_of
-from tests.helpers import ROOT, arrays_of, pipeline, raw_toy, shake, tensors_of, toy
+from tests.helpers import ROOT, raw_toy, toy
+from tests.parts import pipeline, shake, tensors_of
+from tests.run_folders import arrays_of
 
 OWN = ROOT / "tests/networks/own_code.py"
 CORRIDOR = {"env.id": f"{ROOT}/examples/corridor.py:Corridor"}

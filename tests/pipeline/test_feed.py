@@ -12,7 +12,9 @@ from r2d2.pipeline.queue import SegmentQueue
 from r2d2.pipeline.rollout import Rollout
 from r2d2.pipeline.stage import Stager
 from r2d2.replay.store import ReplayBuffer
-from tests.helpers import random_segments, segment_spec, toy, wait_until
+from tests.helpers import toy
+from tests.parts import random_segments, segment_spec
+from tests.processes import wait_until
 
 SPEC = segment_spec()
 

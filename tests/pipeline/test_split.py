@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from r2d2.config.environment import EnvSettings
 from r2d2.pipeline.split import split, to_batch
-from tests.helpers import random_segments, segment_spec
+from tests.parts import random_segments, segment_spec
 
 
 @pytest.mark.parametrize(("image", "count"), [(True, 4), (True, 2), (False, 4)])

@@ -7,7 +7,9 @@ import pytest
 
 import r2d2
 from r2d2.storage import checkpoints
-from tests.helpers import ROOT, episodes_of, scored, toy
+from tests.helpers import ROOT, toy
+from tests.parts import episodes_of
+from tests.run_folders import scored
 
 GAMES = f"{ROOT}/tests/awkward_games.py"
 QUICK = {"network.core": "none", "optimizer.learning_rate": 0.05, "log.window": 20}

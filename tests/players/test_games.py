@@ -12,7 +12,8 @@ from r2d2.config.players import PlayerSettings
 from r2d2.data.cutter import Cutter
 from r2d2.envs.choose import make_streams
 from r2d2.system.errors import InputError
-from tests.helpers import ROOT, episodes_of, pipeline, segment_spec, shake, toy
+from tests.helpers import ROOT, toy
+from tests.parts import episodes_of, pipeline, segment_spec, shake
 
 GAMES, NIM = f"{ROOT}/tests/games.py", f"{ROOT}/examples/nim.py:Nim"
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from r2d2.pipeline.mixer import Mixed
-from tests.helpers import pipeline, toy
+from tests.helpers import toy
+from tests.parts import pipeline
 
 
 def test_each_segment_is_trained_once_by_its_policy_however_the_batch_is_divided():

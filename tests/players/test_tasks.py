@@ -18,7 +18,9 @@ from r2d2.envs.task_mix import Turns
 from r2d2.samplers.curriculum import KINDS
 from r2d2.storage import checkpoints
 from r2d2.system.errors import InputError
-from tests.helpers import ROOT, batch_from, pipeline, raw_toy, records, scored, shake, toy
+from tests.helpers import ROOT, raw_toy, toy
+from tests.parts import batch_from, pipeline, shake
+from tests.run_folders import records, scored
 
 GUESS = f"{ROOT}/tests/games.py:Guess"
 QUICK = {

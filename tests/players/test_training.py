@@ -10,7 +10,8 @@ from r2d2.envs.streams import Outcome
 from r2d2.samplers.opponent_pool import OpponentPool
 from r2d2.storage import checkpoints, trees
 from r2d2.system.errors import InputError
-from tests.helpers import ROOT, arrays_of, load_and_save, records, scored, toy
+from tests.helpers import ROOT, toy
+from tests.run_folders import arrays_of, load_and_save, records, scored
 
 GAMES, NIM = f"{ROOT}/tests/games.py", f"{ROOT}/examples/nim.py"
 QUICK = {

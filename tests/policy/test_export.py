@@ -12,7 +12,8 @@ import pytest
 import r2d2
 from r2d2.cli.main import main
 from r2d2.policy.runtime import BAKE_ABOVE, OnnxRuntime, TensorFlowRuntime
-from tests.helpers import ROOT, pipeline, toy
+from tests.helpers import ROOT, toy
+from tests.parts import pipeline
 
 
 def test_train_reload_score_and_export(capsys):

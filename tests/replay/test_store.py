@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from r2d2.data.segment import concatenate
 from r2d2.replay.store import ReplayBuffer, blocks_needed, bytes_needed
-from tests.helpers import random_segments, segment_spec
+from tests.parts import random_segments, segment_spec
 
 
 def some(spec, streams, rounds):

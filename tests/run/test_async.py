@@ -8,20 +8,9 @@ import psutil
 import pytest
 
 from r2d2 import train
-from tests.helpers import (
-    R2D2,
-    alive,
-    arrays_of,
-    loopback_only,
-    overrides,
-    records,
-    scored,
-    started,
-    summary,
-    titled,
-    toy,
-    wait_until,
-)
+from tests.helpers import toy
+from tests.processes import R2D2, alive, loopback_only, overrides, started, titled, wait_until
+from tests.run_folders import arrays_of, records, scored, summary
 
 pytestmark = pytest.mark.cluster
 

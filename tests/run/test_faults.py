@@ -12,23 +12,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from r2d2 import train
 from tests import fragile
-from tests.helpers import (
+from tests.helpers import ROOT, toy
+from tests.processes import (
     GLOO,
     R2D2,
-    ROOT,
     alive,
-    load_and_save,
     loopback_only,
     overrides,
     r2d2,
-    records,
-    saved_replay,
     started,
-    summary,
     titled,
-    toy,
     wait_until,
 )
+from tests.run_folders import load_and_save, records, saved_replay, summary
 
 pytestmark = pytest.mark.cluster
 
@@ -123,7 +119,7 @@ def test_dict_observations_demonstrations_crashes_two_ranks_and_resumes():
     changes = ["actors.count=0", "env.processes=false", "actors.envs=6"]
     load_and_save("a", [*changes, f"stop.updates={first['updates']}"])
     assert saved_replay("a") == replay
-    program = [sys.executable, "-c", "import tests.helpers as x; x.load_and_save('a')"]
+    program = [sys.executable, "-c", "import tests.run_folders as x; x.load_and_save('a')"]
     command = [*loopback_only(), f"PYTHONPATH={ROOT}", *GLOO, *program]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert saved_replay("a") == replay and f"back with {3 * len(replay)} steps" in done.stderr

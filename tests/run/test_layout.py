@@ -6,7 +6,8 @@ import r2d2
 from r2d2.config.load import load_config
 from r2d2.run.assembly import plan
 from r2d2.system.group import Group
-from tests.helpers import records, toy
+from tests.helpers import toy
+from tests.run_folders import records
 
 
 @pytest.mark.parametrize("device", ["CPU:0", "GPU:0"])

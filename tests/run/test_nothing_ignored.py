@@ -12,7 +12,9 @@ import r2d2
 from r2d2.cli.main import main
 from r2d2.config.load import load_config
 from r2d2.config.yaml_reader import read
-from tests.helpers import ROOT, habit, overrides, records, scored, toy
+from tests.helpers import ROOT, habit, toy
+from tests.processes import overrides
+from tests.run_folders import records, scored
 
 FADING = habit("Coin", {"offset": 500}, stop__env_steps=4000, network__hidden=[16])
 FADING["optimizer.learning_rate"] = {"start": 0.03, "end": 0}

@@ -15,18 +15,9 @@ from r2d2.cli.main import main
 from r2d2.data.minari_files import MinariWriter
 from r2d2.data.npz_files import NpzWriter
 from r2d2.storage import checkpoints
-from tests.helpers import (
-    R2D2,
-    files_in,
-    habit,
-    overrides,
-    records,
-    saved_replay,
-    scored,
-    started,
-    summary,
-    wait_until,
-)
+from tests.helpers import habit
+from tests.processes import R2D2, overrides, started, wait_until
+from tests.run_folders import files_in, records, saved_replay, scored, summary
 
 COIN = habit("Coin")
 REPLAYING = COIN | {"agent.name": "r2d2", "replay.capacity": 200}

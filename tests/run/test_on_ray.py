@@ -9,20 +9,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.helpers import (
-    R2D2,
-    alive,
-    loopback_only,
-    need,
-    overrides,
-    r2d2,
-    records,
-    started,
-    summary,
-    toy,
-    wait_until,
-)
+from tests.helpers import toy
+from tests.processes import R2D2, alive, loopback_only, need, overrides, r2d2, started, wait_until
 from tests.run.network_trace import STRACE, addresses, beyond_loopback
+from tests.run_folders import records, summary
 
 ON_RAY = {"actors.count": 2, "actors.runtime": "auto", "log.every_seconds": 0.2}
 

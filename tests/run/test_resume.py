@@ -12,16 +12,8 @@ import r2d2
 from r2d2.actor.local import LocalActors
 from r2d2.cli.main import main
 from r2d2.storage import checkpoints
-from tests.helpers import (
-    ROOT,
-    fill,
-    load_and_save,
-    records,
-    saved_replay,
-    small_disk,
-    summary,
-    toy,
-)
+from tests.helpers import ROOT, toy
+from tests.run_folders import fill, load_and_save, records, saved_replay, small_disk, summary
 
 REPLAYING = toy("Frames", agent__name="r2d2", replay__capacity=240, sequence__stride=3)
 REPLAYING |= {"network.torso": "mlp", "sequence.burn_in": 2}

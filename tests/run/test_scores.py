@@ -11,7 +11,9 @@ import r2d2
 from r2d2.cli.main import main
 from r2d2.config.load import load_config
 from r2d2.storage import checkpoints
-from tests.helpers import ROOT, arrays_of, habit, overrides, records, scored, summary
+from tests.helpers import ROOT, habit
+from tests.processes import overrides
+from tests.run_folders import arrays_of, records, scored, summary
 
 # Calling heads pays, so the return tells how far a policy has got, whatever its episodes.
 HEADS = """

@@ -7,7 +7,8 @@ import pytest
 import r2d2
 from r2d2.cli.main import main
 from r2d2.config.load import load_config
-from tests.helpers import files_in, habit, scored
+from tests.helpers import habit
+from tests.run_folders import files_in, scored
 
 LOCKED = """
 import gymnasium as gym

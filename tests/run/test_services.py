@@ -11,8 +11,10 @@ import psutil
 import pytest
 
 from tests import servers
-from tests.helpers import R2D2, ROOT, overrides, r2d2, records, started, summary, toy, wait_until
+from tests.helpers import ROOT, toy
+from tests.processes import R2D2, overrides, r2d2, started, wait_until
 from tests.run.network_trace import STRACE, addresses, beyond_loopback
+from tests.run_folders import records, summary
 
 ALL_ON = {"log.trackers": ["mlflow", "wandb"], "checkpoint.mirror": "s3://runs/a"}
 ALL_ON |= {"log.every_seconds": 0.5, "checkpoint.every_seconds": 1, "network.core": "none"}

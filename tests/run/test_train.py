@@ -12,7 +12,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import r2d2
 from r2d2.cli.main import main
 from r2d2.storage import checkpoints
-from tests.helpers import arrays_of, records, summary, toy
+from tests.helpers import toy
+from tests.run_folders import arrays_of, records, summary
 
 
 @pytest.mark.learns

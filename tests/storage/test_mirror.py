@@ -15,7 +15,9 @@ from r2d2.storage import checkpoints, mirror, trees
 from r2d2.storage.remote import Remote, fetch_run
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError
-from tests.helpers import arrays_of, files_in, overrides, records, toy, wait_until
+from tests.helpers import toy
+from tests.processes import overrides, wait_until
+from tests.run_folders import arrays_of, files_in, records
 
 
 @pytest.fixture

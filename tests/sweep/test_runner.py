@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import R2D2, TOYS, loopback_only, need, r2d2, records, started, toy, wait_until
+from tests.helpers import TOYS, toy
+from tests.processes import R2D2, loopback_only, need, r2d2, started, wait_until
 from tests.run.network_trace import STRACE, beyond_loopback
+from tests.run_folders import records
 
 pytestmark = pytest.mark.cluster
 FOLDER = Path("runs/sweep-s")

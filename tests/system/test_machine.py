@@ -12,7 +12,8 @@ from r2d2.system import machine
 from r2d2.system.device import choose_device, naming_what_to_lower
 from r2d2.system.errors import InputError, RunError
 from r2d2.system.group import Group
-from tests.helpers import pipeline, toy
+from tests.helpers import toy
+from tests.parts import pipeline
 
 
 def test_a_schedulers_limits_are_respected(monkeypatch, tmp_path):

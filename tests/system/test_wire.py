@@ -11,7 +11,7 @@ from r2d2.config.variables import Expanded
 from r2d2.run.start import ranks
 from r2d2.system import wire
 from r2d2.system.errors import RunError
-from tests.helpers import segment_spec
+from tests.parts import segment_spec
 
 
 def test_what_ranks_send_comes_back_as_it_was():

@@ -8,8 +8,9 @@ from scipy.special import log_softmax
 from r2d2.system.errors import InputError
 from r2d2.terms.term import Forward
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
-from tests.helpers import pipeline, raw_toy, shake, tensors_of
+from tests.helpers import raw_toy
 from tests.losses.reference import slow_n_step
+from tests.parts import pipeline, shake, tensors_of
 
 LOSSES = ("reward_prediction", "pixel_control", "inverse_dynamics", "reconstruction")
 

@@ -7,8 +7,9 @@ from r2d2.pipeline.mixer import Mixed
 from r2d2.terms.term import Forward
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of
 from tests.agents.test_losses import facts_of, policy_of
-from tests.helpers import batch_from, loss_of, pipeline, raw_toy, shake, toy
+from tests.helpers import raw_toy, toy
 from tests.losses.reference import slow_vtrace
+from tests.parts import batch_from, loss_of, pipeline, shake
 
 
 def test_values_change_only_their_level_as_their_units_follow_the_targets():

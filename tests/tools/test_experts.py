@@ -7,7 +7,8 @@ import pytest
 
 import r2d2
 from r2d2.cli.main import main
-from tests.helpers import ROOT, scored, toy
+from tests.helpers import ROOT, toy
+from tests.run_folders import scored
 
 SCRIPTS = """
 class Counter:
