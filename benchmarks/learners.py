@@ -21,7 +21,8 @@ from runs import Run
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from tests.cluster.lab import ADDRESSES, NAMES, Lab
-from tests.helpers import ROOT, started, wait_until
+from tests.helpers import ROOT
+from tests.processes import started, wait_until
 
 PRESETS = "cartpole-hidden-impala", "cartpole-r2d2"
 CLUSTER = {"ray.address": f"{ADDRESSES['alpha']}:6379", "actors.count": 2, "log.every_seconds": 1}

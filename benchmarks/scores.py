@@ -82,7 +82,8 @@ def main() -> None:
         list(pool.map(lambda job: job.finish(options.folder, options.results), by_seed))
     print("| task | agent | steps | scores, from seed 1 on | goal | published |")
     print("|---" * 6 + "|")
-    print("\n".join(row(*own, scores_in(options.results)) for own in rows))
+    known = scores_in(options.results)
+    print("\n".join(row(*own, known) for own in rows))
 
 
 if __name__ == "__main__":
