@@ -43,7 +43,8 @@ class SAC(Agent):
             self.value_head = PopArt(*(x.layers[-1] for x in self.critics + self.target_critics))
         self.log_temperature = keras.Variable(math.log(settings.temperature))
         self.add_network("temperature", self.log_temperature)
-        self._seed, self._draws = seeds.derive(config.seed, "sac"), tf.Variable(0, dtype=tf.int64)
+        self._seed = tf.Variable(seeds.derive(config.seed, "sac"), dtype=tf.int64)
+        self._draws = tf.Variable(0, dtype=tf.int64)
         self.weights_loaded()
 
     def heads(self) -> dict[str, int]:
@@ -61,7 +62,7 @@ class SAC(Agent):
     def targets(self, batch: Batch, state: Tensor) -> Tensors:
         features = self.target.unroll(batch.sequence, state)[0]["value"]
         shape = tf.shape(batch.sequence.action["continuous"])
-        normal = tf.random.stateless_normal(shape, [self._seed, self._draws + 0])
+        normal = tf.random.stateless_normal(shape, [self._seed + 0, self._draws + 0])
         return {"features": self._seen(features, batch.sequence), "normal": normal}
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:

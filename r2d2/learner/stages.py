@@ -60,7 +60,8 @@ class Stages:
         self.passes = settings.epochs * settings.minibatches
         travels = group.size > 1 or settings.asynchronous
         self.sent_as = tf.float16 if travels and settings.compression == "fp16" else tf.float32
-        self._seed = seeds.derive(seed, "minibatches", group.rank)
+        with tf.device(stager.device):  # As a constant, each seed would need its own compilation.
+            self._seed = tf.Variable(seeds.derive(seed, "minibatches", group.rank), dtype=tf.int64)
         self.names: list[str] = []  # Of the sums in a report. Known once `apply` is traced.
 
     def try_xla(self) -> None:
@@ -107,7 +108,7 @@ class Stages:
         if self.passes == 1:
             return prepared, None
         places = -(-self.stager.batch_size // settings.minibatches) * settings.minibatches
-        seed = [self._seed, self.state.updates + 0]
+        seed = [self._seed + 0, self.state.updates + 0]
         draws = tf.random.stateless_uniform([settings.epochs, places], seed)
         # As int64, since TensorFlow keeps int32 on the host.
         return prepared, tf.cast(tf.reshape(tf.argsort(draws), [self.passes, -1]), tf.int64)

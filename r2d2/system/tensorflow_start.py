@@ -11,6 +11,8 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
+from r2d2.system.cache import keep_compiled_steps
+
 _left_out: list[str] = []
 
 
@@ -64,6 +66,8 @@ def import_tensorflow() -> Any:
     """Set TF_CPP_MIN_LOG_LEVEL yourself to see TensorFlow's own messages."""
     set_switches()
     first = "tensorflow" not in sys.modules
+    if first:
+        keep_compiled_steps()
     quiet = first and os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3"
     collecting = gc.isenabled()
     gc.disable()  # Collections take a tenth of the import's time, and find nothing.

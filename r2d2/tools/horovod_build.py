@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from r2d2.system.cache import cache_root
 from r2d2.system.errors import InputError, RunError
 from r2d2.system.paths import checked_output
 
@@ -88,9 +89,8 @@ def cache_folder(chosen: Mapping[str, str]) -> Path:
         platform.append(sys.prefix)  # The wheel holds the path of this environment's NCCL.
     built = sorted(x for x in chosen.items() if not x[0].startswith("HOROVOD_GLOO_"))  # For runs.
     key = hashlib.sha256(repr([_REVISION, platform, built]).encode()).hexdigest()
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     tensorflow = importlib.metadata.version("tensorflow")
-    return cache / "r2d2" / f"horovod-{VERSION}-tensorflow-{tensorflow}-{key[:12]}"
+    return cache_root() / f"horovod-{VERSION}-tensorflow-{tensorflow}-{key[:12]}"
 
 
 def install(say: Callable[[str], None], jobs: int, archive: Path | None, rebuild: bool) -> None:

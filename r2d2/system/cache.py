@@ -1,0 +1,51 @@
+"""What is kept between runs to save time. Any of it may be deleted while no run is starting."""
+
+import contextlib
+import hashlib
+import importlib.metadata
+import os
+import shutil
+from pathlib import Path
+
+_MOST_BYTES = 500 * 2**20
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "r2d2")
+
+
+def keep_compiled_steps() -> None:
+    """Has XLA store what it compiles for the CPU, by a hash of the whole computation.
+
+    TensorFlow fails a step that it cannot store, so nothing is kept where room is short.
+    """
+    flags = os.environ.get("TF_XLA_FLAGS", "")
+    if "persistent_cache" in flags:
+        return
+    with contextlib.suppress(OSError, RuntimeError):  # The latter is for a user without a home.
+        folder = cache_root() / f"compiled-{_target()}"
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        _prune(folder)
+        own = folder.stat().st_uid == os.getuid() and os.access(folder, os.W_OK)
+        if own and shutil.disk_usage(folder).free > 2 * _MOST_BYTES and '"' not in str(folder):
+            os.environ["TF_XLA_FLAGS"] = (
+                f'{flags} --tf_xla_persistent_cache_directory="{folder}" '
+                "--tf_xla_persistent_cache_device_types=CPU"
+            )
+
+
+def _target() -> str:
+    """What machine code depends on, beside its source. Hosts may share a home."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    processor = sorted({x for x in lines if x.startswith(("flags", "Features", "model name"))})
+    about = processor, importlib.metadata.version("tensorflow"), os.environ.get("XLA_FLAGS")
+    return hashlib.sha256(repr(about).encode()).hexdigest()[:12]
+
+
+def _prune(folder: Path) -> None:
+    """Keeps the newest. A power cut can leave an empty file, which TensorFlow would refuse."""
+    files, kept = {path: path.stat() for path in folder.glob("*.pb")}, 0
+    for path in sorted(files, key=lambda path: -files[path].st_mtime):
+        kept += files[path].st_size
+        if kept > _MOST_BYTES or not files[path].st_size:
+            path.unlink(missing_ok=True)
