@@ -7,3 +7,4 @@ optimizer: {name: adam, learning_rate: 1e-3, momentum: 0.9, clip_norm: 10, avera
 sequence: {length: 20}
 replay: {ratio: 4}
 curiosity: {at_first: 0}
+goals: {relabel: 0}

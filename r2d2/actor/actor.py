@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from r2d2.actor.annotations import Annotations
+from r2d2.actor.annotations import Annotations, find_costs
 from r2d2.actor.constants import ConstantInputs
+from r2d2.actor.hindsight import Hindsight
 from r2d2.actor.opponents import FromPool
 from r2d2.actor.recorder import Recorder
+from r2d2.actor.relabelling import Relabeller
 from r2d2.config.environment import EnvSettings
 from r2d2.config.players import PlayerSettings
 from r2d2.data.cutter import Cutter
@@ -35,6 +37,7 @@ from r2d2.system import seeds
 from r2d2.system.machine import Gpu
 
 _GATHER_SECONDS = 0.25  # How long a segment waits for others to be sent with.
+_RELABELLED = 1 << 23  # Added to the number of a stream.
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Assignment:
     gpu: Gpu | None = None  # The one that its process sees, where it has a process of its own.
     players: PlayerSettings = field(default_factory=PlayerSettings)
     by_player: bool = False  # In a game, each index stands for a player and not for a whole game.
+    costs: tuple[str, ...] = ()  # The names in `constraints`.
+    relabel: float = 0.0  # As goals.relabel.
 
     def after(self, restarts: int) -> "Assignment":
         seed = seeds.derive(self.seed, "restart", restarts) if restarts else self.seed
@@ -66,6 +71,8 @@ class Assignment:
 
     def streams(self, instances: int, seats: int) -> np.ndarray:
         """Replay joins rows by their stream, so no later actor may use the same numbers."""
+        if instances > len(self.indices):  # A vector environment with a size of its own.
+            instances, seats = 1, instances
         own = np.array(self.indices[:instances], np.int64)[:, None] * seats + np.arange(seats)
         return (self.start << 44) + (self.restarts << 24) + own.ravel()
 
@@ -95,6 +102,7 @@ class Actor:
     def probe(self, rows: int) -> Probe:
         """Tells the learner the spaces and, from `rows` steps, how well images compress."""
         spec, specs = self._envs.spec, self._envs.specs
+        find_costs(self._envs, self._assignment.costs, self._seeds)
         processes = isinstance(self._envs.host, Processes)
         if not rows or not spec.image_names() or spec.players:
             return Probe(specs, math.inf, processes)
@@ -117,7 +125,7 @@ class Actor:
             self._pool = envs.matchmaker = FromPool(
                 envs, graph, assignment.players.pool_share, seed
             )
-        self._steppers = Steppers(graph, self._make_runtime, envs.count, seed)
+        self._steppers = Steppers(graph, self._make_runtime, envs.count, seed, False, envs.in_step)
         self._annotations = Annotations(envs, self._steppers)
         self._recorder = Recorder(spec.env, envs.count) if assignment.log_episodes else None
         self._may_stagger, self._spec = assignment.stagger, spec
@@ -164,6 +172,9 @@ class Actor:
                     stepper.retract()
                     self._cutter.retract()
                     break
+            if self._hindsight:
+                relabelled = self._hindsight.add(stored[0], self.version)
+                cuts, missing = cuts + relabelled, missing - sum(map(count, relabelled))
             if self._recorder:
                 episodes += [x for _, x in self._recorder.add(row, envs.rewards, actions, which)]
             began = time.perf_counter()
@@ -185,7 +196,11 @@ class Actor:
         self._row = envs.reset(self._seeds)
         self._annotations.outcomes(self._row)
         streams = self._assignment.streams(envs.instances, envs.count // envs.instances)
-        self._cutter = Cutter(self._spec, streams)
+        self._cutter, self._hindsight = Cutter(self._spec, streams), None
+        if envs.spec.goals and (share := self._assignment.relabel):
+            seed, own = seeds.derive(self._seeds[0], "goals"), streams + _RELABELLED
+            parts = Relabeller(envs, share, seed), self._steppers[""].sibling(len(own), seed)
+            self._hindsight = Hindsight(envs, *parts, self._spec, own)
 
     def _keep_out_of_step(self, outcomes: list[Outcome]) -> None:
         """Episodes of one fixed length would show each batch only one part of the task."""

@@ -1,7 +1,7 @@
 """Plays whole episodes with fixed weights."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from r2d2.actor import opponents
+from r2d2.actor.annotations import Annotations
 from r2d2.actor.recorder import Recorder
 from r2d2.config.environment import EnvSettings
 from r2d2.config.load import merge
@@ -47,12 +48,13 @@ def play(
     recorder = Recorder(envs.spec, envs.count) if record else None
     row = envs.reset([seeds.derive(seed, "play", env) for env in instances])
     recorded = defaultdict[int, list[Episode]](list)
+    annotations = Annotations(envs)
     while not after_row():
         actions, _ = policies[envs.policy].step(row, envs.which)
         if recorder:
             for stream, episode in recorder.add(row, envs.rewards, actions, envs.which, False):
                 recorded[stream * envs.instances // envs.count].append(episode)
-        for outcome in envs.outcomes():
+        for outcome in annotations.outcomes(row):
             own = recorded.pop(outcome.env, [])
             if quota[outcome.env]:
                 quota[outcome.env] -= 1
@@ -73,6 +75,7 @@ class Evaluator:
         render: bool = False,
         trial: bool = False,
         policies: dict[str, list[str]] | None = None,
+        costs: Sequence[str] = (),
     ) -> None:
         """`trial` is for a policy that is not a trained one, and so does not know of masks."""
         self._settings, self._limit, changes = settings, None, settings.env_kwargs
@@ -86,7 +89,10 @@ class Evaluator:
         if not has_time_limit(env):
             self._limit = settings.max_steps
             env = replace(env, time_limit=self._limit)
-        self.envs = make_streams(env, indices, 0, render, trial=trial, policies=policies)
+        self.envs = make_streams(
+            env, indices, 0, render, trial=trial, policies=policies, only_cuts=bool(self._limit)
+        )
+        self.envs.signals = costs
 
     def start(self, graph: PolicySet) -> None:
         self.envs.expect(graph.specs)
@@ -110,7 +116,9 @@ class Evaluator:
         """It also seats the opponent."""
         self.seat_opponent(seed, rivals)
         about = self.envs.count, seeds.derive(seed, "actions"), self._settings.greedy
-        return Steppers(self._graph, lambda x: self._runtimes[id(x)], *about).load(weights)
+        return Steppers(
+            self._graph, lambda x: self._runtimes[id(x)], *about, self.envs.in_step
+        ).load(weights)
 
     def run(
         self,

@@ -6,10 +6,12 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Agent, Loss
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Tensor, Tensors
+from r2d2.data.batch import Batch, Noise, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.statistics import explained_variance, standardized
+from r2d2.networks import joint
 from r2d2.networks.distributions import Distribution
+from r2d2.networks.inputs import flatten
 from r2d2.networks.value_head import PopArt, TaskPopArt
 
 
@@ -25,16 +27,38 @@ class ActorCritic(Agent):
     value_head: PopArt
 
     def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
+        self._joint = getattr(settings, "joint_actions", False) and len(env.choices) > 1
         super().__init__(config, env, settings)
+        if self._joint:
+            self._coupling = self.model.attach("coupling", joint.Coupling(env))
         last, tasks = self.model.last_layer("value"), self.model.heads["value"]
         self.value_head = TaskPopArt(last, tasks) if tasks > 1 else PopArt(last)
 
     def heads(self) -> dict[str, int]:
-        return super().heads() | {"value": len(self.env.tasks) or 1}
+        heads = super().heads() | {"value": len(self.env.tasks) or 1}
+        return heads | ({"joint": joint.FEATURES} if self._joint else {})
+
+    def act(self, outputs: Tensors, mask: Tensor, noise: Noise) -> tuple[Tensors, Tensors]:
+        if (
+            self._joint and "joint" in outputs
+        ):  # Given these choices, the same noise makes them again.
+            gumbel = flatten(noise.gumbel)
+            scores = outputs["policy"][:, : gumbel.shape[-1]] + gumbel
+            action = joint.InTurn(self.env, outputs, mask, self._coupling).choose(scores)
+            outputs = self._given(outputs, mask, action)
+        return super().act(outputs, mask, noise)
+
+    def _given(self, outputs: Tensors, mask: Tensor, action: Tensor) -> Tensors:
+        """With each choice's logits as they are after the action's earlier choices."""
+        changes = joint.InTurn(self.env, outputs, mask, self._coupling).changes(action)
+        room = [[0, 0]] * (changes.shape.rank - 1) + [[0, 2 * self.env.continuous]]
+        return outputs | {"policy": outputs["policy"] + tf.pad(changes, room)}
 
     def unroll(self, batch: Batch, state: Tensor) -> Unrolled:
         steps = batch.sequence
         outputs, _ = self.model.unroll(steps, state)
+        if self._joint and "joint" in outputs:
+            outputs = self._given(outputs, steps.mask, steps.action["discrete"])
         policy = self.policy(outputs, steps.mask)
         log_prob_t = policy.log_prob(steps.action)[:-1]
         log_ratio_t = log_prob_t - steps.extras["log_prob"][:-1]

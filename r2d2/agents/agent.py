@@ -34,6 +34,7 @@ class Agent:
     # The parts of `context` that follow a schedule, and so change in mid-episode too.
     scheduled_context: ClassVar[tuple[str, ...]] = ()
     value_head = ValueHead()
+    sampler: Any = None  # A `samplers.Sampler` of its own, which lives outside the traced step.
 
     def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         self.env, self.settings, self._config = env, settings, config

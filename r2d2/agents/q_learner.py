@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Agent, Loss
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors
+from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors, pursued_t
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.returns import n_step_returns
 from r2d2.losses.statistics import explained_variance
@@ -45,9 +45,16 @@ class QLearner(Agent):
     def targets(self, batch: Batch, state: Any) -> Tensors:
         return self.target.unroll(batch.sequence, self.target.burn_in(batch))[0]
 
-    def q_loss(self, batch: Batch, taken: Tensor, best: Tensor) -> Loss:
+    def q_loss(
+        self,
+        batch: Batch,
+        taken: Tensor,
+        best: Tensor,
+        discount_t: Tensor = None,
+        decay_t: Tensor = None,
+    ) -> Loss:
         """From each row's Q of the action taken, and its value to bootstrap from."""
-        head, returns_t = self.value_head, self._returns(batch, best)
+        head, returns_t = self.value_head, self._returns(batch, best, discount_t, decay_t)
         target_t, taken_t = head.output(returns_t), taken[:-1]
         error_t, value_t = batch.trained * (target_t - taken_t), head.value(taken_t)
         metrics = {
@@ -57,7 +64,7 @@ class QLearner(Agent):
         moments = head.moments(returns_t, value_t, batch)
         return Loss(0.5 * tf.square(error_t), error_t, metrics, value_moments=moments)
 
-    def first_error(self, batch: Batch) -> Tensor:
+    def first_error(self, batch: Batch) -> Tensor | None:
         extras = batch.sequence.extras
         target_t = self.value_head.output(self._returns(batch, extras["q_best"]))
         return batch.trained * (target_t - extras["q_taken"][:-1])
@@ -68,10 +75,16 @@ class QLearner(Agent):
     def move_target(self, rate: Tensor) -> None:
         follow(self.target.weights.values(), self.model.weights.values(), rate)
 
-    def _returns(self, batch: Batch, best: Tensor) -> Tensor:
+    def trace_decay(self, batch: Batch) -> Tensor:
+        """`float32[T, batch]`: how much of each step's return follows the next action."""
+        return getattr(self.settings, "trace_decay", 1.0) * pursued_t(batch)
+
+    def _returns(
+        self, batch: Batch, best: Tensor, discount_t: Tensor = None, decay_t: Tensor = None
+    ) -> Tensor:
         settings, later = self.settings, self.value_head.value(best[1:])
-        discount_t = settings.discount * batch.continues
-        decay = getattr(settings, "trace_decay", 1.0)
+        if discount_t is None:
+            discount_t, decay_t = settings.discount * batch.continues, self.trace_decay(batch)
         return n_step_returns(
-            later, batch.reward, discount_t, batch.trained, settings.n_steps, decay
+            later, batch.reward, discount_t, batch.trained, settings.n_steps, decay_t
         )

@@ -7,38 +7,30 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from r2d2.agents.agent import Agent, Loss, WeightGroup
+from r2d2.agents.agent import Loss, WeightGroup
+from r2d2.agents.twin_critics import TwinCritics, values
 from r2d2.config.agents import SACSettings
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Noise, Steps, Tensor, Tensors
+from r2d2.data.batch import Batch, Noise, Tensor, Tensors, pursued_t
+from r2d2.data.codec import continuous_bounds
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.returns import n_step_returns
 from r2d2.losses.statistics import explained_variance
-from r2d2.networks.inputs import continuous_bounds
-from r2d2.networks.normalizer import Standardized
-from r2d2.networks.parts import weights_of
-from r2d2.networks.targets import follow
 from r2d2.networks.value_head import PopArt
 from r2d2.system import seeds
 from r2d2.system.errors import InputError
 
 
-class SAC(Agent):
+class SAC(TwinCritics):
     Settings = SACSettings
 
     def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         if env.choices:
             raise InputError("sac needs actions that are all Boxes. Set agent.name=ppo.")
         self._bounds = continuous_bounds(env)
-        # The critics get these from the `value` head.
-        self._features = 32 if settings.direct_inputs else 64
+        self.direct_inputs = settings.direct_inputs
         self.detached_heads = ("policy",) * settings.direct_inputs
         super().__init__(config, env, settings)
-        self.critics = [self.add_network(f"critic_{n}", self._critic()) for n in (1, 2)]
-        self.target = self.add_network("target", self.make_network(self.heads()), trained=False)
-        self.target_critics = [
-            self.add_network(f"target_{n}", self._critic(), False) for n in (1, 2)
-        ]
         if settings.normalize_values:
             self.value_head = PopArt(*(x.layers[-1] for x in self.critics + self.target_critics))
         self.log_temperature = keras.Variable(math.log(settings.temperature))
@@ -48,7 +40,7 @@ class SAC(Agent):
         self.weights_loaded()
 
     def heads(self) -> dict[str, int]:
-        return {"policy": 2 * self.env.continuous, "value": self._features}
+        return {"policy": 2 * self.env.continuous, "value": 32 if self.direct_inputs else 64}
 
     def weight_groups(self) -> dict[str, WeightGroup]:
         return {"temperature": WeightGroup([self.log_temperature])}
@@ -63,7 +55,7 @@ class SAC(Agent):
         features = self.target.unroll(batch.sequence, state)[0]["value"]
         shape = tf.shape(batch.sequence.action["continuous"])
         normal = tf.random.stateless_normal(shape, [self._seed + 0, self._draws + 0])
-        return {"features": self._seen(features, batch.sequence), "normal": normal}
+        return {"features": self.seen(features, batch.sequence), "normal": normal}
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         fixed, settings, steps = batch.targets, self.settings, batch.sequence
@@ -71,21 +63,22 @@ class SAC(Agent):
         action, log_prob = squashed_sample(outputs["policy"], fixed["normal"], self._bounds)
         temperature = tf.stop_gradient(tf.exp(self.log_temperature.value))
 
-        head, seen = self.value_head, self._seen(outputs["value"], steps)
+        head, seen = self.value_head, self.seen(outputs["value"], steps)
 
         # The entropy of the next step counts as a part of this one's reward.
         discount_t = settings.discount * batch.continues
         reward_t = batch.reward - discount_t * temperature * log_prob[1:]
-        later = head.value(tf.minimum(*_values(self.target_critics, fixed["features"], action))[1:])
-        returns_t = n_step_returns(later, reward_t, discount_t, batch.trained, settings.n_steps)
+        later = head.value(tf.minimum(*values(self.target_critics, fixed["features"], action))[1:])
+        steps_on = settings.n_steps, pursued_t(batch)
+        returns_t = n_step_returns(later, reward_t, discount_t, batch.trained, *steps_on)
         target_t = head.output(returns_t)
-        taken = _values(self.critics, seen[:-1], steps.action["continuous"][:-1])
+        taken = values(self.critics, seen[:-1], steps.action["continuous"][:-1])
         value_t = 0.5 * tf.add_n([tf.square(target_t - q_t) for q_t in taken])
 
         # The policy climbs the critics' slope, which must not train them.
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(action)
-            q_t = head.value(tf.minimum(*_values(self.critics, seen[:-1], action[:-1])))
+            q_t = head.value(tf.minimum(*values(self.critics, seen[:-1], action[:-1])))
         climb = tf.reduce_sum(tf.stop_gradient(tape.gradient(q_t, action)) * action, -1)
         policy_t = (temperature * log_prob - climb)[:-1] / head.deviation_t(batch)
         free = int((self._bounds[1] > self._bounds[0]).sum())
@@ -106,32 +99,7 @@ class SAC(Agent):
 
     def after_update(self, updates: Tensor) -> None:
         self._draws.assign(updates)
-        self._follow(self.settings.polyak)
-
-    def weights_loaded(self) -> None:
-        self._follow(1.0)
-
-    def _follow(self, share: Tensor) -> None:
-        def weights(model: Any, critics: list[keras.Model]) -> Any:
-            return (model.weights | weights_of(dict(zip("12", critics, strict=True)))).values()
-
-        follow(weights(self.target, self.target_critics), weights(self.model, self.critics), share)
-
-    def _seen(self, features: Tensor, steps: Steps) -> Tensor:
-        """What the critics know of each row."""
-        if not self.settings.direct_inputs:
-            return features
-        read, time = self.model.read, features.shape[0]
-        vectors = read.vectors(read(steps), critic=True)
-        return tf.concat([features, *(tf.reshape(x, [time, -1, x.shape[-1]]) for x in vectors)], -1)
-
-    def _critic(self) -> keras.Model:
-        seen = self._seen(tf.zeros([1, 1, self._features]), self.model.example())
-        layers: list[Any] = [keras.Input([seen.shape[-1] + self.env.continuous])]
-        for _ in range(2):
-            layers += [keras.layers.Dense(self.settings.critic_size), Standardized()]
-            layers += [keras.layers.ReLU()]
-        return keras.Sequential([*layers, keras.layers.Dense(1)])
+        super().after_update(updates)
 
 
 def squashed_sample(outputs: Tensor, normal: Tensor, bounds: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -158,10 +126,3 @@ def squashed_sample(outputs: Tensor, normal: Tensor, bounds: np.ndarray) -> tupl
     if (low == high).any():
         action, log_prob = tf.where(low == high, low, action), tf.where(low == high, 0.0, log_prob)
     return action, tf.reduce_sum(log_prob, -1)
-
-
-def _values(critics: list[keras.Model], features: Tensor, action: Tensor) -> list[Tensor]:
-    """Each critic's `float32[time, batch]`."""
-    pairs = tf.concat([features, action], -1)
-    rows = tf.reshape(pairs, [-1, pairs.shape[-1]])
-    return [tf.reshape(critic(rows), [pairs.shape[0], -1]) for critic in critics]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.cli import arguments
+from r2d2.config.constraints import over_limit
 from r2d2.system.errors import InputError
 from r2d2.system.messages import show
 
@@ -77,6 +78,10 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
     yield f"mean return {result['mean_return']:.4g}{within(result['confidence_interval'])}"
     if result["success_rate"] is not None:
         yield f"success rate {percent(result['success_rate'])}"
+    for name, cost in result.get("costs", {}).items():
+        limit = result["limits"][name]
+        over = over_limit({name: {"limit": limit}}, {name: cost})
+        yield f"cost {name}: {cost:.4g}, {'over' if over else 'within'} its limit of {limit:.4g}"
     if result["cut_episodes"]:
         yield f"{result['cut_episodes']} episodes were cut at eval.max_steps"
     if result["failed_episodes"]:

@@ -15,6 +15,7 @@ from r2d2.system.tensorflow_start import leave_out_unused_imports
 COMMANDS = (
     "train",
     "eval",
+    "estimate",
     "record",
     "export",
     "plot",

@@ -36,7 +36,7 @@ class AsyncUpdates:
         timeout: float,
     ) -> None:
         self._workers, self._replica, self._trainer = workers, Replica(policies), trainer
-        self._progress, self._timeout = progress, timeout
+        self._progress, self._timeout, self._steered = progress, timeout, policies.schedules.steered
         self._batches, self.applied = deque[Mixed](), progress.counts["updates"]
         self.stage, self.clear = self._batches.append, self._batches.clear
         self._under_way: dict[AsyncWorker, BatchInfo] = {}
@@ -74,7 +74,7 @@ class AsyncUpdates:
             )
             reach = partial(_call, store.worker.handle)
             clock, behind = self._progress.clock, learner not in self._current
-            learner.begin(self._timeout, "train", reach, mixed, clock, behind)
+            learner.begin(self._timeout, "train", reach, mixed, clock, behind, self._steered)
             self._under_way[learner] = batch
 
     def finished(self, launched: bool) -> Iterator[tuple[UpdateResult, BatchInfo]]:

@@ -29,6 +29,9 @@ class Trainable(Protocol):
     def advance(self, part: int) -> float | None:
         """Trains to the end of this part of the run. Gives the score, or None on a failure."""
 
+    def over_limit(self) -> float:
+        """Of the policy that has that score."""
+
 
 class TrialResources(NamedTuple):
     cores: int
@@ -51,7 +54,10 @@ class _Trainable(tune.Trainable):
         part, self._done = self._parts[self._done], self._done + 1
         score = self._trials[self.trial_name].advance(part)
         score = -math.inf if score is None else score
-        return {"score": score, "part": self._done, "done": part == self._parts[-1]}
+        over = self._trials[self.trial_name].over_limit()
+        standing = min(score, -1e30 * (1 + over)) if over else score  # Limits come first.
+        done = part == self._parts[-1]
+        return {"score": score, "standing": standing, "part": self._done, "done": done}
 
     def save_checkpoint(self, folder: str) -> dict[str, int]:
         return {"done": self._done}
@@ -110,7 +116,7 @@ def run_trials(
             tune.with_resources(trainable, {"cpu": share.cores, "gpu": share.gpus}),
             param_space={"name": tune.grid_search(list(trials))},
             tune_config=tune.TuneConfig(
-                metric="score",
+                metric="standing",
                 mode="max",
                 scheduler=_Population(selection) if selection else None,
                 reuse_actors=True,

@@ -38,6 +38,19 @@ def _rescale_values() -> Any:
     return setting(False, "Use the R2D2 paper's square-root rescaling of Q in place of PopArt.")
 
 
+def _joint_actions() -> Any:
+    about = "Make each discrete choice of an action given the earlier ones, not on its own."
+    return setting(True, about, before=False, resume="fixed", inherit="always")
+
+
+def _polyak(default: float) -> Any:
+    return setting(default, "Soft target update rate (SB3's tau).", above=0, most=1)
+
+
+def _critic_size() -> Any:
+    return setting(128, "Units in each of a critic's two layers.", least=1, most=8192)
+
+
 def _clip(default: float) -> Any:
     return setting(
         default, "PPO's clip range for the probability ratio (SB3's clip_range).", above=0
@@ -127,6 +140,7 @@ class VTraceSettings(ActorCriticSettings):
 class ImpalaSettings(VTraceSettings):
     defaults: ClassVar[dict[str, Any]] = _LAGGING
 
+    joint_actions: bool = _joint_actions()
     trace_decay: Scalar = _trace_decay(0.95)
     normalize_advantages: bool = _normalize_advantages(True)
     clip: Scalar | None = setting(
@@ -157,6 +171,7 @@ class PPOSettings(ActorCriticSettings):
         "learner.minibatches": 4,
     }
 
+    joint_actions: bool = _joint_actions()
     trace_decay: Scalar = _trace_decay(0.95)
     normalize_advantages: bool = _normalize_advantages(True)
     clip: Scalar = _clip(0.3)  # The paper has 0.2, and no lag to use some of it up.
@@ -192,6 +207,7 @@ class R2D2Settings(AgentSettings):
         "optimizer.name": "muon",
         "actors.total_envs": 32,
         "eval.every": 1000,
+        "goals.relabel": 4,
         "env.max_choices": 65_536,
     }
     acts_on_values: ClassVar[bool] = True
@@ -206,13 +222,7 @@ class R2D2Settings(AgentSettings):
     target_every: int = setting(10, "Updates between copies to the target network.", least=1)
     normalize_values: bool = _normalize_values(before=False)
     rescale_values: bool = _rescale_values()
-    joint_actions: bool = setting(
-        True,
-        "Value each action dimension given the earlier ones, not on its own.",
-        before=False,
-        resume="fixed",
-        inherit="always",
-    )
+    joint_actions: bool = _joint_actions()
     epsilon: Scalar = setting(
         0.4, "ε-greedy rate of the environment that explores most.", least=0, most=1
     )
@@ -249,6 +259,43 @@ class R2D3Settings(R2D2Settings):
 
 
 @dataclass(frozen=True)
+class MemeSettings(R2D2Settings):
+    defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults | {
+        "sequence.length": 64,
+        "learner.batch_size": 8,
+        "actors.total_envs": 16,
+        "replay.min_fill": 1000,
+        "curiosity.kind": "disagreement",
+        "curiosity.centred": False,
+        "curiosity.scale": 0.03,
+    }
+
+    trace_decay: Scalar = setting(0.9, "The λ of Q(λ).", least=0, most=1)
+    tolerance: Scalar = setting(
+        0.1, "An action with this regret, in the values' spread, divides a trace by e.", above=0
+    )
+    policies: int = setting(
+        6, "Policies in the family, of which one exploits.", least=2, most=64, resume="fixed"
+    )
+    farthest: float = setting(
+        1.5, "The last explorer's horizon, as a multiple of the exploiter's.", least=1
+    )
+    prior: float = setting(
+        0.1, "Size of each explorer's fixed random advantages, in the values' spread.", least=0
+    )
+    even_share: float = setting(
+        0.5, "Share of the episodes whose policy is drawn evenly.", least=0, most=1
+    )
+
+    @classmethod
+    def implied(cls, config: Any) -> dict[str, Any]:
+        """Its policies explore, so ε need not begin high."""
+        chosen = super().implied(config)
+        chosen.pop("agent.epsilon", None)
+        return chosen | ({} if config.offline else {"replay.ratio": _falling(32, 5000, end=1)})
+
+
+@dataclass(frozen=True)
 class NAFSettings(AgentSettings):
     defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults | {
         "network.layer_norm": False,
@@ -261,7 +308,7 @@ class NAFSettings(AgentSettings):
     n_steps: int = setting(1, "The n of n-step returns, not a rollout length.", least=1, most=1000)
     normalize_values: bool = _normalize_values(before=False)
     rescale_values: bool = _rescale_values()
-    polyak: Scalar = setting(0.05, "Soft target update rate (SB3's tau).", above=0, most=1)
+    polyak: Scalar = _polyak(0.05)
     noise: Scalar = setting(
         0.3, "Standard deviation of exploration noise, with actions scaled to ±1.", least=0
     )
@@ -285,12 +332,13 @@ class SACSettings(AgentSettings):
         "network.core_size": 32,
         "network.layer_norm": True,
         "actors.total_envs": 8,
+        "goals.relabel": 4,
         "env.max_choices": 0,
     }
 
     discount: Scalar = _discount()
     n_steps: int = setting(3, "The n of n-step returns, not a rollout length.", least=1, most=1000)
-    polyak: Scalar = setting(0.02, "Soft target update rate (SB3's tau).", above=0, most=1)
+    polyak: Scalar = _polyak(0.02)
     normalize_values: bool = _normalize_values(before=False)
     direct_inputs: bool = setting(
         True,
@@ -300,7 +348,7 @@ class SACSettings(AgentSettings):
         resume="fixed",
         inherit="always",
     )
-    critic_size: int = setting(128, "Units in each of a critic's two layers.", least=1, most=8192)
+    critic_size: int = _critic_size()
     temperature: float = setting(
         0.1,
         "Initial entropy coefficient, which is then learned (SB3's ent_coef=auto_0.1).",
@@ -316,6 +364,38 @@ class SACSettings(AgentSettings):
             "replay.ratio": _falling(128, 20_000, end=32),
             "optimizer.learning_rate": _falling(2e-3, 20_000),
         }
+
+
+@dataclass(frozen=True)
+class IQLSettings(AgentSettings):
+    defaults: ClassVar[dict[str, Any]] = {
+        "mix.fresh": 0,
+        "replay.alpha": 0,
+        "sequence.burn_in": 2,
+        "sequence.length": 8,
+        "learner.batch_size": 64,
+        "network.head_size": 64,
+        "network.layer_norm": True,
+        "network.previous_action": False,  # As for cloning.
+        "actors.total_envs": 8,
+        "eval.greedy": True,
+    }
+
+    discount: Scalar = _discount()
+    expectile: Scalar = setting(
+        0.8, "IQL's τ: 0.5 values the logged policy, and 1 its best actions.", least=0.5, most=0.999
+    )
+    sharpness: Scalar = setting(
+        2.0, "IQL's β, for advantages whose mean size is 1; 0 clones all actions alike.", least=0
+    )
+    polyak: Scalar = _polyak(0.1)
+    critic_size: int = _critic_size()
+
+    @classmethod
+    def implied(cls, config: Any) -> dict[str, Any]:
+        """With weights to start from and a simulator, it goes on online, beside any logs."""
+        online = config.init.from_ and config.env.id
+        return {"demos.ratio": 0.5 * bool(config.demos.path) if online else 1}
 
 
 @dataclass(frozen=True)
@@ -335,13 +415,22 @@ BUILT_IN: dict[str, tuple[type[AgentSettings], str]] = {
     "impala": (ImpalaSettings, "r2d2.agents.impala:Impala"),
     "r2d2": (R2D2Settings, "r2d2.agents.r2d2:R2D2"),
     "r2d3": (R2D3Settings, "r2d2.agents.r2d2:R2D2"),
+    "meme": (MemeSettings, "r2d2.agents.meme:Meme"),
     "ppo": (PPOSettings, "r2d2.agents.ppo:PPO"),
     "a2c": (A2CSettings, "r2d2.agents.impala:Impala"),
     "casa": (CasaSettings, "r2d2.agents.casa:Casa"),
     "naf": (NAFSettings, "r2d2.agents.naf:NAF"),
     "sac": (SACSettings, "r2d2.agents.sac:SAC"),
+    "iql": (IQLSettings, "r2d2.agents.iql:IQL"),
     "bc": (CloningSettings, "r2d2.agents.cloning:Cloning"),
 }
+
+
+def final_discount(discount: Any) -> float:
+    """Of an agent's setting, which may be absent or a schedule, live or as it is stored."""
+    if isinstance(discount, dict):
+        return discount["end"]
+    return 0.99 if discount is None else getattr(discount, "end", discount)
 
 
 def agent_class(name: str) -> Any:

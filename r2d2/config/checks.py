@@ -35,6 +35,20 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
         )
     if config.offline and config.eval.every and not config.env.id:
         yield "eval.every", "Evaluation needs a simulator. Name one, or set eval.every=null."
+    if agent.needs_behaviour and config.goals.relabel:
+        yield (
+            "goals.relabel",
+            f"{agent.name} learns only from goals that it has pursued. Set goals.relabel=0, or "
+            "choose r2d2 or sac.",
+        )
+    if config.constraints and (agent.acts_on_values or not hasattr(agent, "discount")):
+        yield (
+            "agent.name",
+            f"{agent.name} cannot keep constraints, which need a critic and a policy that is "
+            "evaluated as it acts in training. Set agent.name=ppo.",
+        )
+    elif config.constraints and (config.uses_demos or replay.prefill):
+        yield "constraints", "Episode files hold no costs. Train without them, or without limits."
     yield from _own_network(config.network)
     yield from _tasks(config.env)
     files = {"demos.ratio": config.uses_demos, "replay.prefill": replay.prefill}

@@ -28,7 +28,9 @@ class EnvSettings:
         scored=True,
         private=True,
     )
-    native: bool = setting(False, "Use the environment's own VectorEnv. Atari always does.")
+    native: bool = setting(
+        False, "Where an id has both a single and a vector form, use the vector one."
+    )
     processes: bool | None = setting(
         None,
         "One process per simulator, like SB3's SubprocVecEnv; null does so if steps are slow.",

@@ -79,6 +79,18 @@ class ReplaySettings:
 
 
 @dataclass(frozen=True)
+class GoalSettings:
+    relabel: float = setting(
+        0.0,
+        "Steps stored with a goal that their episode reached (HER), for each real step. It applies "
+        "where the simulator has `achieved_goal`, `desired_goal` and `compute_reward`.",
+        least=0,
+        most=100,
+        before=0.0,
+    )
+
+
+@dataclass(frozen=True)
 class DemoSettings:
     path: str | list[str] | None = setting(
         None, "Demonstrations: a Minari dataset, `.npz` episodes, or a list of these.", path=True

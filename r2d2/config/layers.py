@@ -22,7 +22,13 @@ class Entry(NamedTuple):
 
     @property
     def setting(self) -> str:
-        return ".".join(self.key.split(".")[:2])
+        parts = self.key.split(".")
+        return ".".join(parts[: _depth(parts[0])])
+
+
+def _depth(first: str) -> int:
+    """How many parts of a key are ours. The others are the user's own names."""
+    return 1 if first.lower() == "constraints" else 2
 
 
 def presets() -> dict[str, Path]:
@@ -100,7 +106,8 @@ def flatten(tree: Mapping[Any, Any], name: str, folder: Path, prefix: str = "") 
     for key, value in tree.items():
         origin = tree.origins[key] if isinstance(tree, yaml_reader.Lines) else name
         parts = f"{prefix}{key}".strip().split(".", 2)
-        dotted = ".".join([part.lower() for part in parts[:2]] + parts[2:])
+        ours = _depth(parts[0])
+        dotted = ".".join([part.lower() for part in parts[:ours]] + parts[ours:])
         if len(parts) == 1 and isinstance(value, Mapping):
             yield from flatten(value, name, folder, dotted + ".")
         elif dotted.startswith("stop.") and key in getattr(tree, "blank", ()):

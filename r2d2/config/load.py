@@ -10,6 +10,7 @@ from typing import Any
 from r2d2.config import layers
 from r2d2.config.agents import BUILT_IN, AgentSettings, agent_class
 from r2d2.config.checks import contradictions
+from r2d2.config.constraints import read_constraints
 from r2d2.config.fields import Setting, choice, settings_of
 from r2d2.config.layers import ConfigSource, Entry, Overrides
 from r2d2.config.players import read_policies
@@ -97,6 +98,10 @@ def config_from(
         values["env.id"] = ids[0]
 
     config = _build(agent, known, values)
+    # All that follows depends on whether the run is offline.
+    if "demos.ratio" not in values and "demos.ratio" in (implied := agent.implied(config)):
+        values["demos.ratio"] = known["demos.ratio"].parse(implied["demos.ratio"])
+        config = _build(agent, known, values)
     if not (config.env.id or any(x.key == "env.id" and x.value for x in entries)):
         if config.offline and config.demos.path:  # The dataset has the spaces.
             values |= {} if _states(entries, "eval.every") else {"eval.every": None}
@@ -183,7 +188,8 @@ def _agent_settings(entries: list[Entry], problems: list[str]) -> type[AgentSett
 
 def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> None:
     parts = entry.key.split(".")
-    key, value = ".".join(parts[:2]), expanded(plain(entry.value))
+    key, value = entry.setting, expanded(plain(entry.value))
+    inner = parts[key.count(".") + 1 :]
     if key not in known:
         section = [name for name in known if name.startswith(key + ".")]
         if section and value is None:
@@ -193,9 +199,9 @@ def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> N
         raise InputError(f"no such setting. {hint}")
     setting = known[key]
     current = values.get(key, setting.default)
-    for part in reversed(parts[2:]):
+    for part in reversed(inner):
         value = {part: value}
-    if isinstance(current, Schedule) and parts[2:]:
+    if isinstance(current, Schedule) and inner:
         current = dataclasses.asdict(current)
     if isinstance(current, dict) and isinstance(value, dict):
         value = merge(current, value)
@@ -207,6 +213,8 @@ def _apply(entry: Entry, known: dict[str, Setting], values: dict[str, Any]) -> N
         value = [_class_with_arguments(item, entry.folder) for item in value]
     elif key == "env.tasks":
         value = read_tasks(value, entry.folder)
+    elif key == "constraints":
+        value = read_constraints(value)
     elif key == "players.policies":
         value = read_policies(value)
     elif key == "eval.against" and value and value.lower() in ("self", "random"):

@@ -114,6 +114,7 @@ class CuriositySettings:
         least=0,
         before=0.0,
     )
+    centred: bool = setting(True, "Subtract the bonus's mean; false keeps it at 0 or above.")
     revisits: bool = setting(
         False, "Also give the bonus for observations seen earlier in the same segment."
     )

@@ -29,3 +29,4 @@ class PolicyConfig:
     curiosity: Any
     terms: list[Any]
     freeze: list[str]
+    constraints: list[str]

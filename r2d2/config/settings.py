@@ -9,6 +9,7 @@ from r2d2.config.environment import FORMAT, EnvSettings
 from r2d2.config.experience import (
     DemoSettings,
     FilterSettings,
+    GoalSettings,
     MixSettings,
     QueueSettings,
     ReplaySettings,
@@ -33,6 +34,11 @@ from r2d2.config.variables import as_written
 @dataclass(frozen=True)
 class Config:
     seed: int = setting(0, "Seeds the weights, environments and sampling.", least=0)
+    constraints: dict = setting(
+        {},
+        "`{NAME: {limit: X}}` bounds the mean, over episodes, of an episode's sum of `info[NAME]`.",
+        scored=True,
+    )
     env: EnvSettings = field(default_factory=EnvSettings)
     players: PlayerSettings = field(default_factory=PlayerSettings)
     agent: AgentSettings = field(default_factory=AgentSettings)
@@ -45,6 +51,7 @@ class Config:
     mix: MixSettings = field(default_factory=MixSettings)
     replay: ReplaySettings = field(default_factory=ReplaySettings)
     demos: DemoSettings = field(default_factory=DemoSettings)
+    goals: GoalSettings = field(default_factory=GoalSettings)
     curiosity: CuriositySettings = field(default_factory=CuriositySettings)
     auxiliary: AuxiliarySettings = field(default_factory=AuxiliarySettings)
     filter: FilterSettings = field(default_factory=FilterSettings)
@@ -88,7 +95,8 @@ class Config:
         numerics = self.learner.precision, self.sequence.stored_state
         networks = NetworkConfig(self.seed, self.env, self.network, *numerics)
         sections = self.optimizer, self.filter, self.replay, self.auxiliary, self.curiosity
-        return PolicyConfig(networks, self.agent, *sections, self.learner.terms, self.init.freeze)
+        more = self.learner.terms, self.init.freeze, list(self.constraints)
+        return PolicyConfig(networks, self.agent, *sections, *more)
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting. A text that came from a variable is as it was written."""
@@ -116,6 +124,8 @@ class Config:
 
 
 def by_dotted_key(tree: dict[str, Any]) -> dict[str, Any]:
-    """The settings in the sections of what `to_dict` gave, and so all but the seed."""
+    """The settings in what `to_dict` gave, all but the seed."""
     sections = {name: values for name, values in tree.items() if isinstance(values, dict)}
-    return {f"{name}.{key}": x for name, values in sections.items() for key, x in values.items()}
+    return {"constraints": sections.pop("constraints", {})} | {
+        f"{name}.{key}": x for name, values in sections.items() for key, x in values.items()
+    }

@@ -32,11 +32,21 @@ class Batch(NamedTuple):
     reward: Tensor
     continues: Tensor  # 0 where the step terminated its episode. Truncation leaves it 1.
     targets: Any = None  # From `Agent.targets`.
+    bonuses: Tensors = {}  # noqa: RUF012  What each term has added to `reward`.
 
 
 def task_t(batch: Batch) -> Tensor:
     """`float32[T, batch]`: the index of each transition's task."""
     return batch.sequence.context["task"][:-1]
+
+
+def pursued_t(batch: Batch) -> Tensor:
+    """`float32[T, batch]`: 0 where the goal was relabelled, and 1 elsewhere.
+
+    Such a step's later actions were meant for another goal, so no return may follow them.
+    """
+    hindsight = batch.sequence.context.get("hindsight")
+    return batch.continues * 0 + 1 if hindsight is None else 1 - hindsight[:-1]
 
 
 class Noise(NamedTuple):

@@ -234,3 +234,16 @@ def split_actions(spec: EnvSpec, columns: Sequence[np.ndarray]) -> Sequence[Any]
 def _arrays(values: np.ndarray) -> list[np.ndarray]:
     values = values.copy()  # An environment may change its action in place.
     return [values[index, ...] for index in range(len(values))]
+
+
+def continuous_bounds(env: EnvSpec) -> np.ndarray:
+    """`float32[2, continuous]`: the low and high of `action.continuous`."""
+    boxes = [leaf for leaf in env.actions if leaf.kind == "box"]
+    return np.hstack([_unit_bounds(leaf) for leaf in boxes]).astype(np.float32)
+
+
+def _unit_bounds(leaf: Leaf) -> np.ndarray:
+    centre, radius = centre_and_radius(leaf)
+    return np.where(
+        has_bounds(leaf), (np.stack(leaf.bounds()) - centre) / radius, [[-1e30], [1e30]]
+    )

@@ -81,17 +81,20 @@ class SegmentSpec:
 
     def steps_taken(self, segments: Arrays) -> int:
         """The steps in these segments that no earlier segment of their stream trains on."""
-        steps = (segments["valid"] & ~segments["last"])[:, self.lead : -1]
+        steps = (segments["valid"] & ~segments["last"])[:, self.lead : -1] & played(segments)[
+            :, None
+        ]
         steps &= ~segments["first"][:, self.lead + 1 :]
         overlap = steps[segments["offset"] > 0, : self.length - self.stride]
         return int(steps.sum() - overlap.sum())
 
     def rewards_paid(self, segments: Arrays) -> Paid:
         """In their newest rows."""
-        reward, step = segments["reward"][:, -self.stride :], ~segments["first"][:, -self.stride :]
+        newest = played(segments), slice(-self.stride, None)
+        reward, step = segments["reward"][newest], ~segments["first"][newest]
         by_task, names = {}, self.env.tasks
         if names:
-            tasks = segments["context.task"][:, -self.stride :][step].astype(int)
+            tasks = segments["context.task"][newest][step].astype(int)
             by_task = dict(zip(names, np.bincount(tasks, None, len(names)).tolist(), strict=True))
         total = float(reward.sum(dtype=np.float64))
         return Paid(total, int(np.count_nonzero(reward)), int(step.sum()), by_task)
@@ -99,6 +102,12 @@ class SegmentSpec:
 
 def count(segments: Arrays) -> int:
     return len(segments["state"])
+
+
+def played(segments: Arrays) -> np.ndarray:
+    """False for each segment that is a copy with another goal."""
+    hindsight = segments.get("context.hindsight")
+    return np.ones(count(segments), bool) if hindsight is None else hindsight[:, -1] == 0
 
 
 def concatenate(parts: Sequence[Arrays]) -> Arrays:

@@ -122,6 +122,7 @@ class EnvSpec:
     players: tuple[str, ...] = ()
     competitive: bool = False  # As random play at the run's start suggests.
     mask_method: bool = False  # The mask in `info` is put there from `action_masks()`.
+    goals: bool = False  # They can be relabelled. Such rows have 1 in `context.hindsight`.
 
     @functools.cached_property
     def choices(self) -> list[int]:

@@ -14,6 +14,7 @@ from r2d2.data.conventions import MASK_METHOD, SIGNATURES, refuse_other_masks
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.envs.goals import has_goals
 from r2d2.envs.hosts import Host
 from r2d2.envs.make import is_atari
 from r2d2.envs.simulator import Began, Begin, EpisodeSetup, Simulator, is_info
@@ -36,6 +37,7 @@ def survey(simulator: Simulator, seed: int, trial: bool, timed: bool) -> GymSurv
     env, stack = simulator.env, settings.frame_stack or (4 if is_atari(settings) else 1)
     masked = key is not None and key in info
     spec = describe(env.observation_space, env.action_space, settings, masked, stack)
+    spec = replace(spec, goals=not settings.tasks and has_goals(env, spec))
     if spec.mask == "info" and settings.seeks_masks:
         spec = replace(spec, mask_method=env.has_wrapper_attr(MASK_METHOD))
     if may_have_masks := bool(settings.seeks_masks and spec.choices and not spec.mask):

@@ -70,6 +70,7 @@ class Processes:
         self._turn_seconds, self._replied_at = 0.0, time.monotonic()
         self._failures: list[Failure] = []
         self._processes: list[SimulatorProcess] = []
+        self._held: dict[int, Any] = {}  # Replies that came during a `call`.
         try:
             self._processes.extend(
                 map(partial(SimulatorProcess, settings, make, self._failures), indices)
@@ -81,7 +82,8 @@ class Processes:
     def exchange(self, places: list[int], requests: Sequence[Any]) -> tuple[list[int], list[Any]]:
         for place, request in zip(places, requests, strict=True):
             self._processes[place].send(request)
-        replies = self._replies()
+            self._held.pop(place, None)
+        replies, self._held = self._held or self._replies(), {}
         while self.together and len(replies) < len(places):
             replies |= self._replies()
         began, self._replied_at = self._replied_at, time.monotonic()
@@ -91,9 +93,12 @@ class Processes:
         return ready, [replies[place] for place in ready]
 
     def call(self, function: Callable[[Simulator], Any]) -> Any:
+        while self._processes[0].owes:
+            self._held |= self._replies()
         self._processes[0].send(Call(function))
         while 0 not in (replies := self._replies()):
-            pass
+            self._held |= replies
+        self._held |= {place: reply for place, reply in replies.items() if place}
         return replies[0]
 
     def failures(self) -> list[Failure]:

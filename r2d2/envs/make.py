@@ -14,6 +14,7 @@ from r2d2.config.environment import EnvSettings
 from r2d2.config.load import MISSING_ENV
 from r2d2.config.variables import as_read
 from r2d2.data.conventions import MASK_METHOD
+from r2d2.envs.batched import Batched
 from r2d2.envs.game import is_pettingzoo, make_game
 from r2d2.envs.wrappers import ActionRepeat, MaskFromMethod
 from r2d2.system.errors import InputError, missing_extra, nearest
@@ -91,29 +92,56 @@ def is_atari(settings: EnvSettings) -> bool:
 
 
 def has_time_limit(settings: EnvSettings) -> bool:
-    """A native vector form is taken to have one, as it cannot be given ours."""
     if settings.tasks:
         return all(map(has_time_limit, settings.of_each_task()))
     registered = getattr(find(settings.id), "max_episode_steps", None)
     own = settings.time_limit or settings.kwargs.get("max_episode_steps")
-    return bool(own or registered or settings.native or is_atari(settings))
+    return bool(own or registered or is_atari(settings))
 
 
-def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
-    """One environment with its wrappers. It gets `env_index` if its constructor has that name."""
+def _creator(settings: EnvSettings) -> tuple[Any, bool]:
+    """The class or function that builds it, and whether that is known to give a VectorEnv."""
     found = find(settings.id)
     creator: Any = getattr(found, "entry_point", found)
-    if isinstance(creator, str):
+    vector = (settings.native or not creator) and getattr(found, "vector_entry_point", None)
+    if isinstance(creator := vector or creator, str):
         creator = gym.envs.registration.load_env_creator(creator)
+    if isinstance(creator, type):
+        return creator, issubclass(creator, gym.vector.VectorEnv)
+    return creator, bool(vector) or "num_envs" in inspect.signature(creator).parameters
+
+
+def is_batched(settings: EnvSettings) -> bool:
+    """As far as that shows before it is built."""
+    return not settings.tasks and _creator(settings)[1]
+
+
+def make_env(
+    settings: EnvSettings, index: int = 0, count: int = 1, seed: int = 0, **extra: Any
+) -> Any:
+    """One simulator with its wrappers. It gets `env_index` if its constructor has that name.
+
+    So does a vector environment get `num_envs`, and `seed`, as EnvPool's `reset` takes none.
+    """
+    found, (creator, batched) = find(settings.id), _creator(settings)
     kwargs = as_read(settings.kwargs) | extra  # It may change what it is given.
-    if "env_index" in inspect.signature(creator).parameters:
+    if "env_index" in (named := inspect.signature(creator).parameters):
         kwargs["env_index"] = index
     # Our own checks name the field and the step, and hold for every step.
     build: Any = found if callable(found) else partial(gym.make, found, disable_env_checker=True)
+    if batched:
+        ours = {"num_envs": count, "seed": seed % 2**31}
+        kwargs = {name: x for name, x in ours.items() if name in named} | kwargs
+    if batched and not callable(found):
+        build = partial(creator, **found.kwargs)
+        if found.vector_entry_point:
+            mode, size = gym.VectorizeMode.VECTOR_ENTRY_POINT, kwargs.pop("num_envs", count)
+            build = partial(gym.make_vec, found, size, mode)
     try:
         env = build(**kwargs)
         for wrapper in settings.wrappers:
             ((name, arguments),) = wrapper.items()
+            _check_wrapper(name, env)
             env = import_object(name)(env, **as_read(arguments))
     except TypeError as error:
         # Gymnasium adds all the arguments, secrets among them.
@@ -126,9 +154,15 @@ def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
         raise InputError(f"{settings.id}: {error}") from error
     if is_pettingzoo(env):
         return make_game(env, settings)
+    if isinstance(env, gym.vector.VectorEnv) and not settings.tasks:
+        _refuse_running_statistics(env)
+        return Batched(settings, env)
+    if settings.native:
+        raise InputError(f"{settings.id} has no native vector form. Set env.native=false.")
     if not isinstance(env, gym.Env):
         raise InputError(
-            f"{settings.id} gave {env!r}. It must return a gymnasium.Env or a PettingZoo one."
+            f"{settings.id} gave {env!r}. It must return a gymnasium.Env or a PettingZoo one or, "
+            "outside env.tasks, a VectorEnv."
         )
     for name in "observation_space", "action_space":
         if not isinstance(getattr(env, name, None), gym.Space):
@@ -142,8 +176,18 @@ def make_env(settings: EnvSettings, index: int = 0, **extra: Any) -> gym.Env:
     return gym.wrappers.TimeLimit(env, settings.time_limit) if settings.time_limit else env
 
 
-def _refuse_running_statistics(env: gym.Env) -> None:
-    while isinstance(env, gym.Wrapper):
+def _check_wrapper(name: str, env: Any) -> None:
+    kind = import_object(name)
+    single = isinstance(kind, type) and issubclass(kind, gym.Wrapper)
+    if single and isinstance(env, gym.vector.VectorEnv):
+        raise InputError(
+            f"env.wrappers: {name} wraps one environment, and this is a vector of them. Use one of "
+            "gymnasium.wrappers.vector."
+        )
+
+
+def _refuse_running_statistics(env: Any) -> None:
+    while isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
         for attribute, ours in _RUNNING_STATISTICS.items():
             if attribute in vars(env) and getattr(env, "update_running_mean", True):
                 raise InputError(

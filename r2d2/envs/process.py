@@ -35,6 +35,10 @@ class SimulatorProcess:
         self.doing: str | None = None
         self._spawn(is_replacement=False)
 
+    @property
+    def owes(self) -> bool:
+        return self._request is not NOTHING
+
     def send(self, request: Any) -> None:
         """An action, a Begin or a Call. A reply that is on its way is dropped."""
         if type(request) is Begin:

@@ -3,9 +3,10 @@
 import contextlib
 import os
 import re
+import threading
 import traceback
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,11 +17,13 @@ from r2d2.config.variables import as_read
 from r2d2.data.codec import BadValue
 from r2d2.data.conventions import SIGNATURES
 from r2d2.envs.failures import BackOff, Failure, GaveUp
-from r2d2.envs.watchdog import pulse
+from r2d2.envs.watchdog import pulse, timeouts
 from r2d2.system import seeds
 from r2d2.system.errors import InputError, SimulatorError
+from r2d2.system.messages import say
 from r2d2.system.signals import Terminated
 
+PATIENCE_SECONDS = 5.0  # Before the user is told what the run waits for.
 CRASHES = (Exception, SystemExit)
 _WRONG_CALL = re.compile(r"\b(reset|step)\(\) (got an unexpected|takes|missing)")
 
@@ -132,9 +135,23 @@ class Simulator:
         with pulse.during(None):
             self._back_off.wait()
 
+    @contextlib.contextmanager
+    def _telling(self, doing: str) -> Iterator[None]:
+        """A simulator that dials in may keep the run waiting for minutes."""
+        limit = timeouts(self.settings)[doing]
+        text = f"Waiting for environment {self._index} of {self.settings.id} to {doing}"
+        text += f", for up to {limit:g} s (env.{doing}_timeout)." if limit else "."
+        timer = threading.Timer(PATIENCE_SECONDS, say, [text])
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
     def _build(self) -> None:
         os.chdir(self._folder)  # The one before it may have gone elsewhere.
-        with pulse.during("start"):
+        with pulse.during("start"), self._telling("start"):
             self.env = self._make(self.settings, self._index)
 
     def _reset(self, begin: Begin) -> Began:
@@ -145,7 +162,8 @@ class Simulator:
         if shares:
             self.env.shares = shares
         arguments = {"options": as_read(options)} if options else {}
-        with pulse.during("reset"):
+        telling = contextlib.nullcontext() if seed is None else self._telling("reset")
+        with pulse.during("reset"), telling:
             result = self.env.reset(**({} if seed is None else {"seed": seed}), **arguments)
         if not (isinstance(result, tuple) and len(result) == 2 and is_info(result[1])):
             raise SimulatorError(f"{self.settings.id}: reset gave {result!r:.80}. {SIGNATURES}.")

@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
     success: float | None = None  # If `info` says. In a game, the share of our players.
     returns: tuple[float, ...] = ()  # In a game, by seat.
     streams: tuple[int, ...] = ()  # Those that played it.
-    # In training, the actor adds what `Agent.context` gave the episode, and each signal's sum.
+    # The actor adds each signal's sum and, in training, what `Agent.context` gave the episode.
     context: dict[str, Any] = {}  # noqa: RUF012
     signals: dict[str, float] = {}  # noqa: RUF012
 
@@ -48,6 +48,7 @@ class Streams:
 
     # The streams that the latest row is of, and that the next actions are for. None is all.
     which: np.ndarray | None = None
+    in_step = False  # Which those are never depends on the simulators' speed.
     policy = ""  # Whose they are.
     players: Sequence[str] = ()  # Of a game, by seat.
     signals: Sequence[str] = ()  # The numbers in `info` that rows carry.
@@ -158,6 +159,12 @@ class SoloStreams(Streams):
             fields |= signal_fields(self.signals, [self.given(x)[1] for x in range(len(envs))])
         flags = {"first": first, "last": last, "terminal": terminal, "valid": first | goes_on}
         return fields | flags | {"reward": reward.astype(np.float32)}
+
+
+def mean_signals(outcomes: Sequence[Outcome]) -> dict[str, float]:
+    return {
+        name: float(np.mean([x.signals[name] for x in outcomes])) for name in outcomes[0].signals
+    }
 
 
 def with_masks(spec: EnvSpec) -> EnvSpec:

@@ -9,10 +9,10 @@ import numpy as np
 from r2d2.config.environment import EnvSettings
 from r2d2.config.tasks import weights_of
 from r2d2.data.spaces import describe
+from r2d2.envs.atari import OneAtari
 from r2d2.envs.game import Game
 from r2d2.envs.game_spec import describe_players
 from r2d2.envs.make import is_atari, make_env
-from r2d2.envs.vector import OneAtari
 from r2d2.envs.watchdog import pulse
 from r2d2.system import seeds
 from r2d2.system.errors import InputError

@@ -71,7 +71,7 @@ class AsyncLearner:
             self._gradients = {name: _Gradients(own, seed) for name, own in trainer.stages.items()}
 
     def train(
-        self, store: Store, mixed: Mixed, clock: int, behind: bool = True
+        self, store: Store, mixed: Mixed, clock: int, behind: bool = True, steered: Any = ()
     ) -> UpdateResult | None:
         """Unless it is `behind`, its last weights will do. None if the store is lost on the way."""
         shares, results = list(self._trainer.shares(mixed)), list[tuple[Share, UpdateResult]]()
@@ -82,6 +82,7 @@ class AsyncLearner:
                     self._adopt(
                         name, store("weights", name, None if several else self._known.get(name))
                     )
+                self._schedules.steered.update(steered)
                 self._schedules.follow(clock)
                 for share in shares:
                     begun, ends = any(own.applied for _, own in results), share is shares[-1]

@@ -56,8 +56,7 @@ class Objective:
             f"reward/{name}": term.reward(batch) for name, term in state.terms.items()
         }
         rewards = {name: reward for name, reward in rewards.items() if reward is not None}
-        batch = batch._replace(reward=sum(rewards.values(), batch.reward))
-        return Prepared(tensors | rewards, *state.prepare(batch))
+        return Prepared(tensors | rewards, *state.prepare(self._paid(batch, rewards)))
 
     def differentiate(self, prepared: Prepared) -> Gradient:
         """The gradient is of this rank's summed loss over `nominal`."""
@@ -95,10 +94,12 @@ class Objective:
 
     def batch(self, tensors: Tensors) -> Batch:
         batch = self._state.batch(tensors, self._spec)
-        return batch._replace(
-            trained=batch.trained * tensors["real"] * tensors.get("young", 1),
-            reward=sum(self._rewards(tensors).values(), batch.reward),
-        )
+        trained = batch.trained * tensors["real"] * tensors.get("young", 1)
+        return self._paid(batch._replace(trained=trained), tensors)
+
+    def _paid(self, batch: Batch, tensors: Tensors) -> Batch:
+        bonuses = self._rewards(tensors)
+        return batch._replace(reward=sum(bonuses.values(), batch.reward), bonuses=bonuses)
 
     def _rewards(self, tensors: Tensors) -> Tensors:
         names = [name for name in self._state.terms if f"reward/{name}" in tensors]

@@ -12,6 +12,13 @@ from r2d2.learner.device_io import assign
 class Schedules:
     def __init__(self) -> None:
         self._scheduled: list[tuple[str, Schedule, tf.Variable]] = []
+        self.steered: dict[str, float] = {}  # Numbers that a sampler sets, by their metric's name.
+        self._dials: dict[str, tf.Variable] = {}
+
+    def dial(self, name: str) -> tf.Variable:
+        """It starts at 0, and follows `steered`."""
+        self.steered.setdefault(name, 0.0)
+        return self._dials.setdefault(name, tf.Variable(0.0, trainable=False))
 
     def live(self, name: str, section: Any) -> Any:
         """A section of the config, with a variable in place of each schedule."""
@@ -25,6 +32,8 @@ class Schedules:
     def follow(self, clock: int) -> None:
         for _, schedule, variable in self._scheduled:
             assign(variable, schedule.at(clock))
+        for name, variable in self._dials.items():
+            assign(variable, self.steered[name])
 
     def metrics(self, clock: int) -> dict[str, float]:
         return {f"schedule/{key}": schedule.at(clock) for key, schedule, _ in self._scheduled}

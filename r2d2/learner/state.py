@@ -40,7 +40,8 @@ class LearnerState:
             self.agent = _make_agent(config, env, live("agent", config.agent))
             self.eta = live("replay", config.replay).eta
             self.filter = live("filter", config.filter)
-            self.terms = make_terms(config, self.agent, live)
+            dials = {x: schedules.dial(f"constraints/{x}/multiplier") for x in config.constraints}
+            self.terms = make_terms(config, self.agent, live, dials)
             self.parts = trained_parts(self.agent)
             self.loss_scale = LossScale() if self._config.precision == "float16" else None
             self.frozen = select(self.parts, config.freeze, "init.freeze")

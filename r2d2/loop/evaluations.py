@@ -1,15 +1,19 @@
 """Evaluates beside training and at its end, and knows the best policy. Rank 0 alone uses it."""
 
+import math
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from r2d2.config.constraints import Limits, over_limit
 from r2d2.config.supervision import EvalSettings
 from r2d2.envs.rivalry import Rivalry
-from r2d2.envs.streams import Outcome
+from r2d2.envs.streams import Outcome, mean_signals
 from r2d2.loop.actors import Actors
+from r2d2.loop.estimates import Estimate
 from r2d2.loop.progress import Progress
 from r2d2.system import seeds
 from r2d2.system.errors import InputError, RunError
@@ -17,6 +21,7 @@ from r2d2.system.messages import say
 
 _OFTEN, _SELDOM = 100, 500  # Updates between evaluations that the config does not ask for.
 _GAMES_TO_REVISE = 100
+_FIRST_ESTIMATE = 1250  # Updates. The later ones come each time that the count has doubled.
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,10 @@ class Scoring:
     window: int  # The episodes in train_return, and the least that confirm one.
     varied: bool = False  # Training's episodes are of several tasks, or of easier stages.
     may_be_rivals: bool = False  # The run's games decide whether their players are.
+    limits: Limits = field(default_factory=dict)
+
+    def over_limit(self, outcomes: Sequence[Outcome]) -> float:
+        return over_limit(self.limits, mean_signals(outcomes)) if self.limits and outcomes else 0.0
 
     def evaluation(self, rivals: bool) -> EvalSettings:
         """Evaluation is on wherever the return of training would mislead."""
@@ -51,11 +60,12 @@ class Scored(NamedTuple):
     """A policy with its score."""
 
     score: float
-    score_of: str  # train_return or eval_return.
+    score_of: str  # train_return, eval_return or estimate.
     updates: int
     measure: str  # As in `Progress`.
     rivals: bool
     weights: np.ndarray
+    over_limit: float = 0.0
 
 
 class Result(NamedTuple):
@@ -64,6 +74,7 @@ class Result(NamedTuple):
     updates: int
     weights: np.ndarray
     confirmed: bool  # It has reached the goal on fresh episodes, and training has stood still.
+    over_limit: float | None = None  # Where there are constraints.
 
 
 class Evaluations:
@@ -80,7 +91,10 @@ class Evaluations:
         weights: Callable[[], np.ndarray],
         progress: Progress,
         best: Scored | None = None,
+        estimate: Callable[[np.ndarray, Callable[[], bool]], Estimate | None] | None = None,
     ) -> None:
+        """`estimate` stands in for a simulator. It gives up when its second argument is true."""
+        self._estimate, self._estimated_at = estimate, progress.counts["updates"]
         self._scoring, self._settings = scoring, scoring.evaluation(progress.rivals)
         self._seed, self._actors, self._weights = seed, actors, weights
         self._progress, self.best, self._rivalry = progress, best, Rivalry()
@@ -89,6 +103,8 @@ class Evaluations:
         self._latest: Result | None = None
         self._not_before = 0  # Episodes. Where a train_return has misled, a new one is waited for.
         self._misled = 0
+        self._recent = deque[Outcome](maxlen=scoring.window * bool(scoring.limits))
+        self._over_limit = 0.0  # Of those.
         self.confirming = False  # Training is paused while this is true.
 
     def observe(self, outcomes: Sequence[Outcome], updates: int, weights: np.ndarray) -> None:
@@ -103,17 +119,27 @@ class Evaluations:
                 progress.rescore(verdict, bool(self._settings.every))
                 found = "are rivals" if verdict else "share their rewards"
                 say(f"The players {found}. {self._scoring.describe_game(verdict)}")
+        if self._scoring.limits:
+            self._recent.extend(outcomes)
+            self._over_limit = self._scoring.over_limit(self._recent) if self._recent else math.inf
         if not self._settings.every and progress.score is not None:
-            self._offer(progress.score, "train_return", updates, weights)
+            self._offer(progress.score, "train_return", updates, weights, self._over_limit)
 
     def poll(self, updates: int, settle: Callable[[], int] | None = None) -> Result | None:
         """A result, if one is new. `settle` waits for the updates under way, and counts all."""
         settle = settle or (lambda: updates)
         every, progress = self._settings.every, self._progress
+        if updates >= max(_FIRST_ESTIMATE, 2 * self._estimated_at):
+            self._offer_estimate(settle, bool)
         if self._playing is None and every and updates - self._begun_at >= every:
             self._begin(updates)
         new = progress.counts["episodes"] >= self._not_before and updates > self._begun_at
-        if self._playing is None and not every and new and self._reaches(progress.score):
+        if (
+            self._playing is None
+            and not every
+            and new
+            and self._reaches(progress.score, self._over_limit)
+        ):
             self._begin(settle(), confirming=True)
         if not (result := self._collect(0.2 if self.confirming else 0)):
             return None
@@ -121,7 +147,7 @@ class Evaluations:
             self._misled += 1
             wait = self._scoring.window * self._misled // 2
             self._not_before = progress.counts["episodes"] + wait
-        self.confirming = not self.confirming and self._reaches(result.score)
+        self.confirming = not self.confirming and self._reaches(result.score, result.over_limit)
         if self.confirming:
             self._begin(settle(), confirming=True)
         return result
@@ -129,6 +155,8 @@ class Evaluations:
     def conclude(self, updates: int, waiting: Callable[[], bool]) -> Result | None:
         """Scores the final weights. It gives up when `waiting`, which it calls often, is false."""
         asked = self._settings.every
+        if updates >= _FIRST_ESTIMATE and updates > self._estimated_at:
+            self._offer_estimate(lambda: updates, lambda: not waiting())
         # A task whose episodes have never ended has no return. Offline, nothing is known of that.
         endless = self._progress.counts["env_steps"] and not self._progress.counts["episodes"]
         if not (self._settings.at_end and updates and (asked or not endless)):
@@ -140,6 +168,15 @@ class Evaluations:
                 raise
             say(f"The final weights have no score, as their evaluation failed: {error}")
             return None
+
+    def _offer_estimate(self, settle: Callable[[], int], give_up: Callable[[], bool]) -> None:
+        """It ranks by the low end of the interval, since the highest estimate may be luck."""
+        if not self._estimate:
+            return
+        self._estimated_at, weights = settle(), self._weights()
+        if found := self._estimate(weights, give_up):
+            say(f"After {self._estimated_at:,} updates, {found.describe()}")
+            self._offer(found.interval[0], "estimate", self._estimated_at, weights, None)
 
     def _final(self, updates: int, waiting: Callable[[], bool]) -> Result | None:
         def awaited() -> Result | None:
@@ -160,34 +197,39 @@ class Evaluations:
             # Its score is that of episodes that many versions played, while they explored.
             self._begin(updates, weights=best.weights)
             if own := awaited():
-                self._offer(own.score, "eval_return", best.updates, best.weights)
-        self._offer(final.score, "eval_return", updates, final.weights)
+                self._offer(own.score, "eval_return", best.updates, best.weights, own.over_limit)
+        self._offer(final.score, "eval_return", updates, final.weights, final.over_limit)
         return final
 
     def _collect(self, timeout: float) -> Result | None:
         if self._playing is None or (outcomes := self._actors.evaluation(timeout)) is None:
             return None
         score = float(np.mean([outcome.total for outcome in outcomes]))
-        confirmed = self.confirming and self._reaches(score)
-        self._latest = Result(outcomes, score, self._begun_at, self._playing, confirmed)
+        over = self._scoring.over_limit(outcomes) if self._scoring.limits else None
+        confirmed = self.confirming and self._reaches(score, over)
+        self._latest = Result(outcomes, score, self._begun_at, self._playing, confirmed, over)
         if self._settings.every:
-            self._offer(score, "eval_return", self._begun_at, self._playing)
+            self._offer(score, "eval_return", self._begun_at, self._playing, over)
         self._playing = None
         return self._latest
 
-    def _offer(self, score: float, score_of: str, updates: int, weights: np.ndarray) -> None:
-        """Of two evaluations with the same score, the later has trained more."""
-        best, progress, evaluated = self.best, self._progress, score_of == "eval_return"
+    def _offer(
+        self, score: float, score_of: str, updates: int, weights: np.ndarray, over: float | None
+    ) -> None:
+        """Limits come before the score. Of two equal evaluations, the later has trained more."""
+        best, progress, evaluated = self.best, self._progress, score_of != "train_return"
         if best and best.measure == progress.measure:
-            if evaluated and best.score_of == score_of and score < best.score:
+            ours, theirs = (-(over or 0), score), (-best.over_limit, best.score)
+            if evaluated and best.score_of == score_of and ours < theirs:
                 return
-            if not evaluated and score <= best.score:
+            if not evaluated and ours <= theirs:
                 return
-        self.best = Scored(score, score_of, updates, progress.measure, progress.rivals, weights)
+        about = progress.measure, progress.rivals, weights, over or 0.0
+        self.best = Scored(score, score_of, updates, *about)
 
-    def _reaches(self, score: float | None) -> bool:
+    def _reaches(self, score: float | None, over: float | None) -> bool:
         goal = self._scoring.goal
-        return score is not None and goal is not None and score >= goal
+        return score is not None and goal is not None and score >= goal and not over
 
     def _begin(
         self, updates: int, confirming: bool = False, weights: np.ndarray | None = None

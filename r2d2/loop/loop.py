@@ -123,6 +123,7 @@ class LearnerLoop:
             return {}
         self.meters.episodes(result.outcomes, "evaluation")
         about = {"eval_return": result.score, "eval_updates": result.updates}
+        about["over_limit"] = -1 if result.over_limit is None else result.over_limit
         return about | {"evaluated": True, "confirmed": result.confirmed}
 
     def _failures(self) -> list[Failure]:

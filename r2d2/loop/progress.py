@@ -10,7 +10,7 @@ from r2d2.data.segment import DROPS
 RESTARTS = ("env_restarts", "actor_restarts", "store_restarts", "learner_restarts")
 COUNTERS: tuple[str, ...] = ("env_steps", "trained_steps", "updates", "episodes", "skipped_updates")
 COUNTERS += (*RESTARTS, *DROPS, "stale_gradients")
-RECORDED = (*COUNTERS, "seconds", "train_return", "eval_return", "eval_updates")
+RECORDED = (*COUNTERS, "seconds", "train_return", "eval_return", "eval_updates", "over_limit")
 
 
 class Vote(NamedTuple):
@@ -36,6 +36,7 @@ class Vote(NamedTuple):
     evaluated: float = 0
     eval_return: float = 0
     eval_updates: float = 0
+    over_limit: float = 0  # -1 without constraints.
     confirmed: float = 0  # That evaluation was of the present weights, and has reached stop.score.
     concluded: float = 0  # It has the score of the final weights, or has given up on it.
     written: float = 0  # 1 when that checkpoint is on disk, and -1 if it has failed.
@@ -69,7 +70,9 @@ def summarized(record: dict[str, Any]) -> dict[str, Any]:
     if record.get("confirmed") is not None:  # Format 2 notes no other evaluation's updates.
         summary["eval_updates"] = summary["updates"]
     final = summary["eval_updates"] == summary["updates"]
-    return summary if final else summary | {"eval_return": None, "eval_updates": None}
+    return (
+        summary if final else summary | dict.fromkeys(["eval_return", "eval_updates", "over_limit"])
+    )
 
 
 class Progress:
@@ -92,6 +95,7 @@ class Progress:
         self.seconds: float = stored.get("seconds", 0.0)
         self.eval_return: float | None = stored.get("eval_return") if self._evaluated else None
         self.eval_updates: int | None = stored.get("eval_updates") if self._evaluated else None
+        self.over_limit: float | None = stored.get("over_limit") if self._evaluated else None
         self.confirmed = confirmed_score(stored)
         # Episodes and their total return, for each round in which some ended.
         self._window: deque[tuple[int, float]] = deque(map(tuple, stored.get("window", [])))
@@ -122,6 +126,7 @@ class Progress:
             self.counts[name] += int(getattr(vote, name))
         if vote.evaluated:
             self.eval_return, self.eval_updates = vote.eval_return, int(vote.eval_updates)
+            self.over_limit = vote.over_limit if vote.over_limit >= 0 else None
             self.confirmed = vote.eval_return if vote.confirmed else None
         if vote.episodes:
             self.counts["episodes"] += int(vote.episodes)
@@ -132,7 +137,7 @@ class Progress:
 
     def rescore(self, rivals: bool, evaluated: bool) -> None:
         self.rivals, self._evaluated, self.measure = rivals, evaluated, uuid.uuid4().hex
-        self.eval_return = self.eval_updates = self.confirmed = None
+        self.eval_return = self.eval_updates = self.over_limit = self.confirmed = None
 
     def count(self, counts: dict[str, int]) -> None:
         for name, count in counts.items():
@@ -148,7 +153,7 @@ class Progress:
 
     def record(self) -> dict[str, Any]:
         returns = {"train_return": self.train_return, "eval_return": self.eval_return}
-        returns["eval_updates"] = self.eval_updates
+        returns |= {"eval_updates": self.eval_updates, "over_limit": self.over_limit}
         return {**self.counts, "seconds": self.seconds, **returns}
 
     def save(self) -> dict[str, Any]:

@@ -6,10 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from r2d2.data.batch import Noise, Tensor, Tensors
-from r2d2.data.codec import real_options
+from r2d2.data.codec import continuous_bounds, real_options
 from r2d2.data.spec import EnvSpec
 from r2d2.networks import choices
-from r2d2.networks.inputs import continuous_bounds
 
 FORBIDDEN = -1e9  # Finite, so that zero times it is zero.
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)

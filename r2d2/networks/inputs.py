@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Tensor
-from r2d2.data.codec import centre_and_radius, has_bounds, real_options
+from r2d2.data.codec import continuous_bounds, real_options
 from r2d2.data.spec import EnvSpec, Leaf
 from r2d2.networks.choices import for_each_choice, one_hot, runs_of
 
@@ -91,16 +91,3 @@ def action_features(env: EnvSpec, action: dict[str, Tensor], first: Tensor) -> T
         low, high = continuous_bounds(env)
         features.append(tf.minimum(tf.maximum(action["continuous"], low), high))
     return tf.concat(features, -1) * (1 - tf.cast(first, tf.float32))[:, None]
-
-
-def continuous_bounds(env: EnvSpec) -> np.ndarray:
-    """`float32[2, continuous]`: the low and high of `action.continuous`."""
-    boxes = [leaf for leaf in env.actions if leaf.kind == "box"]
-    return np.hstack([_unit_bounds(leaf) for leaf in boxes]).astype(np.float32)
-
-
-def _unit_bounds(leaf: Leaf) -> np.ndarray:
-    centre, radius = centre_and_radius(leaf)
-    return np.where(
-        has_bounds(leaf), (np.stack(leaf.bounds()) - centre) / radius, [[-1e30], [1e30]]
-    )

@@ -1,4 +1,4 @@
-"""Q-values of an action with several choices, where the worth of one depends on the others."""
+"""Actions with several choices, where the worth of one depends on the others."""
 
 import math
 
@@ -16,7 +16,7 @@ _MOST_STAGES = 8  # Each costs a pass. The choices of one stage do not see each 
 
 
 class Coupling(keras.layers.Layer):
-    """From the state's features and the options chosen so far, to a change in each advantage."""
+    """From the state's features and the options chosen so far, to a change in their scores."""
 
     def __init__(self, env: EnvSpec) -> None:
         super().__init__()
@@ -32,11 +32,8 @@ class Coupling(keras.layers.Layer):
         return self.last(tf.nn.relu(features + self.chosen(chosen)))
 
 
-class JointValues:
-    """Q is the best action's value, less each choice's regret given the choices before it.
-
-    Regrets are never negative, so choosing the best in turn finds the best whole action.
-    """
+class InTurn:
+    """Makes an action's choices one after another. Each option's score depends on those before."""
 
     def __init__(self, env: EnvSpec, outputs: Tensors, mask: Tensor, coupling: Coupling) -> None:
         self._env, self._outputs, self._mask, self._coupling = env, outputs, mask, coupling
@@ -46,31 +43,20 @@ class JointValues:
         sizes = [env.options[1]] * count if env.padded else env.choices
         self._stage_of_option = np.repeat(self._stage_of_choice, sizes)
 
-    def of(self, action: Tensor) -> Tensor:
-        env, chosen = self._env, self._flags(action)
-        advantage = self._outputs["advantage"] + tf.add_n(
-            [
-                self._change(chosen, x) * self._is(self._stage_of_option == x)
-                for x in range(self._stages)
-            ]
-        )
-        allowed = tf.where(self._mask, choices.reshaped(advantage, 1, env.options), FORBIDDEN)
-        best = self._flags(choices.argmax(env, allowed))
-        return self._outputs["value"][..., 0] + tf.reduce_sum(advantage * (chosen - best), -1)
+    def changes(self, action: Tensor) -> Tensor:
+        """To each option's score, `[..., options]`, given the action's earlier choices."""
+        chosen, stages = self._flags(action), range(self._stages)
+        own = [self._change(chosen, x) * self._is(self._stage_of_option == x) for x in stages]
+        return tf.add_n(own)
 
-    def best(self) -> Tensor:
-        action, chosen = None, tf.zeros_like(self._outputs["advantage"])
+    def choose(self, scores: Tensor) -> Tensor:
+        action, chosen = None, tf.zeros_like(scores)
         for stage in range(self._stages):
-            advantage = self._outputs["advantage"] + self._change(chosen, stage)
-            advantage = choices.reshaped(advantage, 1, self._env.options)
-            own = best_allowed(self._env, advantage, self._mask)
+            changed = choices.reshaped(scores + self._change(chosen, stage), 1, self._env.options)
+            own = best_allowed(self._env, changed, self._mask)
             action = own if action is None else tf.where(self._stage_of_choice < stage, action, own)
             chosen = self._flags(action)
         return action
-
-    def epsilon_greedy(self, noise: Noise, epsilon: Tensor) -> Tensor:
-        explore = (noise.uniform < epsilon)[:, None]
-        return tf.where(explore, best_allowed(self._env, noise.gumbel, self._mask), self.best())
 
     def _change(self, chosen: Tensor, stage: int) -> Tensor:
         earlier = chosen * self._is(self._stage_of_option < stage)
@@ -82,3 +68,23 @@ class JointValues:
     @staticmethod
     def _is(condition: np.ndarray) -> np.ndarray:
         return condition.astype(np.float32)
+
+
+class JointValues(InTurn):
+    """Q is the best action's value, less each choice's regret given the choices before it.
+
+    Regrets are never negative, so choosing the best in turn finds the best whole action.
+    """
+
+    def of(self, action: Tensor) -> Tensor:
+        env, advantage = self._env, self._outputs["advantage"] + self.changes(action)
+        allowed = tf.where(self._mask, choices.reshaped(advantage, 1, env.options), FORBIDDEN)
+        regret = advantage * (self._flags(choices.argmax(env, allowed)) - self._flags(action))
+        return self._outputs["value"][..., 0] - tf.reduce_sum(regret, -1)
+
+    def best(self) -> Tensor:
+        return self.choose(self._outputs["advantage"])
+
+    def epsilon_greedy(self, noise: Noise, epsilon: Tensor) -> Tensor:
+        explore = (noise.uniform < epsilon)[:, None]
+        return tf.where(explore, best_allowed(self._env, noise.gumbel, self._mask), self.best())

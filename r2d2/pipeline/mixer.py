@@ -11,7 +11,7 @@ import numpy as np
 
 from r2d2.config.experience import DemoSettings, MixSettings, ReplaySettings
 from r2d2.config.schedule import value_at
-from r2d2.data.segment import SegmentSpec, concatenate, count
+from r2d2.data.segment import SegmentSpec, concatenate, count, played
 from r2d2.data.spec import Arrays
 from r2d2.replay.archive import Archive
 from r2d2.replay.store import ReplayBuffer, Sample
@@ -116,8 +116,9 @@ class Mixer:
         elif replay is not None and fresh_share == 0:
             self._inserts_owed += self._inserts(clock)
             while self._inserts_owed >= self._size:
-                self._inserts_owed -= self._size
-                steps += self._insert(take(self._size))[1]
+                segments = take(self._size)
+                self._inserts_owed -= int(played(segments).sum())
+                steps += self._insert(segments)[1]
         beta = value_at(recipe.replay.beta, clock)
         for store, size, source in (
             (replay, self._size - shown - fresh, REPLAY),

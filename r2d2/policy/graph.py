@@ -46,6 +46,7 @@ class PolicyGraph:
         """The fields that acting adds to a segment's rows."""
         extras = {name: field for name, field in self.outputs.items() if name.startswith("extras.")}
         extras |= {"context.task": Field((), "float32")} if self.env.tasks else {}
+        extras |= {"context.hindsight": Field((), "float32")} if self.env.goals else {}
         extras |= {f"context.{x}": self.inputs[self.context_input(x)] for x in self.context}
         return extras | {f"signals.{name}": Field((), "float32") for name in self.signals}
 

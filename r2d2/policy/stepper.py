@@ -15,6 +15,9 @@ _OURS = ("state.", "noise.", "context.")  # The inputs that are not the environm
 class Stepper:
     """Greedy draws no noise at all, and has an ε of 0."""
 
+    # Or else each stream of a partial row has its own draws, whoever else is ready.
+    draws_for_all = False
+
     def __init__(
         self,
         graph: PolicyGraph,
@@ -65,7 +68,9 @@ class Stepper:
         if which is None:
             self._draw(self._random, slice(None))
         else:
-            for env in which:  # Its own draws, which do not depend on who else is ready.
+            if self.draws_for_all:
+                self._draw(self._random, slice(None))
+            for env in () if self.draws_for_all else which:
                 self._draw(self._own_random[env], slice(env, env + 1))
             inputs = {name: values[which] for name, values in inputs.items()}
         for name in self._seen:
@@ -79,6 +84,18 @@ class Stepper:
         for name, values in self.context.items():
             outputs[f"context.{name}"] = values if which is None else values[which]
         return [outputs[name] for name in self._actions], outputs
+
+    def sibling(self, envs: int, seed: int) -> "Stepper":
+        """For other streams, with whatever weights this one has."""
+        return Stepper(self._graph, self._runtime, envs, seed, self._greedy)
+
+    def follow(self, row: Arrays) -> Arrays:
+        """The outputs for a recorded row of all streams. It goes on from the row's own action."""
+        for name in (name for name in self._graph.context if f"context.{name}" in row):
+            self._inputs[self._graph.context_input(name)] = row[f"context.{name}"]
+        outputs = self.step(row)[1]
+        self._inputs |= {f"state.{name}": row[name] for name in self._graph.env.action_fields()}
+        return outputs
 
     def retract(self) -> None:
         """Goes back to the state before the latest step, which was of all environments."""
@@ -105,10 +122,12 @@ class Steppers(dict[str, Stepper]):
         streams: int,
         seed: int,
         greedy: bool = False,
+        draws_for_all: bool = False,
     ) -> None:
         self._policies, self._streams = policies, streams
         for index, (name, graph) in enumerate(policies.members.items()):
             self[name] = Stepper(graph, runtime(graph), streams, seed + index, greedy)
+            self[name].draws_for_all = draws_for_all
 
     def load(self, flat: np.ndarray, context: Arrays | None = None) -> "Steppers":
         """Without a context, they take that of evaluation."""

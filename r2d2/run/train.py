@@ -100,6 +100,8 @@ def train(
         if request and request.mirror:
             request.mirror.close()
         tell(_ending(summary, path))
+        if settings.constraints and (best := parts.learner.evaluations.best):
+            tell(_on_limits(summary["over_limit"], best.over_limit))
         # A launcher ends every rank when the first exits, so all wait for this.
         unwritten = group.gather(session.unwritten() + parts.episodes.unwritten())
     if request and request.mirror:
@@ -116,6 +118,17 @@ def _ending(summary: dict[str, Any], path: Path) -> str:
     text = f"{saved} Score it on 100 episodes with: r2d2 eval {shlex.quote(str(path))}"
     score = summary["eval_return"]
     return text if score is None else f"{text}\nThe final weights score {score:.4g}."
+
+
+def _on_limits(final: float | None, best: float) -> str:
+    if final == 0:
+        return "They keep their limits."
+    if not best:
+        return "The policy in best/ keeps the limits. Use that one, with --best."
+    return (
+        f"No policy has kept the limits: the nearest, in best/, is {best:.0%} over. Train for "
+        "longer, and check that the limits can be kept."
+    )
 
 
 def _folder_to_use(run_dir: str | Path | None, resume: bool | str | Path) -> str | Path | None:

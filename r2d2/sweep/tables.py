@@ -24,9 +24,13 @@ def ranking(table: list[list[Trial]]) -> list[Row]:
         scores = [score for trial in trials if (score := trial.score()) is not None]
         mean, low, high = estimate(scores) if scores else [None] * 3
         about = {"seeds": len(scores), "iqm": mean, "low": low, "high": high}
+        if trials[0].sweep.config(trials[0].first, trials[0].seed).constraints:
+            about["over_limit"] = sum(trial.over_limit() > 0 for trial in trials)
         rows.append({"trial": number, **trials[0].first, **about})
     # A choice whose runs fail is not to win on those that were lucky.
-    return sorted(rows, key=lambda row: (-row["seeds"], -(row["iqm"] or 0)))
+    return sorted(
+        rows, key=lambda row: (-row["seeds"], row.get("over_limit", 0), -(row["iqm"] or 0))
+    )
 
 
 def as_csv(rows: list[Row]) -> str:

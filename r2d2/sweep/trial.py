@@ -64,6 +64,9 @@ class Trial:
         """None unless its latest part has ended well."""
         return self.history().get("score")
 
+    def over_limit(self) -> float:
+        return self.history().get("over_limit") or 0.0
+
     def advance(self, part: int) -> float | None:
         if self.has_ended(part):
             return self.score()
@@ -72,19 +75,21 @@ class Trial:
             try:
                 self._train(self.sweep.config(self.chosen(), self.seed), part, log)
                 if self.summary()["stopped_by"].startswith("stop."):
-                    self._note(part=part, score=self._measure(log), final=True)
+                    score, over = self._measure(log)
+                    self._note(part=part, score=score, over_limit=over, final=True)
             except (InputError, subprocess.CalledProcessError) as error:
                 print(error, file=log)
                 return None
         return self.score()
 
-    def _measure(self, log: Any) -> float | None:
+    def _measure(self, log: Any) -> tuple[float | None, float | None]:
         summary = self.summary()
         if summary.get("eval_updates") == summary["updates"]:
-            return summary["eval_return"]
+            return summary["eval_return"], summary.get("over_limit")
         episodes = self.sweep.config(self.chosen(), self.seed).eval.episodes
         printed = self._command("eval", self.path, f"--episodes={episodes}", "--json", log=log)
-        return json.loads(printed)["mean_return"]
+        result = json.loads(printed)
+        return result["mean_return"], result.get("over_limit")
 
     def adopt(self, other: "Trial", chosen: dict[str, Any]) -> None:
         """Becomes the other run, with its curves, and goes on with these settings."""
@@ -96,7 +101,8 @@ class Trial:
         self.path.with_suffix(".copying").rename(self.path.with_suffix(".adopted"))
         part = other.history()["part"]
         copied = [*self.history()["copied"], f"{other.path.name}-round-{part}"]
-        self._note(copied=copied, chosen=chosen, part=part, score=other.score(), final=True)
+        scored = {"score": other.score(), "over_limit": other.over_limit()}
+        self._note(copied=copied, chosen=chosen, part=part, final=True, **scored)
         self.finish_adopting()
 
     def finish_adopting(self) -> None:

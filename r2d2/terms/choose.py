@@ -5,11 +5,13 @@ from typing import Any
 
 from r2d2.config.sections import PolicyConfig
 from r2d2.config.terms import read_term
+from r2d2.data.batch import Tensors
 from r2d2.networks.value_head import PopArt
 from r2d2.system.blame import blaming
 from r2d2.system.errors import InputError
 from r2d2.terms.auxiliary import Auxiliary, chosen_losses
 from r2d2.terms.batch_norm import BatchNorm
+from r2d2.terms.constraints import Constraints
 from r2d2.terms.curiosity import Curiosity
 from r2d2.terms.dead_units import DeadUnits
 from r2d2.terms.normalization import Normalization
@@ -19,7 +21,7 @@ from r2d2.terms.value_scaling import ValueScaling
 
 
 def make_terms(
-    config: PolicyConfig, agent: Any, live: Callable[[str, Any], Any]
+    config: PolicyConfig, agent: Any, live: Callable[[str, Any], Any], multipliers: Tensors
 ) -> dict[str, Term]:
     """By name. `live` takes a name and its settings, and puts variables in place of schedules."""
     terms = [Normalization(agent, None), BatchNorm(agent, None), DeadUnits(agent, None)]
@@ -31,6 +33,8 @@ def make_terms(
         terms.append(Curiosity(agent, live("curiosity", config.curiosity), config.networks))
     elif config.curiosity.at_first:
         terms.append(Novelty(agent, config.curiosity))
+    if multipliers:
+        terms.append(Constraints(agent, multipliers))
     for kind, settings in map(read_term, config.terms):
         name = kind.name or kind.__name__.lower()
         if name in ("weights", "agent", "optimizer", "random", *(term.name for term in terms)):

@@ -39,7 +39,7 @@ def _is_new(features: Tensor, first: Tensor) -> Tensor:
 class Curiosity(Term):
     """It has a torso of its own, and runs in the learner alone. So replay stores no stale reward.
 
-    The reward is centred as well as scaled: a positive one would pay for never ending an episode.
+    A positive reward pays for never ending an episode, and a centred one for ending a dull one.
     """
 
     absorbs_every_pass = True
@@ -88,8 +88,11 @@ class Curiosity(Term):
 
     def reward(self, batch: Batch) -> Tensor:
         """`float32[T, batch]`. It is zero until the normalizer has seen a batch."""
-        normalized_t = self.normalizer(self.predict(batch).surprise_t[..., None])[..., 0]
-        return self.settings.scale * tf.sign(self.normalizer.count.value) * normalized_t
+        normalizer, surprise_t = self.normalizer, self.predict(batch).surprise_t
+        normalized_t = normalizer(surprise_t[..., None])[..., 0]
+        if not self.settings.centred:
+            normalized_t -= normalizer(tf.zeros([1]))
+        return self.settings.scale * tf.sign(normalizer.count.value) * normalized_t
 
     def loss(self, batch: Batch, forward: Forward) -> Addition:
         features, error_t, surprise_t = self.predict(batch)

@@ -29,7 +29,8 @@ def compare(runs: Sequence[RunFolder], metric: str | None, episodes: int | None)
     for run, own in latest.items():
         unscored = final and own.get("eval_updates") != own.get("updates")
         if episodes or (unscored and checkpoints.listed(run.checkpoints)):
-            scores[run] = _evaluated(run, episodes)
+            result = _evaluated(run, episodes)
+            scores[run], own["over_limit"] = result["mean_return"], result.get("over_limit")
     # A single evaluation at the end is no curve.
     periodic = all(own.get("evaluations", 0) > 1 for own in latest.values())
     if not scores:
@@ -37,7 +38,7 @@ def compare(runs: Sequence[RunFolder], metric: str | None, episodes: int | None)
         raise InputError(f"No run has {metric}. {nearest(metric, known)} Or give --episodes.")
     groups = grouped(list(scores))
     rows = [_row(group, groups, scores, latest) for group in groups]
-    rows.sort(key=lambda row: -row["iqm"])
+    rows.sort(key=lambda row: (row["over_limit"] / len(row["runs"]), -row["iqm"]))
     warnings = [f"{x.path} has no {metric}, and is left out." for x in runs if x not in scores]
     named = "the evaluation of its final weights" if final else f"the last {metric}"
     trained = all("train_return" in own for own in latest.values())
@@ -51,12 +52,12 @@ def compare(runs: Sequence[RunFolder], metric: str | None, episodes: int | None)
     }
 
 
-def _evaluated(run: RunFolder, episodes: int | None) -> float:
+def _evaluated(run: RunFolder, episodes: int | None) -> dict[str, Any]:
     from r2d2.tools.evaluate import score
     from r2d2.tools.load import open_trained
 
     trained = open_trained(run.path)
-    return score(trained, episodes or trained.config.eval.episodes, 0)["mean_return"]
+    return score(trained, episodes or trained.config.eval.episodes, 0)
 
 
 def _latest(run: RunFolder) -> dict[str, Any]:
@@ -82,6 +83,7 @@ def _row(
         "env_steps": [latest[run].get("env_steps", 0) for run in group.runs],
         "updates": [latest[run].get("updates", 0) for run in group.runs],
         "scores": own,
+        "over_limit": sum(bool(latest[run].get("over_limit")) for run in group.runs),
         "iqm": iqm,
         "interval": interval if own[1:] else None,
     }
@@ -102,6 +104,11 @@ def _warnings(rows: list[dict[str, Any]]) -> Iterator[str]:
         seeds = len(set(row["seeds"]))
         if seeds < len(row["seeds"]):
             yield f"{row['label']} repeats a seed, so its runs are not independent."
+        if row["over_limit"]:
+            yield (
+                f"{row['label']} is over its limits in {row['over_limit']} of {len(row['runs'])} "
+                "runs, and ranks below those that keep them more often."
+            )
         if seeds < ENOUGH_SEEDS:
             yield (
                 f"{row['label']} has too few seeds ({seeds}) for its interval to be trusted. "

@@ -32,7 +32,9 @@ def dry_run(config: Config, group: Group, plan: Plan) -> tuple[str, list[str]]:
     with contextlib.ExitStack() as stack:
         actor: Any = NoActors(lambda: spec_of(Path(config.demos.paths[0]), config.env))
         if config.env.id:
-            assignment = Assignment(config.env, indices, 0, players=config.players)
+            assignment = Assignment(
+                config.env, indices, 0, players=config.players, costs=tuple(config.constraints)
+            )
             actor = stack.enter_context(contextlib.closing(make_actor(assignment)))
         probe = actor.probe(config.sequence.period)
         choose_scoring(config, probe.specs, None, lines.append)

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from r2d2.actor.annotations import find_costs
 from r2d2.actor.evaluation import Evaluator, play
 from r2d2.actor.scripted import ScriptedPolicy
+from r2d2.config.constraints import over_limit
 from r2d2.config.layers import Overrides
 from r2d2.config.settings import Config
 from r2d2.envs.failures import Failure
-from r2d2.envs.streams import Outcome
+from r2d2.envs.streams import Outcome, mean_signals
 from r2d2.monitor import ranking
 from r2d2.monitor.failure_log import FailureLog
 from r2d2.system import seeds
@@ -47,6 +49,7 @@ def score(trained: Trained, episodes: int, seed: int) -> dict[str, Any]:
     envs = range(min(episodes, trained.config.actors.evaluated_at_once))
     with contextlib.closing(_evaluator(trained, envs)) as evaluator:
         evaluator.start(trained.graph)
+        find_costs(evaluator.envs, evaluator.envs.signals, envs)
         # Training and its evaluations derive their seeds for other purposes, so these are fresh.
         played = evaluator.run(
             trained.weights, seeds.derive(seed, "score"), episodes, trained.rivals
@@ -59,8 +62,11 @@ def score_script(script: str, config: Config, episodes: int, seed: int) -> dict[
     env, seed = replace(config.env, native=False, processes=False), seeds.derive(seed, "score")
     envs, policies = range(min(episodes, config.actors.evaluated_at_once)), config.players.policies
     with contextlib.closing(
-        Evaluator(env, config.eval, envs, trial=True, policies=policies)
+        Evaluator(
+            env, config.eval, envs, trial=True, policies=policies, costs=[*config.constraints]
+        )
     ) as evaluator:
+        find_costs(evaluator.envs, evaluator.envs.signals, envs)
         rivals = evaluator.envs.spec.competitive or config.players.opponents == "pool"
 
         def policy() -> dict[str, ScriptedPolicy]:
@@ -82,6 +88,10 @@ def _result(
 
     FailureLog().add(failures)
     result = about(outcomes) | {"failed_episodes": len(failures)}
+    if limits := config.constraints:
+        costs = result["costs"] = mean_signals(outcomes)
+        result["limits"] = {name: own["limit"] for name, own in limits.items()}
+        result["over_limit"] = over_limit(limits, costs)
     if against := config.eval.opponent(rivals):
         result["against"] = against
     if tasks := config.env.tasks:
@@ -126,7 +136,8 @@ def _interval(values: list[float]) -> list[float] | None:
 
 def _evaluator(trained: Trained, envs: range, render: bool = False) -> Evaluator:
     config = trained.config
-    return Evaluator(config.env, config.eval, envs, render, policies=config.players.policies)
+    policies, costs = config.players.policies, [*config.constraints]
+    return Evaluator(config.env, config.eval, envs, render, policies=policies, costs=costs)
 
 
 def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from r2d2.config import layers
-from r2d2.config.agents import AgentSettings
+from r2d2.config.agents import AgentSettings, final_discount
 from r2d2.config.load import load_without_agent, schema
 from r2d2.config.settings import Config
 from r2d2.config.variables import unread
@@ -18,17 +18,18 @@ from r2d2.storage.remote import open_checkpoint
 from r2d2.system.errors import InputError
 from r2d2.system.messages import say
 
-_SECTIONS = ("format", "env", "players", "eval", "actors")
-_PLAYED_WITH = ("env.", "eval.", "actors.envs")
+_SECTIONS = ("format", "env", "players", "eval", "actors", "constraints")
+_PLAYED_WITH = ("env.", "eval.", "actors.envs", "constraints")
 
 
 class Trained(NamedTuple):
-    config: Config  # Only its env, players, eval and actors sections are the run's.
+    config: Config  # Only the parts in `_SECTIONS` are the run's.
     graph: PolicySet
     weights: np.ndarray
     label: str
     rivals: bool  # Whether a game's players are.
     reads_reward: bool
+    discount: float
 
     def one(self, policy: str | None, option: str) -> tuple[PolicyGraph, np.ndarray]:
         """The graph and weights of the policy with this name, or of the only one."""
@@ -55,7 +56,7 @@ def open_trained(
             )
     checkpoint = open_checkpoint(path, say, best)
     stored = checkpoints.stored_settings(checkpoint)
-    acting = {name: stored[name] for name in _SECTIONS}
+    acting = {name: stored[name] for name in _SECTIONS if name in stored}
     graph, progress = PolicySet.from_files(checkpoint.files), checkpoint.progress
     guessed = any(own.env.competitive for own in graph.members.values())
     return Trained(
@@ -65,6 +66,7 @@ def open_trained(
         f"{stored['agent']['name'].rpartition(':')[2]} after {progress['updates']} updates",
         progress.get("rivals", guessed),
         stored["network"]["previous_reward"],
+        final_discount(stored["agent"].get("discount")),
     )
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from r2d2.agents.agent import Agent
@@ -24,10 +25,11 @@ from r2d2.run.assembly import policies
 from r2d2.run.assembly.best import stored_best
 from r2d2.run.assembly.memory import check_memory
 from r2d2.run.assembly.placement import Placement
-from r2d2.run.assembly.scoring import choose_scoring
+from r2d2.run.assembly.scoring import choose_scoring, estimate_offline
 from r2d2.run.assembly.stores import make_stores
 from r2d2.run.start.resume import Origin
 from r2d2.samplers import curriculum
+from r2d2.samplers.multipliers import Multipliers
 from r2d2.samplers.opponent_pool import OpponentPool
 from r2d2.samplers.samplers import AgentContext, Sampler, Samplers
 from r2d2.storage.episode_log import EpisodeLog
@@ -96,9 +98,10 @@ def assemble(
 
     background = (plan.threaded or plan.on_gpu) and not config.actors.lockstep
     publisher = Publisher(state, graph, plan.total_envs, background)
-    samplers = Samplers(
-        _samplers(config, state.first.agent, publisher, say), group, origin.samplers or {}
-    )
+    members = _samplers(config, state.first.agent, publisher, say)
+    if limits := config.constraints:
+        members["multipliers"] = Multipliers(limits, plan.total_envs, state.schedules.steered)
+    samplers = Samplers(members, group, origin.samplers or {})
     publisher.draws = lambda: samplers.draws(progress.clock)
     learner = LearnerLoop(
         state,
@@ -117,6 +120,7 @@ def assemble(
             lambda: publisher.flat_weights(mean=True),
             progress,
             stored_best(origin.root, graph) if origin.progress and group.rank == 0 else None,
+            None if config.env.id else partial(estimate_offline, config, graph),
         ),
         samplers,
         Intervals(
@@ -148,6 +152,8 @@ def _samplers(
         found["curriculum"] = curriculum.KINDS[env.curriculum](env, config.log.window, say)
     if type(agent).episodes_ended is not Agent.episodes_ended:
         found["agent"] = AgentContext(agent)
+    if agent.sampler:
+        found["own"] = agent.sampler
     if config.players.opponents == "pool":
         seed = seeds.derive(config.seed, "league")
         found["league"] = OpponentPool(config.players, publisher.flat_weights, seed)

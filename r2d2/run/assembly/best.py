@@ -20,8 +20,8 @@ def stored_best(run: Path, graph: PolicySet) -> Scored | None:
     if not path:
         return None
     kind, measure = about.get("score_of", "train_return"), about.get("measure", "")
-    rivals = about.get("rivals", False)
-    return Scored(about["score"], kind, about["updates"], measure, rivals, graph.flatten(arrays))
+    more = about.get("rivals", False), graph.flatten(arrays), about.get("over_limit", 0.0)
+    return Scored(about["score"], kind, about["updates"], measure, *more)
 
 
 class BestWriter:

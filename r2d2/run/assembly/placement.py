@@ -83,6 +83,8 @@ def place(
         by_player=not config.actors.envs,
         device=plan.inference_device,
         gpu=plan.actors_gpu,
+        costs=tuple(config.constraints),
+        relabel=config.goals.relabel * config.uses_replay,
     )
     assignments = [assignment(indices) for indices in plan.actors]
     evaluator = None
@@ -91,7 +93,9 @@ def place(
         episodes = max(config.eval.episodes, config.log.window * confirms)
         indices = range(plan.total_envs, plan.total_envs + config.actors.evaluated_at_once)
         judged = config.env, config.eval, indices[:episodes]
-        evaluator = partial(Evaluator, *judged, policies=config.players.policies)
+        evaluator = partial(
+            Evaluator, *judged, policies=config.players.policies, costs=[*config.constraints]
+        )
     if uses_ray(config):
         from r2d2.cluster.ray_connection import connection
 

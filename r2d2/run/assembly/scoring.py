@@ -1,12 +1,21 @@
 """Decides what a run is scored by, where the return of its training would mislead."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
+
+from r2d2.actor.logged import shown_to
+from r2d2.config.agents import final_discount
 from r2d2.config.settings import Config
 from r2d2.config.tasks import controls_at
+from r2d2.data.datasets import read_episodes
 from r2d2.data.spec import EnvSpec
+from r2d2.loop.estimates import Estimate, estimate
 from r2d2.loop.evaluations import Scoring
+from r2d2.policy.policy_set import PolicySet
 from r2d2.system.errors import InputError
 
 
@@ -28,6 +37,7 @@ def choose_scoring(
         config.log.window,
         varied,
         players > 1 and not (pool or settings.against),
+        config.constraints,
     )
     rivals = pool or (first.competitive if known is None else known)
     for name, spec in specs.items() if players else []:
@@ -39,3 +49,16 @@ def choose_scoring(
         what = "over all tasks" if env.tasks else "at the controls' last values"
         say(f"The score is an evaluation {what}, every {scoring.evaluation(rivals).every} updates.")
     return scoring, rivals
+
+
+def estimate_offline(
+    config: Config, graph: PolicySet, weights: np.ndarray, give_up: Callable[[], bool]
+) -> Estimate | None:
+    """From the run's own datasets."""
+    demos, spec = config.demos, graph.env.for_policy()
+    episodes = itertools.chain.from_iterable(
+        read_episodes(Path(path), spec, config.env, demos.limit, demos.preprocessed)
+        for path in demos.paths
+    )
+    logged = shown_to(graph.first, weights, config.eval.greedy, episodes)
+    return estimate(logged, final_discount(getattr(config.agent, "discount", None)), give_up)

@@ -38,7 +38,7 @@ def continued(
             names and Path(str(names[-1])).name.lower() == Path(tree["agent"]["name"]).name.lower()
         )
         afresh = {*folder.starts()[-1].get("stated", []), *(entry.setting for entry in entries)}
-        own = [x for x in stored if x.key not in afresh and x.key not in unrelated_keys()]
+        own = [x for x in stored if x.setting not in afresh and x.key not in unrelated_keys()]
         own = own if same else [x for x in stored if x.key == "format"]
     config = config_from(own + entries, problems, check, [entry.key for entry in stored])
     stated = {entry.setting for entry in entries}

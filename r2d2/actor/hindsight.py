@@ -1,0 +1,65 @@
+"""Turns relabelled episodes into segments, as further streams of an actor."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from r2d2.actor.relabelling import Relabeller
+from r2d2.data.cutter import Cutter
+from r2d2.data.segment import SegmentSpec, concatenate
+from r2d2.data.spec import Arrays
+from r2d2.envs.streams import Streams
+from r2d2.policy.stepper import Stepper
+
+LONGEST = 10_000  # Rows. A longer episode is not relabelled.
+
+
+class Hindsight:
+    """The policy goes over each copy, so that its stored states are those of the new goal."""
+
+    def __init__(
+        self,
+        envs: Streams,
+        relabeller: Relabeller,
+        stepper: Stepper,
+        spec: SegmentSpec,
+        streams: np.ndarray,
+    ) -> None:
+        self._envs, self._relabeller, self._stepper = envs, relabeller, stepper
+        self._cutter, fields = Cutter(spec, streams), spec.row_fields()
+        self._names = [name for name in fields if not name.startswith("extras.")]
+        self._under_way = defaultdict[int, list[tuple[Arrays, int, Any]]](list)
+        self._waiting = [{name: fields[name].zeros(0) for name in self._names} for _ in streams]
+        self._names.remove("context.hindsight")
+
+    def add(self, row: Arrays, version: int) -> list[Arrays]:
+        """Takes the latest row with its actions, and gives any segments that are ready."""
+        envs, copies = self._envs, list[Arrays]()
+        if not self._relabeller.share:
+            return []
+        kept = {name: row[name].copy() for name in self._names}
+        for place, stream in enumerate(range(envs.count) if envs.which is None else envs.which):
+            own = self._under_way[stream]
+            if row["first"][place] or len(own) > LONGEST:
+                own.clear()
+            if own or row["first"][place]:
+                own.append((kept, place, dict(envs.given(place)[1])))
+            if row["last"][place] and own:
+                rows = {name: np.array([x[name][at] for x, at, _ in own]) for name in kept}
+                copies += self._relabeller.copies(rows, [info for *_, info in own[1:]])
+        for copy in copies:
+            shortest = int(np.argmin([len(own["first"]) for own in self._waiting]))
+            self._waiting[shortest] = concatenate([self._waiting[shortest], copy])
+        return self._cut(version) if copies else []
+
+    def _cut(self, version: int) -> list[Arrays]:
+        """As far as every stream has rows."""
+        waiting, cuts = self._waiting, []
+        ready = min(len(own["first"]) for own in waiting)
+        rows = {name: np.stack([own[name][:ready] for own in waiting], 1) for name in waiting[0]}
+        self._waiting = [{name: x[ready:] for name, x in own.items()} for own in waiting]
+        for index in range(ready):
+            row, state = {name: x[index] for name, x in rows.items()}, self._stepper.core_state()
+            cuts.append(self._cutter.add(self._stepper.follow(row) | row, state, version))
+        return list(filter(None, cuts))

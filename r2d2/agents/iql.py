@@ -1,0 +1,73 @@
+"""Implicit Q-learning (Kostrikov et al. 2021). It asks its critics only about logged actions."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+
+from r2d2.agents.agent import Loss
+from r2d2.agents.twin_critics import TwinCritics, values
+from r2d2.config.agents import IQLSettings
+from r2d2.config.sections import NetworkConfig
+from r2d2.data.batch import Batch, Tensor, Tensors
+from r2d2.data.spec import EnvSpec
+from r2d2.losses.statistics import explained_variance, masked_mean
+from r2d2.networks.predictors import actions_taken
+from r2d2.networks.value_head import PopArt
+
+_FEATURES = 32
+_MOST_WEIGHT = 100.0
+
+
+class IQL(TwinCritics):
+    Settings = IQLSettings
+
+    def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
+        super().__init__(config, env, settings)
+        self.baseline = self.add_network("baseline", self.critic(0))
+        scaled = [*self.critics, *self.target_critics, self.baseline]
+        self.value_head = PopArt(*(x.layers[-1] for x in scaled))
+        self.weights_loaded()
+
+    def heads(self) -> dict[str, int]:
+        return super().heads() | {"value": _FEATURES}
+
+    def targets(self, batch: Batch, state: Tensor) -> Tensors:
+        steps = batch.sequence
+        seen = self.seen(self.target.unroll(steps, state)[0]["value"], steps)[:-1]
+        return {"q": tf.minimum(*values(self.target_critics, seen, actions_taken(self.env, steps)))}
+
+    def loss(self, batch: Batch, prepared: Tensor) -> Loss:
+        steps, settings, head = batch.sequence, self.settings, self.value_head
+        outputs, _ = self.model.unroll(steps, prepared)
+        seen = self.seen(outputs["value"], steps)
+
+        # V is an upper expectile of Q over the logged actions: near the best that they offer.
+        (value,) = values([self.baseline], seen)
+        advantage_t = batch.targets["q"] - value[:-1]
+        side_t = tf.where(advantage_t > 0, settings.expectile, 1 - settings.expectile)
+        baseline_t = side_t * tf.square(advantage_t)
+
+        later_t = tf.stop_gradient(head.value(value[1:]))
+        returns_t = batch.reward + settings.discount * batch.continues * later_t
+        target_t = head.output(returns_t)
+        taken = values(self.critics, seen[:-1], actions_taken(self.env, steps))
+        critics_t = 0.5 * tf.add_n([tf.square(target_t - q_t) for q_t in taken])
+
+        # The policy clones each action by the weight of its advantage, which has no units here.
+        size = masked_mean(tf.abs(advantage_t), batch.trained) + 1e-8
+        log_weight_t = tf.minimum(settings.sharpness * advantage_t / size, math.log(_MOST_WEIGHT))
+        weight_t = tf.exp(log_weight_t) / masked_mean(tf.exp(log_weight_t), batch.trained)
+        policy = self.policy(outputs, steps.mask)
+        policy_t = -tf.stop_gradient(weight_t) * policy.log_prob(steps.action)[:-1]
+
+        metrics = {
+            "loss/policy": policy_t,
+            "loss/value": critics_t,
+            "policy/entropy": policy.entropy()[:-1],
+            "value/mean": head.value(value[:-1]) * self.model.read.reward_unit,
+            "value/explained_variance": explained_variance(taken[0], target_t, batch.trained),
+        }
+        moments = head.moments(returns_t, head.value(taken[0]), batch)
+        per_step = baseline_t + critics_t + policy_t
+        return Loss(per_step, target_t - taken[0], metrics, value_moments=moments)

@@ -1,0 +1,102 @@
+"""R2D2 with a family of policies, from one that exploits to far-sighted explorers.
+
+After Agent57 (Badia et al. 2020) and MEME (Kapturowski et al. 2022). Policy 0 is the exploiter.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from r2d2.agents.agent import Loss
+from r2d2.agents.bandit import Bandit
+from r2d2.agents.r2d2 import R2D2
+from r2d2.config.agents import MemeSettings
+from r2d2.config.sections import NetworkConfig
+from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors
+from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.networks import choices
+from r2d2.networks.model import PRIOR
+from r2d2.system import seeds
+
+_LEAST_BONUS = 0.03  # The first explorer's weight on the bonus. The last one's is 1.
+
+
+class Meme(R2D2):
+    Settings = MemeSettings
+
+    def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
+        self._count = count = settings.policies
+        super().__init__(config, env, settings)
+        self.sampler = Bandit(count, settings.even_share, seeds.derive(config.seed, "bandit"))
+        self._bonus = np.array([0, *np.geomspace(1, _LEAST_BONUS, count - 1)[::-1]], np.float32)
+
+    def heads(self) -> dict[str, int]:
+        heads = super().heads() | {PRIOR: math.prod(self.env.options)}
+        return {name: self._count * size for name, size in heads.items()}
+
+    def context(self, envs: int) -> Arrays:
+        return super().context(envs) | {"policy": self.sampler.draw(envs)}
+
+    def eval_context(self) -> dict[str, Any]:
+        return super().eval_context() | {"policy": 0}
+
+    def step(
+        self, outputs: Tensors, mask: Tensor, noise: Noise, stream: Stream
+    ) -> tuple[Tensors, Tensors, Tensors]:
+        chosen = stream.context["policy"][:, None] == np.arange(self._count, dtype=np.float32)
+        flags = tf.cast(chosen, tf.float32)[..., None]
+        own = {name: tf.reduce_sum(x * flags, -2) for name, x in self._family(outputs).items()}
+        return super().step(own, mask, noise, stream)
+
+    def loss(self, batch: Batch, prepared: Tensor) -> Loss:
+        """Every policy learns from every sequence, as if the batch had a copy for each."""
+        steps, settings = batch.sequence, self.settings
+        mask = steps.mask[:, :, None] if steps.mask.shape.rank > 2 else steps.mask
+        q = self._values(self.model, self._family(self.model.unroll(steps, prepared)[0]), mask)
+        later = self._values(self.target, self._family(batch.targets), mask)
+        taken, best = q.of(steps.action["discrete"][:, :, None]), q.best()
+
+        # Another policy may have acted. A trace fades by how much this one regrets the action.
+        regret = tf.stop_gradient(q.of(best) - taken)
+        decay_t = self.trace_decay(batch)[..., None] * tf.exp(-regret[1:] / settings.tolerance)
+        bonus_t = batch.bonuses.get("curiosity", tf.zeros_like(batch.reward))[..., None]
+        reward_t = batch.reward[..., None] + (self._bonus - 1) * bonus_t
+        # The horizons, 1 / (1 - γ), grow by equal factors.
+        reach = settings.farthest ** np.linspace(0, 1, self._count, dtype=np.float32)
+        discount_t = batch.continues[..., None] * (1 - (1 - settings.discount) / reach)
+
+        def side_by_side(x: Tensor) -> Tensor:
+            return choices.reshaped(x + np.zeros(self._count, np.float32), 2, [-1])
+
+        def mean(x: Tensor) -> Tensor:
+            return tf.reduce_mean(self._apart(x), -1) if x.shape.rank else x
+
+        copies = batch._replace(
+            reward=side_by_side(reward_t), trained=side_by_side(batch.trained[..., None])
+        )
+        loss = self.q_loss(copies, *map(side_by_side, (taken, later.of(best), discount_t, decay_t)))
+        metrics = {name: mean(x) for name, x in loss.metrics.items()}
+        metrics["value/mean"] = self._apart(loss.metrics["value/mean"])[..., 0]
+        error_t = mean(tf.abs(loss.error))
+        return loss._replace(per_step=mean(loss.per_step), error=error_t, metrics=metrics)
+
+    def first_error(self, batch: Batch) -> None:
+        """Actors know neither the bonus nor the other policies' values."""
+
+    def _apart(self, x_t: Tensor) -> Tensor:
+        return tf.reshape(x_t, [x_t.shape[0], -1, self._count])
+
+    def _family(self, outputs: Tensors) -> Tensors:
+        """Each head as `[..., policies, size]`.
+
+        An explorer's advantages have a fixed random function added (Osband et al. 2018). It learns
+        to cancel that where it has data, and elsewhere each explorer holds to a guess of its own.
+        """
+        family = {
+            name: choices.reshaped(x, 1, [self._count, x.shape[-1] // self._count])
+            for name, x in outputs.items()
+        }
+        prior = family.pop(PRIOR) * (self.settings.prior * np.sign(self._bonus)[:, None])
+        return family | {"advantage": family["advantage"] + tf.stop_gradient(prior)}

@@ -1,0 +1,79 @@
+"""Atari games, in ALE's own vector environment."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from r2d2.config.environment import EnvSettings
+from r2d2.config.variables import as_read
+from r2d2.data.spaces import describe
+from r2d2.envs.batched import VectorSurvey
+from r2d2.envs.make import find
+from r2d2.envs.simulator import Simulator
+from r2d2.system.errors import InputError
+
+
+class Atari:
+    """ALE's preprocessing: 4 frames a step, max-pooled, grey, 84 × 84, up to 30 no-ops.
+
+    Rewards stay raw and frames single: clipping and stacking happen on the device.
+    """
+
+    def __init__(self, settings: EnvSettings, index: int, count: int) -> None:
+        from ale_py.vector_env import AtariVectorEnv
+
+        ours = {"stack_num": "env.frame_stack", "reward_clipping": "env.reward_clip"}
+        for key in ours.keys() & settings.kwargs.keys():
+            raise InputError(f"env.kwargs.{key} would change what is stored. Use {ours[key]}.")
+        entry: Any = find(settings.id)
+        kwargs = {**entry.kwargs, "frameskip": 4, "num_threads": 1, **as_read(settings.kwargs)}
+        if settings.time_limit:
+            kwargs["max_num_frames_per_episode"] = settings.time_limit * kwargs["frameskip"]
+        try:
+            envs: Any = AtariVectorEnv(num_envs=count, stack_num=1, reward_clipping=False, **kwargs)
+        except TypeError as error:
+            raise InputError(f"Check env.kwargs of {settings.id}: {error}") from error
+        frame = gym.spaces.Box(0, 255, envs.single_observation_space.shape[1:], np.uint8)
+        self._envs, self.close, self.spaces = envs, envs.close, (frame, envs.single_action_space)
+
+    def describe(self, simulator: Simulator) -> VectorSurvey:
+        """Without a look for masks, as a seeded reset loads every game anew."""
+        settings = simulator.settings
+        spec = describe(*self.spaces, settings, False, settings.frame_stack or 4)
+        return VectorSurvey(spec, self._envs.num_envs)
+
+    def reset(self, seed: list[int] | None) -> tuple[Any, ...]:
+        return self._single(*self._envs.reset(seed=None if seed is None else np.array(seed)))
+
+    def step(self, actions: np.ndarray) -> tuple[Any, ...]:
+        return self._single(*self._envs.step(actions))
+
+    def render(self) -> np.ndarray:
+        return self._frames[0]
+
+    def _single(self, stacks: np.ndarray, *others: Any) -> tuple[Any, ...]:
+        self._frames = stacks[:, 0].copy()
+        others[-1].pop("env_id", None)
+        return self._frames, *others
+
+
+class OneAtari(gym.Env):
+    """One game with the same preprocessing, to be one task among others."""
+
+    def __init__(self, settings: EnvSettings) -> None:
+        self._game = Atari(settings, 0, 1)
+        self.observation_space, self.action_space = self._game.spaces
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        return self._game.reset(None if seed is None else [seed])[0][0], {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        frames, reward, terminated, truncated, _ = self._game.step(np.array([action]))
+        return frames[0], float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
+
+    def render(self) -> Any:
+        return self._game.render()
+
+    def close(self) -> None:
+        self._game.close()
