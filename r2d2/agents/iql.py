@@ -16,11 +16,13 @@ from r2d2.networks.predictors import actions_taken
 from r2d2.networks.value_head import PopArt
 
 _FEATURES = 32
-_MOST_WEIGHT = 100.0
+_MOST_WEIGHT = 1000.0  # The paper has 100, which cannot outweigh an action that is logged 99 to 1.
 
 
 class IQL(TwinCritics):
     Settings = IQLSettings
+    # The policy's gradient has heavy tails. As noise in Q, it would lift every expectile.
+    detached_heads = ("policy",)
 
     def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         super().__init__(config, env, settings)
@@ -55,8 +57,9 @@ class IQL(TwinCritics):
         critics_t = 0.5 * tf.add_n([tf.square(target_t - q_t) for q_t in taken])
 
         # The policy clones each action by the weight of its advantage, which has no units here.
-        size = masked_mean(tf.abs(advantage_t), batch.trained) + 1e-8
-        log_weight_t = tf.minimum(settings.sharpness * advantage_t / size, math.log(_MOST_WEIGHT))
+        centred_t = advantage_t - masked_mean(advantage_t, batch.trained)
+        size = masked_mean(tf.abs(centred_t), batch.trained) + 1e-8
+        log_weight_t = tf.minimum(settings.sharpness * centred_t / size, math.log(_MOST_WEIGHT))
         weight_t = tf.exp(log_weight_t) / masked_mean(tf.exp(log_weight_t), batch.trained)
         policy = self.policy(outputs, steps.mask)
         policy_t = -tf.stop_gradient(weight_t) * policy.log_prob(steps.action)[:-1]

@@ -20,7 +20,9 @@ from r2d2.networks import choices
 from r2d2.networks.model import PRIOR
 from r2d2.system import seeds
 
-_LEAST_BONUS = 0.03  # The first explorer's weight on the bonus. The last one's is 1.
+# The bonus's weight over the task's, for the last explorer and the first. The range is wide, as
+# the only rewards seen so far may be small costs, which normalization makes large.
+_BALANCES = 1000.0, 0.1
 
 
 class Meme(R2D2):
@@ -30,7 +32,8 @@ class Meme(R2D2):
         self._count = count = settings.policies
         super().__init__(config, env, settings)
         self.sampler = Bandit(count, settings.even_share, seeds.derive(config.seed, "bandit"))
-        self._bonus = np.array([0, *np.geomspace(1, _LEAST_BONUS, count - 1)[::-1]], np.float32)
+        balance = np.array([0, *np.geomspace(*_BALANCES, count - 1)[::-1]], np.float32)
+        self._bonus, self._task = balance / (1 + balance), 1 / (1 + balance)
 
     def heads(self) -> dict[str, int]:
         heads = super().heads() | {PRIOR: math.prod(self.env.options)}
@@ -59,10 +62,11 @@ class Meme(R2D2):
         taken, best = q.of(steps.action["discrete"][:, :, None]), q.best()
 
         # Another policy may have acted. A trace fades by how much this one regrets the action.
-        regret = tf.stop_gradient(q.of(best) - taken)
-        decay_t = self.trace_decay(batch)[..., None] * tf.exp(-regret[1:] / settings.tolerance)
+        spread = tf.math.reduce_std(taken, [0, 1]) + 1e-6
+        regret_t = tf.stop_gradient((q.of(best) - taken) / spread)[1:]
+        decay_t = self.trace_decay(batch)[..., None] * tf.exp(-regret_t / settings.tolerance)
         bonus_t = batch.bonuses.get("curiosity", tf.zeros_like(batch.reward))[..., None]
-        reward_t = batch.reward[..., None] + (self._bonus - 1) * bonus_t
+        reward_t = self._task * (batch.reward[..., None] - bonus_t) + self._bonus * bonus_t
         # The horizons, 1 / (1 - γ), grow by equal factors.
         reach = settings.farthest ** np.linspace(0, 1, self._count, dtype=np.float32)
         discount_t = batch.continues[..., None] * (1 - (1 - settings.discount) / reach)

@@ -32,9 +32,10 @@ class TwinCritics(Agent):
     def critic(self, actions: int) -> keras.Model:
         seen = self.seen(tf.zeros([1, 1, self.model.heads["value"]]), self.model.example())
         layers: list[Any] = [keras.Input([seen.shape[-1] + actions])]
-        for _ in range(2):
-            layers += [keras.layers.Dense(self.settings.critic_size), Standardized()]
-            layers += [keras.layers.ReLU()]
+        for _ in range(2):  # Without biases, an input and its double would be normalized alike.
+            bias = "zeros" if actions else keras.initializers.RandomUniform(-1, 1)
+            layers += [keras.layers.Dense(self.settings.critic_size, bias_initializer=bias)]
+            layers += [Standardized(), keras.layers.ReLU()]
         return keras.Sequential([*layers, keras.layers.Dense(1)])
 
     def seen(self, features: Tensor, steps: Steps) -> Tensor:

@@ -47,8 +47,8 @@ def _polyak(default: float) -> Any:
     return setting(default, "Soft target update rate (SB3's tau).", above=0, most=1)
 
 
-def _critic_size() -> Any:
-    return setting(128, "Units in each of a critic's two layers.", least=1, most=8192)
+def _critic_size(default: int) -> Any:
+    return setting(default, "Units in each of a critic's two layers.", least=1, most=8192)
 
 
 def _clip(default: float) -> Any:
@@ -267,7 +267,8 @@ class MemeSettings(R2D2Settings):
         "replay.min_fill": 1000,
         "curiosity.kind": "disagreement",
         "curiosity.centred": False,
-        "curiosity.scale": 0.03,
+        "curiosity.scale": 0.1,
+        "curiosity.ensemble": 3,
     }
 
     trace_decay: Scalar = setting(0.9, "The λ of Q(λ).", least=0, most=1)
@@ -289,8 +290,8 @@ class MemeSettings(R2D2Settings):
 
     @classmethod
     def implied(cls, config: Any) -> dict[str, Any]:
-        """Its policies explore, so ε need not begin high."""
-        chosen = super().implied(config)
+        """Its policies explore, so ε need not begin high. A short stride keeps them fresh."""
+        chosen = super().implied(config) | {"sequence.stride": min(16, config.sequence.length)}
         chosen.pop("agent.epsilon", None)
         return chosen | ({} if config.offline else {"replay.ratio": _falling(32, 5000, end=1)})
 
@@ -348,7 +349,7 @@ class SACSettings(AgentSettings):
         resume="fixed",
         inherit="always",
     )
-    critic_size: int = _critic_size()
+    critic_size: int = _critic_size(128)
     temperature: float = setting(
         0.1,
         "Initial entropy coefficient, which is then learned (SB3's ent_coef=auto_0.1).",
@@ -371,9 +372,9 @@ class IQLSettings(AgentSettings):
     defaults: ClassVar[dict[str, Any]] = {
         "mix.fresh": 0,
         "replay.alpha": 0,
-        "sequence.burn_in": 2,
-        "sequence.length": 8,
+        "sequence.length": 4,
         "learner.batch_size": 64,
+        "network.core": "none",
         "network.head_size": 64,
         "network.layer_norm": True,
         "network.previous_action": False,  # As for cloning.
@@ -383,19 +384,25 @@ class IQLSettings(AgentSettings):
 
     discount: Scalar = _discount()
     expectile: Scalar = setting(
-        0.8, "IQL's τ: 0.5 values the logged policy, and 1 its best actions.", least=0.5, most=0.999
+        0.7, "IQL's τ: 0.5 values the logged policy, and 1 its best actions.", least=0.5, most=0.999
     )
     sharpness: Scalar = setting(
         2.0, "IQL's β, for advantages whose mean size is 1; 0 clones all actions alike.", least=0
     )
     polyak: Scalar = _polyak(0.1)
-    critic_size: int = _critic_size()
+    critic_size: int = _critic_size(64)
 
     @classmethod
     def implied(cls, config: Any) -> dict[str, Any]:
-        """With weights to start from and a simulator, it goes on online, beside any logs."""
+        """With weights to start from and a simulator, it goes on online, beside any logs.
+
+        Logs hold no recurrent state, so a core needs a long burn-in. The rate falls, as the
+        optimizer's noise lifts an expectile, and each backup adds that up.
+        """
         online = config.init.from_ and config.env.id
-        return {"demos.ratio": 0.5 * bool(config.demos.path) if online else 1}
+        chosen: dict[str, Any] = {"demos.ratio": 0.5 * bool(config.demos.path) if online else 1}
+        chosen["optimizer.learning_rate"] = 3e-4 if online else _falling(1e-3, 500)
+        return chosen | {"sequence.burn_in": 16 * (config.network.core != "none")}
 
 
 @dataclass(frozen=True)

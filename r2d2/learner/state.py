@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from r2d2.agents.agent import Agent
+from r2d2.agents.agent import Agent, WeightGroup
 from r2d2.config.agents import BUILT_IN, agent_class
 from r2d2.config.sections import PolicyConfig
 from r2d2.data.batch import Batch, Tensors
@@ -56,10 +56,14 @@ class LearnerState:
 
     def _make_optimizers(self, settings: Any) -> Optimizers:
         owned = [x for part in self.parts.values() for x in part.weights.values()]
-        owned += [x for term in self.terms.values() for x in term.variables().values()]
-        trainable = [x for x in owned if isinstance(x, keras.Variable) and x.trainable]
+        of_terms = [x for term in self.terms.values() for x in term.variables().values()]
+        trainable = [x for x in owned + of_terms if isinstance(x, keras.Variable) and x.trainable]
+        groups = self.agent.weight_groups()
+        if settings.name == "muon":  # Its cost is for each matrix, and terms have many small ones.
+            plain = [x for x in of_terms if isinstance(x, keras.Variable)]
+            groups = {"terms": WeightGroup(plain, {"name": "adam"})} | groups
         frozen = [x for name in self.frozen for x in self.parts[name].weights.values()]
-        optimizers = Optimizers(trainable, self.agent.weight_groups(), settings, frozen)
+        optimizers = Optimizers(trainable, groups, settings, frozen)
         for name in self.frozen:  # So that its own statistics stay too.
             self.parts[name].layer.trainable = False
         return optimizers

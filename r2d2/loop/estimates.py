@@ -1,15 +1,16 @@
 """Estimates a policy's value from logged episodes alone, and how far that can be trusted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from r2d2.actor.logged import Logged
-from r2d2.learner.fitted_q import Member, Problem, fitted_values
+from r2d2.losses.fitted_q import Steps, fitted_value, regression
 
-_FOR_POLICY, _FOR_LOGS = 5, 2  # Networks.
+_FITS, _MOST_STEPS, _MOST_ITERATIONS = 5, 50_000, 5000
+_ASIDE = 0.1  # The weight in a point of all but the next observation.
 _MEMORY_FEATURES, _NEAR_FEATURES = 8, 12
 _NEIGHBOURS, _PROBES = 100, 1000
 MOST_UNSUPPORTED = 0.05
@@ -36,40 +37,58 @@ class Estimate(NamedTuple):
 def estimate(
     logged: Logged, discount: float, give_up: Callable[[], bool] = bool
 ) -> Estimate | None:
-    """Each network learns from its own resample of the episodes.
+    """The median of several fits, each to its own resample of the episodes.
 
-    Two more value the logged policy, whose value is known. Their miss widens the interval.
+    One more values the logged policy, whose value is known. Its miss widens the interval.
     """
     starts, ends, random = logged.first.nonzero()[0], logged.last.nonzero()[0], _random()
     episodes = [np.arange(start, end) for start, end in zip(starts, ends, strict=True)]
-    returns = np.zeros(len(logged.first))
-    for rows in episodes:
-        returns[rows] = scipy.signal.lfilter([1], [1, -discount], logged.reward[rows + 1][::-1])[
-            ::-1
-        ]
+    returns = [logged.reward[rows + 1] @ discount ** np.arange(len(rows)) for rows in episodes]
     lengths, cut = ends - starts, ~logged.terminal[ends]
     horizon = int(lengths.max()) if cut[lengths == lengths.max()].any() else None
-
+    iterations = horizon or int(min(7 / (1 - discount + 1e-9), _MOST_ITERATIONS))
     seen = _standardized(logged.seen)
-    state = np.hstack([seen, _principal(logged.memory, _MEMORY_FEATURES)], dtype=np.float32)
-    flags, taken = (logged.reward, logged.terminal), logged.taken.copy()
-    taken[ends] = taken[ends - 1]  # A last row has no action, and a cut episode would go on.
-    members = [Member(taken[:, None], np.concatenate(episodes), starts)] * _FOR_LOGS
-    for drawn in random.integers(len(starts), size=(_FOR_POLICY, len(starts))):
-        members.append(
-            Member(logged.chosen, np.concatenate([episodes[x] for x in drawn]), starts[drawn])
-        )
-    values = fitted_values(
-        Problem(state, taken, *flags, returns, discount, horizon), members, give_up
-    )
-    if values is None:
-        return None
-    known, own = float(returns[starts].mean()), values[_FOR_LOGS:]
-    reach = scipy.stats.t.ppf(0.975, _FOR_POLICY - 1) * own.std(ddof=1)
-    reach += np.abs(values[:_FOR_LOGS] - known).mean()
-    value, unsupported = float(own.mean()), unsupported_share(logged, seen)
+    taken, chosen = _points(logged, seen)
+
+    def fit(policy: np.ndarray, drawn: Sequence[int]) -> float:
+        rows = np.concatenate([episodes[index] for index in drawn])
+        rows = random.permutation(rows)[:_MOST_STEPS]
+        later = policy[:, rows + 1], logged.reward[rows + 1], ~logged.terminal[rows + 1]
+        first = np.concatenate(policy[:, starts[list(drawn)]])
+        return fitted_value(Steps(taken[rows], *later), first, discount, iterations, random)
+
+    values = []
+    for drawn in random.integers(len(starts), size=(_FITS, len(starts))):
+        if give_up():
+            return None
+        values.append(fit(chosen, drawn.tolist()))
+    value, known = float(np.median(values)), float(np.mean(returns))
+    reach = scipy.stats.t.ppf(0.975, _FITS - 1) * np.std(values, ddof=1)
+    reach = float(reach + abs(fit(taken[None], range(len(starts))) - known))
+    unsupported = unsupported_share(logged, seen)
     about = unsupported <= MOST_UNSUPPORTED, unsupported, discount, horizon, len(starts)
-    return Estimate(value, [value - float(reach), value + float(reach)], known, *about)
+    return Estimate(value, [value - reach, value + reach], known, *about)
+
+
+def _points(logged: Logged, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row with its logged action, and with each draw of the policy's.
+
+    A point is mostly what the step is expected to bring. One action changes Q too little to be
+    fitted, but it changes the next observation plainly, and Q's slope along that is well known.
+    """
+    state = np.hstack([seen, _principal(logged.memory, _MEMORY_FEATURES)], dtype=np.float32)
+    rows = _random().permutation((~logged.last).nonzero()[0])[:_MOST_STEPS]
+    paid = _standardized(logged.reward[rows + 1, None])
+    brought = np.c_[seen[rows + 1], _ASIDE * paid, logged.terminal[rows + 1]]
+    expected = regression(np.c_[state, logged.taken][rows], brought, _random())
+
+    def points(actions: np.ndarray) -> np.ndarray:
+        pairs = np.c_[state, actions]
+        return np.hstack([expected(pairs), _ASIDE * pairs], dtype=np.float32)
+
+    # A last row has no action, but after a time limit the logged policy would go on.
+    taken = logged.taken[np.arange(len(state)) - logged.last]
+    return points(taken), np.stack(list(map(points, logged.chosen.swapaxes(0, 1))))
 
 
 def unsupported_share(logged: Logged, seen: np.ndarray) -> float:

@@ -47,7 +47,8 @@ class ValueScaling(Term):
         alike, the policy would follow those, and stop exploring before it has found anything.
         """
         scale, settings = self.agent.value_head, self.agent.settings
-        if settings.normalize_values and not scale.targets.count.numpy().any():
+        wanted = getattr(settings, "normalize_values", True)
+        if wanted and not scale.targets.count.numpy().any():
             lost_t = 1 - settings.discount * batch.continues
             terms = batch.reward, lost_t, 1.0
             paid, lost, steps = total([scale.sums(x, batch) for x in terms])

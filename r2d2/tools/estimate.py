@@ -5,8 +5,8 @@ from typing import Any
 
 from r2d2.actor.logged import shown_to
 from r2d2.data.datasets import read_episodes
+from r2d2.loop.estimates import estimate
 from r2d2.system.errors import InputError
-from r2d2.system.tensorflow_start import import_tensorflow
 from r2d2.tools.load import Trained
 
 
@@ -23,9 +23,6 @@ def estimate_value(
     logged = shown_to(graph, trained.weights, config.eval.greedy, episodes)
     if logged.first.sum() < 2:
         raise InputError(f"{data} has one episode, and an interval needs several. Record more.")
-    import_tensorflow()
-    from r2d2.loop.estimates import estimate
-
     found = estimate(logged, trained.discount if discount is None else discount)
     assert found
     return found._asdict()
