@@ -1,6 +1,6 @@
 # For `scores.py --suite problems`. scores.yaml explains the keys. With `logs`, 200 episodes of that
 # policy are recorded in env.id, and the run gets only those.
-seeds: [1, 2, 3]
+seeds: [2, 3, 4]
 tasks:
   battery:
     title: Battery, wear at most 2

@@ -9,7 +9,7 @@ from r2d2.agents.agent import Loss
 from r2d2.agents.twin_critics import TwinCritics, values
 from r2d2.config.agents import IQLSettings
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Tensor, Tensors
+from r2d2.data.batch import Batch, Steps, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.statistics import explained_variance, masked_mean
 from r2d2.networks.predictors import actions_taken
@@ -33,6 +33,12 @@ class IQL(TwinCritics):
 
     def heads(self) -> dict[str, int]:
         return super().heads() | {"value": _FEATURES}
+
+    def seen(self, features: Tensor, steps: Steps) -> Tensor:
+        """Learned features move as they train, which is noise where the vectors say it all."""
+        read = self.model.read
+        plain = not (self.model.state_size or read.images or self.env.sequences())
+        return super().seen(features[..., :0] if plain else features, steps)
 
     def targets(self, batch: Batch, state: Tensor) -> Tensors:
         steps = batch.sequence

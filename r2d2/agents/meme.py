@@ -16,13 +16,16 @@ from r2d2.config.agents import MemeSettings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.losses.returns import n_step_returns
+from r2d2.losses.statistics import explained_variance
 from r2d2.networks import choices
 from r2d2.networks.model import PRIOR
+from r2d2.networks.value_head import PopArt
 from r2d2.system import seeds
 
 # The bonus's weight over the task's, for the last explorer and the first. The range is wide, as
 # the only rewards seen so far may be small costs, which normalization makes large.
-_BALANCES = 1000.0, 0.1
+_BALANCES = 100.0, 0.003
 
 
 class Meme(R2D2):
@@ -34,6 +37,13 @@ class Meme(R2D2):
         self.sampler = Bandit(count, settings.even_share, seeds.derive(config.seed, "bandit"))
         balance = np.array([0, *np.geomspace(*_BALANCES, count - 1)[::-1]], np.float32)
         self._bonus, self._task = balance / (1 + balance), 1 / (1 + balance)
+        if isinstance(self.value_head, PopArt):  # Each policy's values have their own units.
+            networks = self.model, self.target
+            self.value_head = PopArt(
+                *(network.last_layer("value") for network in networks),
+                differences=[network.last_layer("advantage") for network in networks],
+                shares=self._task.tolist(),
+            )
 
     def heads(self) -> dict[str, int]:
         heads = super().heads() | {PRIOR: math.prod(self.env.options)}
@@ -74,23 +84,23 @@ class Meme(R2D2):
         def side_by_side(x: Tensor) -> Tensor:
             return choices.reshaped(x + np.zeros(self._count, np.float32), 2, [-1])
 
-        def mean(x: Tensor) -> Tensor:
-            return tf.reduce_mean(self._apart(x), -1) if x.shape.rank else x
-
-        copies = batch._replace(
-            reward=side_by_side(reward_t), trained=side_by_side(batch.trained[..., None])
+        head, trained_t = self.value_head, batch.trained[..., None]
+        parts = head.value(later.of(best)[1:]), reward_t, discount_t, trained_t, decay_t
+        *parts_t, decay_t = map(side_by_side, parts)
+        returns_t = n_step_returns(*parts_t, n=settings.n_steps, trace_decay=decay_t)  # type: ignore[misc]
+        returns_t = tf.reshape(returns_t, [returns_t.shape[0], -1, self._count])
+        error_t, value_t = trained_t * (head.output(returns_t) - taken[:-1]), head.value(taken[:-1])
+        explained = explained_variance(value_t[..., 0], returns_t[..., 0], batch.trained)
+        metrics = {"value/mean": value_t[..., 0] * self.model.read.reward_unit}
+        return Loss(
+            0.5 * tf.reduce_mean(tf.square(error_t), -1),
+            tf.reduce_mean(tf.abs(error_t), -1),
+            metrics | {"value/explained_variance": explained},
+            value_moments=head.moments(returns_t, value_t, batch._replace(trained=trained_t)),
         )
-        loss = self.q_loss(copies, *map(side_by_side, (taken, later.of(best), discount_t, decay_t)))
-        metrics = {name: mean(x) for name, x in loss.metrics.items()}
-        metrics["value/mean"] = self._apart(loss.metrics["value/mean"])[..., 0]
-        error_t = mean(tf.abs(loss.error))
-        return loss._replace(per_step=mean(loss.per_step), error=error_t, metrics=metrics)
 
     def first_error(self, batch: Batch) -> None:
         """Actors know neither the bonus nor the other policies' values."""
-
-    def _apart(self, x_t: Tensor) -> Tensor:
-        return tf.reshape(x_t, [x_t.shape[0], -1, self._count])
 
     def _family(self, outputs: Tensors) -> Tensors:
         """Each head as `[..., policies, size]`.

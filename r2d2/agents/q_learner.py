@@ -45,16 +45,9 @@ class QLearner(Agent):
     def targets(self, batch: Batch, state: Any) -> Tensors:
         return self.target.unroll(batch.sequence, self.target.burn_in(batch))[0]
 
-    def q_loss(
-        self,
-        batch: Batch,
-        taken: Tensor,
-        best: Tensor,
-        discount_t: Tensor = None,
-        decay_t: Tensor = None,
-    ) -> Loss:
+    def q_loss(self, batch: Batch, taken: Tensor, best: Tensor) -> Loss:
         """From each row's Q of the action taken, and its value to bootstrap from."""
-        head, returns_t = self.value_head, self._returns(batch, best, discount_t, decay_t)
+        head, returns_t = self.value_head, self._returns(batch, best)
         target_t, taken_t = head.output(returns_t), taken[:-1]
         error_t, value_t = batch.trained * (target_t - taken_t), head.value(taken_t)
         metrics = {
@@ -79,12 +72,9 @@ class QLearner(Agent):
         """`float32[T, batch]`: how much of each step's return follows the next action."""
         return getattr(self.settings, "trace_decay", 1.0) * pursued_t(batch)
 
-    def _returns(
-        self, batch: Batch, best: Tensor, discount_t: Tensor = None, decay_t: Tensor = None
-    ) -> Tensor:
+    def _returns(self, batch: Batch, best: Tensor) -> Tensor:
         settings, later = self.settings, self.value_head.value(best[1:])
-        if discount_t is None:
-            discount_t, decay_t = settings.discount * batch.continues, self.trace_decay(batch)
+        discount_t, decay_t = settings.discount * batch.continues, self.trace_decay(batch)
         return n_step_returns(
             later, batch.reward, discount_t, batch.trained, settings.n_steps, decay_t
         )

@@ -267,7 +267,7 @@ class MemeSettings(R2D2Settings):
         "replay.min_fill": 1000,
         "curiosity.kind": "disagreement",
         "curiosity.centred": False,
-        "curiosity.scale": 0.1,
+        "curiosity.scale": 1,
         "curiosity.ensemble": 3,
     }
 
@@ -401,7 +401,7 @@ class IQLSettings(AgentSettings):
         """
         online = config.init.from_ and config.env.id
         chosen: dict[str, Any] = {"demos.ratio": 0.5 * bool(config.demos.path) if online else 1}
-        chosen["optimizer.learning_rate"] = 3e-4 if online else _falling(1e-3, 500)
+        chosen["optimizer.learning_rate"] = 3e-4 if online else _falling(1e-3, 2000)
         return chosen | {"sequence.burn_in": 16 * (config.network.core != "none")}
 
 

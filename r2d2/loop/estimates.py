@@ -64,6 +64,7 @@ def estimate(
         values.append(fit(chosen, drawn.tolist()))
     value, known = float(np.median(values)), float(np.mean(returns))
     reach = scipy.stats.t.ppf(0.975, _FITS - 1) * np.std(values, ddof=1)
+    reach += 0.02 * np.std(returns)  # For the ridge's bias, which all fits share.
     reach = float(reach + abs(fit(taken[None], range(len(starts))) - known))
     unsupported = unsupported_share(logged, seen)
     about = unsupported <= MOST_UNSUPPORTED, unsupported, discount, horizon, len(starts)

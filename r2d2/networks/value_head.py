@@ -58,11 +58,17 @@ class PopArt(ValueHead):
     """
 
     def __init__(
-        self, *last_layers: keras.layers.Dense, differences: Sequence[keras.layers.Dense] = ()
+        self,
+        *last_layers: keras.layers.Dense,
+        differences: Sequence[keras.layers.Dense] = (),
+        shares: Sequence[float] = (1.0,),
     ) -> None:
-        """`last_layers` give values. `differences` give what is added to one, as advantages are."""
-        self.layers, self.differences = last_layers, differences
-        self.targets = Normalizer(1, _MEMORY_STEPS)
+        """`last_layers` give values. `differences` give what is added to one, as advantages are.
+
+        There is an output, with units of its own, for each of `shares` of the task's reward.
+        """
+        self.layers, self.differences, self.shares = last_layers, differences, list(shares)
+        self.targets = Normalizer(len(shares), _MEMORY_STEPS)
 
     @property
     def deviation(self) -> Tensor:

@@ -12,7 +12,7 @@ from r2d2.envs.streams import Outcome
 # proportion to the multiplier. So the gains have no units.
 _PROPORTIONAL, _INTEGRAL, _DERIVATIVE = 0.5, 0.15, 0.5
 _SMALL, _LARGEST = 0.2, 100.0  # Multipliers, in a typical reward for a typical cost.
-_MARGIN = 0.2  # In deviations of an episode's cost: two standard errors of a mean of 100.
+_MARGIN = 0.1  # In deviations of an episode's cost: the standard error of a mean of 100.
 _LEAST_EPISODES = 16  # That a recent mean is of.
 
 

@@ -53,7 +53,8 @@ class ValueScaling(Term):
             terms = batch.reward, lost_t, 1.0
             paid, lost, steps = total([scale.sums(x, batch) for x in terms])
             usable = tf.math.is_finite(paid) & (lost > steps / _LONGEST_HORIZON)
-            scale.targets.mean.assign(tf.where(usable, paid / lost, scale.targets.mean.value))
+            level = paid / lost * tf.constant(scale.shares)
+            scale.targets.mean.assign(tf.where(usable, level, scale.targets.mean.value))
 
     def absorb(self, statistics: ValueMoments) -> None:
         """Moves to new units, and changes the layer so that only the values' level moves."""
@@ -70,7 +71,7 @@ class ValueScaling(Term):
             layer.kernel.assign(layer.kernel.value * change)
             layer.bias.assign(scale.output(offset))
         for weight in (weight for layer in scale.differences for weight in layer.weights):
-            weight.assign(weight.value * change)
+            weight.assign(weight.value * tf.repeat(change, weight.shape[-1] // change.shape[0]))
 
     def variables(self) -> dict[str, Any]:
         return self._units() | {"agent.level_moved": self._moved}

@@ -10,7 +10,7 @@ from r2d2.pipeline.mixer import Mixed
 from r2d2.tools.load import open_trained
 from tests.agents.real_batches import batch_of
 from tests.helpers import ROOT, habit, toy
-from tests.parts import pipeline
+from tests.parts import pipeline, shake
 from tests.processes import r2d2 as command
 from tests.run_folders import arrays_of, records, scored
 
@@ -102,6 +102,21 @@ def test_r2d2_values_choices_together():
     settings |= {"env.id": f"{ROOT}/benchmarks/simulators.py:Pair", "stop.updates": 300}
     r2d2.train(settings | {"agent.epsilon": 1, "optimizer.learning_rate": 0.02}, run_dir="a")
     assert list(r2d2.load_policy("a", greedy=True).act(0)) == [0, 0]
+
+
+def test_an_actor_critic_makes_each_choice_given_the_one_before():
+    settings = toy("", agent__name="ppo", network__core="none", actors__envs=500)
+    with pipeline(settings | {"env.id": f"{ROOT}/benchmarks/simulators.py:Pair"}, shake) as parts:
+        _, batch = batch_of(parts)
+        now = parts.state.agent.unroll(batch, batch.state)
+    steps = batch.trained.numpy() > 0
+    pairs = batch.sequence.action["discrete"].numpy()[:-1][steps] @ [3, 1]
+    chances = np.bincount(pairs, np.exp(now.log_prob_t.numpy()[steps])) / np.bincount(pairs)
+    assert np.abs(now.log_ratio_t.numpy()[steps]).max() < 1e-4
+    assert np.bincount(pairs) / len(pairs) == pytest.approx(chances, abs=0.04)
+    assert (
+        chances.sum() == pytest.approx(1) and np.linalg.matrix_rank(chances.reshape(3, 3), 1e-3) > 1
+    )
 
 
 @pytest.mark.parametrize(("name", "lasts"), [("Acrobot-v1", True), ("Pendulum-v1", False)])

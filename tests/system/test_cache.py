@@ -1,0 +1,36 @@
+"""Compiled steps that are kept between runs."""
+
+import os
+
+from r2d2.system import cache
+from tests.helpers import toy
+from tests.processes import overrides, r2d2
+from tests.run_folders import summary
+
+
+def test_another_seed_takes_the_step_that_is_there(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a cache"))
+    monkeypatch.delenv("TF_XLA_FLAGS", raising=False)
+    settings = toy("Counting", network__core="none", learner__xla=True, learner__epochs=2)
+    settings |= {"curiosity.at_first": 0, "eval.at_end": False}
+    kept = []
+    for seed in "1", "2":
+        r2d2("train", *overrides(settings), f"seed={seed}", "stop.updates=1", "--run-dir", seed)
+        kept.append({x: x.stat().st_mtime_ns for x in cache.cache_root().rglob("*.pb")})
+    assert kept[0] and kept[0] == kept[1] and summary("2")["updates"] == 1
+
+
+def test_old_and_empty_files_go_and_a_bad_place_is_not_used(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_BYTES", 25)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("TF_XLA_FLAGS", "")
+    cache.keep_compiled_steps()
+    (folder,) = cache.cache_root().iterdir()
+    for age, size in enumerate([10, 0, 10, 10]):
+        (folder / f"{age}.pb").write_bytes(bytes(size))
+        os.utime(folder / f"{age}.pb", (100 - age, 100 - age))
+    for place in tmp_path, folder / "0.pb":
+        monkeypatch.setenv("XDG_CACHE_HOME", str(place))
+        monkeypatch.setenv("TF_XLA_FLAGS", "")
+        cache.keep_compiled_steps()
+    assert sorted(x.stem for x in folder.iterdir()) == ["0", "2"] and not os.environ["TF_XLA_FLAGS"]
