@@ -8,8 +8,8 @@ import pytest
 
 import r2d2
 from r2d2.cli.main import main
-from tests.helpers import ROOT
-from tests.processes import loopback_only
+from tests.helpers import ROOT, toy
+from tests.processes import loopback_only, started
 from tests.processes import r2d2 as command
 from tests.run_folders import records
 
@@ -61,6 +61,13 @@ def test_a_script_trains_twice_on_ray_with_an_environment_of_its_own():
     lines = [line for line in done.stdout.splitlines() if line.startswith("done")]
     assert lines == ["done 3", "done 5"], done.stderr
     assert len(list(Path("runs").iterdir())) == 2
+
+
+def test_a_simulator_dials_in():
+    settings = toy("", actors__envs=1, stop__updates=3, eval__at_end=False)
+    with started([sys.executable, EXAMPLES / "dial_in.py", "0"]) as simulator:
+        summary = r2d2.train(settings | {"env.id": f"{EXAMPLES}/dial_in.py:Remote"}, run_dir="a")
+        assert summary["episodes"] and simulator.wait(30) == 0
 
 
 @pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.py")), ids=lambda file: file.name)

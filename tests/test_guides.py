@@ -53,6 +53,7 @@ def test_from_an_empty_folder_to_an_exported_policy():
         (["getting-started.md", "recovery.md", "extending.md"], 6),
         (["demonstrations.md", "players.md"], 3),
         (["experiments.md"], 11),
+        (["limits.md", "goals.md", "logs.md"], 4),
     ],
 )
 def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
@@ -66,6 +67,8 @@ def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
         if language == "yaml":
             Path("my.yaml").write_text(text)
             load_config("my.yaml")
+        elif language == "python" and re.match(r"# \w+\.py\n", text):
+            Path(text.split()[1]).write_text(text)
         elif language == "python" and text.startswith("import"):
             exec(text, {})
         for line in text.replace("\\\n", "").splitlines() if language == "sh" else []:

@@ -137,8 +137,8 @@ class Health:
             return None
         return (
             f"no reward in {record['env_steps']:,} steps, so there is nothing to learn from. Check "
-            "what `step` pays. If rewards are rare, try curiosity.kind=error, or demonstrations "
-            "with agent.name=r2d3."
+            "what `step` pays. If rewards are rare, try agent.name=meme, curiosity.kind=error, or "
+            "demonstrations with agent.name=r2d3."
         )
 
     def _same_return(self, record: dict[str, Any]) -> str | None:
