@@ -5,11 +5,13 @@ import itertools
 import numpy as np
 import pytest
 
+import r2d2
 from r2d2.data.segment import concatenate, played
 from tests.agents.real_batches import outputs_of, taken
-from tests.helpers import ROOT, raw_toy
+from tests.helpers import ROOT, raw_toy, toy
 from tests.parts import batch_from, loss_of, pipeline, shake
 from tests.problems import Line
+from tests.run_folders import records
 
 GOALS = {"env.id": f"{ROOT}/tests/problems.py:Line", "agent.name": "r2d2", "sequence.burn_in": 0}
 
@@ -88,3 +90,11 @@ def test_the_replay_ratio_is_of_real_steps():
         steps = sum(feed.next(0).env_steps for _ in range(100))
     # A segment of six rows has about five steps, and fewer where episodes are short.
     assert 4 <= mixer.made["segments"] * 6 / steps < 6
+
+
+def test_a_resume_has_the_relabelled_steps(capsys):
+    r2d2.train(toy("", network__core="none", stop__updates=10) | GOALS, run_dir="run")
+    before = records("run")[-1]
+    assert r2d2.train(None, ["stop.updates=12"], "run")["updates"] == 12
+    assert f"Replay is back with {before['replay/steps']:,.0f} steps" in capsys.readouterr().err
+    assert before["replay/steps"] > 3 * before["env_steps"]

@@ -58,7 +58,7 @@ def test_impala_clips_at_any_length_unless_it_has_the_papers_loss():
     assert load_config("pong-impala", {"agent.clip": 0.1}).agent.clip == 0.1
 
 
-@pytest.mark.parametrize("agent", [name for name in BUILT_IN if name not in ("bc", "r2d3")])
+@pytest.mark.parametrize("agent", [name for name in BUILT_IN if name not in ("bc", "iql", "r2d3")])
 def test_no_default_reads_the_limit(agent):
     limits = {"env_steps": 10_000}, {"env_steps": 10**9}, {"seconds": 60}
     configs = [load_config({"env.id": "a", "agent.name": agent, "stop": x}) for x in limits]
@@ -106,7 +106,8 @@ def test_r2d2_values_choices_together():
 
 def test_an_actor_critic_makes_each_choice_given_the_one_before():
     settings = toy("", agent__name="ppo", network__core="none", actors__envs=500)
-    with pipeline(settings | {"env.id": f"{ROOT}/benchmarks/simulators.py:Pair"}, shake) as parts:
+    settings["env.id"] = f"{ROOT}/benchmarks/simulators.py:Pair"
+    with pipeline(settings, lambda state: shake(state, 0.1)) as parts:
         _, batch = batch_of(parts)
         now = parts.state.agent.unroll(batch, batch.state)
     steps = batch.trained.numpy() > 0

@@ -41,6 +41,16 @@ COACHED = toy("", agent__name="r2d2", network__core="none", stop__updates=25, lo
 COACHED |= {"env.id": f"{ROOT}/tests/games.py:Signal", "players.opponents": "pool"}
 COACHED |= {"players.policies": {"speaker": "s*", "listener": "l*"}, "players.pool_every": 8}
 COACHED |= {"env.tasks": {"a": {}, "b": {}}, "env.curriculum": "progress"}
+LOOPED = {
+    name: toy("", network__core="none", stop__updates=25, agent__name=agent)
+    | {"env.id": f"{ROOT}/tests/problems.py:{env}"}
+    | more
+    for name, agent, env, more in [
+        ("limited", "ppo", "Throttle", {"constraints.Wear.limit": 1}),
+        ("exploring", "meme", "Line", {"curiosity.kind": "none"}),
+        ("implicit", "iql", "Ladder", {"demos.ratio": 0}),
+    ]
+}
 
 
 def settings_of(agent):
@@ -69,11 +79,12 @@ if __name__ == "__main__":
             np.savez(folder / "last", **parts.state.save())
             np.savez(folder / "segments", **segments)
             np.savez(folder / "other", gradient=gradient, actors_weights=actors_weights)
-    with pipeline(COACHED, group=group) as parts:
-        parts.learner.run(_Timer(1e9))
-        saved = {"coaches": parts.learner.samplers.save(), "variables": parts.state.save()}
-        for name, data in trees.to_files(f"coached-{group.rank}", saved).items():
-            Path(name).write_bytes(data)
+    for kind, settings in ({"coached": COACHED} | LOOPED).items():
+        with pipeline(settings, group=group) as parts:
+            parts.learner.run(_Timer(1e9))
+            saved = {"coaches": parts.learner.samplers.save(), "variables": parts.state.save()}
+            for name, data in trees.to_files(f"{kind}-{group.rank}", saved).items():
+                Path(name).write_bytes(data)
     r2d2.train(REPLAYING, run_dir="two")
     if measured := bench(toy("CartPole-v1", network__core="none"), [], 1):
         Path("bench.json").write_text(json.dumps(measured))

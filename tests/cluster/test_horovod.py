@@ -24,12 +24,15 @@ pytestmark = pytest.mark.cluster
 
 
 def test_two_ranks_train_one_model():
-    """One launch serves four checks, as a launch is slow."""
+    """One launch serves many checks, as a launch is slow."""
     program = [sys.executable, "-m", "tests.cluster.rank_program"]
     subprocess.run([*loopback_only(), f"PYTHONPATH={ROOT}", *GLOO, *program], check=True)
     ranks_stay_bit_identical_and_reduce_to_the_whole_batchs_gradient()
     one_rank_and_two_make_the_same_updates_for_their_steps()
     ranks_agree_on_policies_pool_and_curriculum()
+    assert agreed("limited")["coaches"]["multipliers"]["integral"] > 0
+    assert agreed("exploring")["coaches"]["own"]["episodes"] > 0
+    assert agreed("implicit")["variables"]["updates"] == 25
     measured = json.loads(Path("bench.json").read_text())
     assert measured["allreduce_share"] > 0 and measured["bytes_per_update"] == 4 * (40 + 12 * 3)
 
@@ -69,10 +72,15 @@ def one_rank_and_two_make_the_same_updates_for_their_steps():
     assert summary("two")["episodes"] == pytest.approx(alone["episodes"], rel=0.4)
 
 
-def ranks_agree_on_policies_pool_and_curriculum():
-    files = {file.name: file.read_bytes() for file in Path().glob("coached-*")}
-    first, second = (trees.from_files(f"coached-{rank}", files) for rank in (0, 1))
+def agreed(kind):
+    files = {file.name: file.read_bytes() for file in Path().glob(f"{kind}-*")}
+    first, second = (trees.from_files(f"{kind}-{rank}", files) for rank in (0, 1))
     np.testing.assert_equal(first, second)
+    return first
+
+
+def ranks_agree_on_policies_pool_and_curriculum():
+    first = agreed("coached")
     members = first["coaches"]["league"]["members"]
     assert [x["version"] for x in members] == [8, 16, 24] and members[0]["games"]
     assert first["coaches"]["curriculum"]["state"]["returns"][:, 0].all()

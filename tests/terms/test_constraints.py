@@ -97,6 +97,7 @@ def test_a_run_keeps_its_limit_resumes_and_outranks_one_that_cannot(capsys):
     groups = compare(find_runs([Path("runs")]), "updates", None)["groups"]
     assert [x["over_limit"] for x in groups] == [0, 1]
 
+    capsys.readouterr()
     script = f"{ROOT}/tests/problems.py:always_fast"
     assert main(["eval", "runs/kept", "--policy", script, "--episodes=3", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["costs"] == {"Wear": 5}
