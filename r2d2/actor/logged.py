@@ -80,7 +80,8 @@ def _of_observations(spec: EnvSpec, rows: Arrays) -> np.ndarray:
             parts += map(_flags, (values - low).astype(int).T, (high - low + 1).astype(int))
         else:
             parts.append(_narrowed(values))
-    return np.hstack(parts, dtype=np.float64)
+    joined = np.hstack(parts, dtype=np.float64)
+    return joined if joined.shape[1] <= 4 * _WIDEST else _narrowed(joined)
 
 
 def _of_actions(spec: EnvSpec, actions: Arrays) -> np.ndarray:

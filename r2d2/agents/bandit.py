@@ -35,7 +35,7 @@ class Bandit:
 
     def learn(self, outcomes: Sequence[Outcome], version: int) -> None:
         sums = self._sums.copy()  # Another thread may be drawing.
-        for outcome in outcomes:
+        for outcome in (x for x in outcomes if x.context):  # In a game, we may have had no seat.
             sums *= 1 - 1 / _MEMORY
             sums[:, int(outcome.context["policy"])] += 1, outcome.total, outcome.total**2
         self._sums, self._episodes = sums, self._episodes + len(outcomes)

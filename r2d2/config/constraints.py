@@ -34,7 +34,7 @@ def read_constraints(written: dict[Any, Any]) -> Limits:
 
 def over_limit(limits: Limits, costs: Mapping[str, float]) -> float:
     """The sum of each cost's excess as a share of its limit. It is 0 if all are kept."""
-    pairs = ((costs[name], own["limit"]) for name, own in limits.items())
+    pairs = ((costs.get(name, 0.0), own["limit"]) for name, own in limits.items())
     # Rows hold costs as float32, which must not put an exact one over its limit.
     shares = [(cost - limit) / (abs(limit) or 1) for cost, limit in pairs]
     return float(sum(share for share in shares if share > 1e-6))

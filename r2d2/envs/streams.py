@@ -162,9 +162,8 @@ class SoloStreams(Streams):
 
 
 def mean_signals(outcomes: Sequence[Outcome]) -> dict[str, float]:
-    return {
-        name: float(np.mean([x.signals[name] for x in outcomes])) for name in outcomes[0].signals
-    }
+    names = dict.fromkeys(name for outcome in outcomes for name in outcome.signals)
+    return {k: float(np.mean([x.signals[k] for x in outcomes if x.signals])) for k in names}
 
 
 def with_masks(spec: EnvSpec) -> EnvSpec:

@@ -46,7 +46,7 @@ def estimate(
     returns = [logged.reward[rows + 1] @ discount ** np.arange(len(rows)) for rows in episodes]
     lengths, cut = ends - starts, ~logged.terminal[ends]
     horizon = int(lengths.max()) if cut[lengths == lengths.max()].any() else None
-    iterations = horizon or int(min(7 / (1 - discount + 1e-9), _MOST_ITERATIONS))
+    iterations = int(min(horizon or np.inf, 7 / (1 - discount + 1e-9), _MOST_ITERATIONS))
     seen = _standardized(logged.seen)
     taken, chosen = _points(logged, seen)
 

@@ -25,7 +25,7 @@ class Multipliers:
         self._state = {name: np.zeros(len(limits)) for name in names} | {"episodes": np.zeros(1)}
 
     def learn(self, outcomes: Sequence[Outcome], version: int) -> None:
-        if not outcomes:
+        if not (outcomes := [x for x in outcomes if x.signals]):  # A game may have had no seat.
             return
         costs = np.array([[own.signals[name] for name in self._names] for own in outcomes])
         state, count = dict(self._state), len(costs)
