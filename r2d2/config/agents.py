@@ -265,10 +265,9 @@ class MemeSettings(R2D2Settings):
         "learner.batch_size": 8,
         "actors.total_envs": 16,
         "replay.min_fill": 1000,
-        "curiosity.kind": "disagreement",
+        "curiosity.kind": "counts",
         "curiosity.centred": False,
         "curiosity.scale": 1,
-        "curiosity.ensemble": 3,
     }
 
     trace_decay: Scalar = setting(0.9, "The λ of Q(λ).", least=0, most=1)

@@ -99,8 +99,9 @@ class OptimizerSettings:
 class CuriositySettings:
     kind: str = setting(
         "none",
-        "The intrinsic reward: a forward model's error, or an ensemble's disagreement.",
-        choices=("none", "error", "disagreement"),
+        "The intrinsic reward: rarely visited observations, a forward model's error, or an "
+        "ensemble's disagreement.",
+        choices=("none", "counts", "error", "disagreement"),
         resume="fixed",
     )
     scale: Scalar = setting(

@@ -33,6 +33,8 @@ class Batch(NamedTuple):
     continues: Tensor  # 0 where the step terminated its episode. Truncation leaves it 1.
     targets: Any = None  # From `Agent.targets`.
     bonuses: Tensors = {}  # noqa: RUF012  What each term has added to `reward`.
+    # float32[batch]. With it as a weight, a sum over all batches has each step of the run once.
+    once: Tensor = 1.0
 
 
 def task_t(batch: Batch) -> Tensor:

@@ -24,16 +24,16 @@ class Mixed(NamedTuple):
     keys: np.ndarray  # In the store of their source. A fresh segment has its key in replay, or -1.
     weights: np.ndarray
     sources: np.ndarray
+    unseen: np.ndarray
 
     @classmethod
     def of(cls, segments: Arrays, source: int = FRESH) -> "Mixed":
-        size = count(segments)
-        return cls.sampled(Sample(segments, np.full(size, -1), np.ones(size, np.float32)), source)
+        return cls.sampled(Sample.fresh(segments, np.full(count(segments), -1)), source)
 
     @classmethod
     def sampled(cls, sample: Sample, source: int) -> "Mixed":
         keys = sample.keys.astype(np.int64)
-        return cls(sample.segments, keys, sample.weights, np.full_like(keys, source))
+        return cls(sample.segments, keys, sample.weights, np.full_like(keys, source), sample.unseen)
 
 
 class Recipe(NamedTuple):
@@ -112,7 +112,9 @@ class Mixer:
         if fresh:
             segments = take(fresh)
             keys, steps = self._insert(segments)
-            parts.append(Mixed.sampled(Sample(segments, keys, np.ones(fresh, np.float32)), FRESH))
+            parts.append(Mixed.sampled(Sample.fresh(segments, keys), FRESH))
+            if replay is not None:
+                replay.see(keys)
         elif replay is not None and fresh_share == 0:
             self._inserts_owed += self._inserts(clock)
             while self._inserts_owed >= self._size:

@@ -31,6 +31,7 @@ def to_batch(tensors: Tensors, spec: SegmentSpec, settings: EnvSettings) -> Batc
         trained=tf.cast((sequence.valid & ~sequence.last)[:-1] & ~sequence.first[1:], tf.float32),
         reward=_smoothed(_under("sequence/", tensors), spec, settings)[1:],
         continues=1 - tf.cast(sequence.terminal[1:], tf.float32),
+        once=tf.cast(tensors.get("unseen", True), tf.float32) * min(spec.stride / spec.length, 1),
     )
 
 

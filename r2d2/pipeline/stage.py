@@ -44,7 +44,7 @@ class Stager:
 
     def arrays(self, mixed: Mixed) -> Arrays:
         segments = mixed.segments
-        extra = {"weight": mixed.weights, "source": mixed.sources}
+        extra = {"weight": mixed.weights, "source": mixed.sources, "unseen": mixed.unseen}
         from_file = (mixed.sources == DEMO) | (segments["stream"] < 0)
         extra["version"] = np.where(from_file, _NEVER_OLD, segments["version"])
         return split(segments, self.spec) | extra

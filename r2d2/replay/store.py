@@ -18,6 +18,11 @@ class Sample(NamedTuple):
     segments: Arrays
     keys: np.ndarray  # int64. A key is never used twice, so a late priority cannot land wrongly.
     weights: np.ndarray  # Importance weights; the largest of a sample is 1.
+    unseen: np.ndarray  # bool. No batch has had the segment before.
+
+    @classmethod
+    def fresh(cls, segments: Arrays, keys: np.ndarray) -> "Sample":
+        return cls(segments, keys, np.ones(len(keys), np.float32), np.ones(len(keys), bool))
 
 
 def blocks_needed(spec: SegmentSpec, steps: int, streams: int) -> int:
@@ -48,7 +53,7 @@ class ReplayBuffer:
         rows = spec.row_fields()
         self._own = {k: f.zeros(capacity) for k, f in spec.fields().items() if k not in rows}
         self._slots = np.zeros((capacity, self._blocks.span), np.int32)
-        self._tree = SumTree(capacity)
+        self._tree, self._unseen = SumTree(capacity), np.zeros(capacity, bool)
         self._random = np.random.default_rng(seed)
         self.oldest = self.next_key = first_key  # Keys count the segments ever added.
         self.top_priority = 1.0
@@ -79,6 +84,7 @@ class ReplayBuffer:
         for name, values in self._own.items():
             values[slots] = segments[name][kept]
         self._tree.set(slots, self.top_priority**self.alpha)
+        self._unseen[slots] = True
         if priorities is not None:
             self.update(keys, priorities)
         return keys
@@ -87,7 +93,15 @@ class ReplayBuffer:
         slots = self._tree.find(self._random.random(size))
         keys = self.oldest + (slots - self.oldest) % self._capacity
         chances = self._tree.get(slots)
-        return Sample(self.get(keys), keys, ((chances.min() / chances) ** beta).astype(np.float32))
+        weights = ((chances.min() / chances) ** beta).astype(np.float32)
+        return Sample(self.get(keys), keys, weights, self.see(keys))
+
+    def see(self, keys: np.ndarray) -> np.ndarray:
+        """True where a key comes for the first time ever."""
+        slots, once = keys % self._capacity, np.zeros(len(keys), bool)
+        once[np.unique(slots, return_index=True)[1]] = True
+        unseen, self._unseen[slots] = once & self._unseen[slots], False
+        return unseen
 
     def get(self, keys: np.ndarray) -> Arrays:
         slots = keys % self._capacity
@@ -102,8 +116,9 @@ class ReplayBuffer:
         self._tree.set(keys[usable] % self._capacity, priorities**self.alpha)
 
     def set_weights(self, keys: np.ndarray, weights: np.ndarray) -> None:
-        """Weights are priorities to the power of alpha, as `save` gives them."""
+        """Weights are priorities to the power of alpha, as `save` gives them. These count as seen."""
         kept = keys >= self.oldest
+        self.see(keys[kept])
         self._tree.set(keys[kept] % self._capacity, weights[kept])
 
     def save(self) -> dict[str, Any]:

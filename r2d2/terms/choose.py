@@ -12,6 +12,7 @@ from r2d2.system.errors import InputError
 from r2d2.terms.auxiliary import Auxiliary, chosen_losses
 from r2d2.terms.batch_norm import BatchNorm
 from r2d2.terms.constraints import Constraints
+from r2d2.terms.counts import Counts
 from r2d2.terms.curiosity import Curiosity
 from r2d2.terms.dead_units import DeadUnits
 from r2d2.terms.normalization import Normalization
@@ -29,7 +30,9 @@ def make_terms(
         terms.append(ValueScaling(agent, None))
     if losses := chosen_losses(config.auxiliary):
         terms.append(Auxiliary(agent, live("auxiliary", config.auxiliary), losses))
-    if config.curiosity.kind != "none":
+    if config.curiosity.kind == "counts":
+        terms.append(Counts(agent, live("curiosity", config.curiosity)))
+    elif config.curiosity.kind != "none":
         terms.append(Curiosity(agent, live("curiosity", config.curiosity), config.networks))
     elif config.curiosity.at_first:
         terms.append(Novelty(agent, config.curiosity))

@@ -14,7 +14,7 @@ from r2d2.networks.model import Model
 from r2d2.networks.normalizer import Normalizer
 from r2d2.terms.term import Addition, Forward, Term
 
-_MEMORY_STEPS = 50_000  # Of the reward's normalizer. Surprise shrinks as the models learn.
+MEMORY_STEPS = 50_000  # Of the reward's normalizer. Surprise shrinks as the models learn.
 _COMPARED = 8  # So many features tell two observations apart.
 
 
@@ -24,16 +24,23 @@ class Prediction(NamedTuple):
     surprise_t: Tensor  # float32[T, batch]: the reward before it is normalized.
 
 
-def _is_new(features: Tensor, first: Tensor) -> Tensor:
-    """`float32[time, batch]`: 0 where an earlier row of the same episode has the same features.
+def first_visits(alike: Tensor, first: Tensor) -> Tensor:
+    """`float32[time, batch]`: 0 where an earlier row of the same episode is alike.
 
-    What a turn on the spot will show is never predictable, and would otherwise pay for ever.
+    `alike` is `bool[time, time, batch]`. What a turn on the spot will show is never predictable,
+    and would otherwise pay for ever.
     """
-    some, rows = features[..., :_COMPARED], np.arange(first.shape[0])
-    episode = tf.cumsum(tf.cast(first, tf.float32))
-    alike = tf.reduce_max(tf.abs(some[:, None] - some), -1) < 1e-4
+    rows, episode = np.arange(first.shape[0]), tf.cumsum(tf.cast(first, tf.float32))
     seen = alike & (episode[:, None] == episode) & (rows[:, None] > rows)[..., None]
     return 1 - tf.cast(tf.reduce_any(seen, 1), tf.float32)
+
+
+def standardized_bonus(surprise_t: Tensor, normalizer: Normalizer, settings: Any) -> Tensor:
+    """`float32[T, batch]`. It is zero until the normalizer has seen a batch."""
+    normalized_t = normalizer(surprise_t[..., None])[..., 0]
+    if not settings.centred:
+        normalized_t -= normalizer(tf.zeros([1]))
+    return settings.scale * tf.sign(normalizer.count.value) * normalized_t
 
 
 class Curiosity(Term):
@@ -57,7 +64,7 @@ class Curiosity(Term):
             predictors.predictor(size + predictors.action_size(env), size)
             for _ in range(1 if settings.kind == "error" else settings.ensemble)
         ]
-        self.normalizer = Normalizer(1, _MEMORY_STEPS)
+        self.normalizer = Normalizer(1, MEMORY_STEPS)
 
     def variables(self) -> dict[str, Any]:
         # Numbered, with each input's normalizer before the torso that reads it.
@@ -83,16 +90,13 @@ class Curiosity(Term):
         spread_t = tf.reduce_mean(tf.math.reduce_variance(guesses, 0), -1)
         surprise_t = error_t if len(self.forward) == 1 else spread_t
         if not self.settings.revisits:
-            surprise_t *= _is_new(fixed, batch.sequence.first)[1:]
+            some = fixed[..., :_COMPARED]
+            alike = tf.reduce_max(tf.abs(some[:, None] - some), -1) < 1e-4
+            surprise_t *= first_visits(alike, batch.sequence.first)[1:]
         return Prediction(features, error_t, surprise_t)
 
     def reward(self, batch: Batch) -> Tensor:
-        """`float32[T, batch]`. It is zero until the normalizer has seen a batch."""
-        normalizer, surprise_t = self.normalizer, self.predict(batch).surprise_t
-        normalized_t = normalizer(surprise_t[..., None])[..., 0]
-        if not self.settings.centred:
-            normalized_t -= normalizer(tf.zeros([1]))
-        return self.settings.scale * tf.sign(normalizer.count.value) * normalized_t
+        return standardized_bonus(self.predict(batch).surprise_t, self.normalizer, self.settings)
 
     def loss(self, batch: Batch, forward: Forward) -> Addition:
         features, error_t, surprise_t = self.predict(batch)
