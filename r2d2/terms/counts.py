@@ -7,12 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from r2d2.data.batch import Batch, Steps, Tensor
+from r2d2.losses.statistics import masked_mean
 from r2d2.networks.inputs import rows_of
-from r2d2.networks.normalizer import Normalizer
-from r2d2.terms.curiosity import MEMORY_STEPS, first_visits, standardized_bonus
+from r2d2.terms.curiosity import first_visits
 from r2d2.terms.term import Addition, Forward, Term
 
 SLOT_BITS = 16
+_FIRST_VISIT = 10.0  # A hundred visits bring the bonus to `curiosity.scale`.
 _TUPLE = 4  # Numbers that a tiling reads.
 _TILINGS = 16, 2048  # The fewest and the most.
 _MIX = np.int32(-1640531535)  # 2^32 over the golden ratio.
@@ -38,11 +39,9 @@ class Counts(Term):
         self.counts = tf.Variable(tf.zeros([2**SLOT_BITS]), trainable=False)
         # How often two steps differed in each number, and the sum of those squares.
         self.differences = tf.Variable(tf.zeros([2, size]), trainable=False)
-        self.normalizer = Normalizer(1, MEMORY_STEPS)
 
     def variables(self) -> dict[str, Any]:
-        own = {"curiosity.counts": self.counts, "curiosity.differences": self.differences}
-        return super().variables() | own
+        return {"curiosity.counts": self.counts, "curiosity.differences": self.differences}
 
     def numbers(self, steps: Steps) -> Tensor:
         """`float32[rows, size]`. They are not standardized, as tiles must stay where they are."""
@@ -67,39 +66,33 @@ class Counts(Term):
         slots = tf.bitwise.right_shift(mixed, 32 - SLOT_BITS) & (2**SLOT_BITS - 1)
         return tf.reshape(slots, [steps.first.shape[0], -1, self.read.shape[1]])
 
-    def surprise_t(self, steps: Steps, slots: Tensor) -> Tensor:
+    def reward(self, batch: Batch) -> Tensor:
+        """It is not standardized, so that it only falls.
+
+        Values lag behind their targets, those of rare actions most. Under a falling bonus that is
+        optimism. Under a rising one, the usual action would look best for ever.
+        """
+        steps, slots = batch.sequence, self.slots(batch.sequence)
         rarity = tf.sqrt(tf.reduce_sum(1 / (1 + tf.gather(self.counts, slots)), -1))
         if not self.settings.revisits:
             whole = tf.reduce_sum(slots, -1)
             rarity *= first_visits(whole[:, None] == whole, steps.first)
-        return rarity[1:]
-
-    def reward(self, batch: Batch) -> Tensor:
-        surprise_t = self.surprise_t(batch.sequence, self.slots(batch.sequence))
-        return standardized_bonus(surprise_t, self.normalizer, self.settings)
+        mean = masked_mean(rarity[1:], batch.trained) if self.settings.centred else 0.0
+        return _FIRST_VISIT * self.settings.scale * (rarity[1:] - mean)
 
     def loss(self, batch: Batch, forward: Forward) -> Addition:
-        slots = self.slots(batch.sequence)
-        surprise_t = self.surprise_t(batch.sequence, slots)
-        statistics = {
-            "visits": self._visits(batch, slots),
-            "differences": self._differences(batch.sequence),
-            "surprise": self.normalizer.moments(surprise_t, batch.trained),
-        }
-        return Addition(None, {"surprise": surprise_t}, statistics)
+        slots = self.slots(batch.sequence)[1:]
+        weights = tf.broadcast_to((batch.trained * batch.once)[..., None], tf.shape(slots))
+        visits = tf.math.unsorted_segment_sum(weights, slots, 2**SLOT_BITS)
+        return Addition(statistics=[visits, self._differences(batch.sequence)])
 
     def prime(self, batch: Batch, total: Callable[[Any], Any]) -> None:
         if not self.differences.numpy().any():
             self.differences.assign(total([self._differences(batch.sequence)])[0])
 
-    def absorb(self, statistics: dict[str, Any]) -> None:
-        self.counts.assign_add(statistics["visits"])
-        self.differences.assign_add(statistics["differences"])
-        self.normalizer.update(statistics["surprise"])
-
-    def _visits(self, batch: Batch, slots: Tensor) -> Tensor:
-        ones = tf.broadcast_to((batch.trained * batch.once)[..., None], tf.shape(slots[1:]))
-        return tf.math.unsorted_segment_sum(ones, slots[1:], 2**SLOT_BITS)
+    def absorb(self, statistics: list[Tensor]) -> None:
+        self.counts.assign_add(statistics[0])
+        self.differences.assign_add(statistics[1])
 
     def _differences(self, steps: Steps) -> Tensor:
         """Between each row and the one that is half a batch away."""

@@ -14,7 +14,7 @@ from r2d2.networks.model import Model
 from r2d2.networks.normalizer import Normalizer
 from r2d2.terms.term import Addition, Forward, Term
 
-MEMORY_STEPS = 50_000  # Of the reward's normalizer. Surprise shrinks as the models learn.
+_MEMORY_STEPS = 50_000  # Of the reward's normalizer. Surprise shrinks as the models learn.
 _COMPARED = 8  # So many features tell two observations apart.
 
 
@@ -33,14 +33,6 @@ def first_visits(alike: Tensor, first: Tensor) -> Tensor:
     rows, episode = np.arange(first.shape[0]), tf.cumsum(tf.cast(first, tf.float32))
     seen = alike & (episode[:, None] == episode) & (rows[:, None] > rows)[..., None]
     return 1 - tf.cast(tf.reduce_any(seen, 1), tf.float32)
-
-
-def standardized_bonus(surprise_t: Tensor, normalizer: Normalizer, settings: Any) -> Tensor:
-    """`float32[T, batch]`. It is zero until the normalizer has seen a batch."""
-    normalized_t = normalizer(surprise_t[..., None])[..., 0]
-    if not settings.centred:
-        normalized_t -= normalizer(tf.zeros([1]))
-    return settings.scale * tf.sign(normalizer.count.value) * normalized_t
 
 
 class Curiosity(Term):
@@ -64,7 +56,7 @@ class Curiosity(Term):
             predictors.predictor(size + predictors.action_size(env), size)
             for _ in range(1 if settings.kind == "error" else settings.ensemble)
         ]
-        self.normalizer = Normalizer(1, MEMORY_STEPS)
+        self.normalizer = Normalizer(1, _MEMORY_STEPS)
 
     def variables(self) -> dict[str, Any]:
         # Numbered, with each input's normalizer before the torso that reads it.
@@ -96,7 +88,12 @@ class Curiosity(Term):
         return Prediction(features, error_t, surprise_t)
 
     def reward(self, batch: Batch) -> Tensor:
-        return standardized_bonus(self.predict(batch).surprise_t, self.normalizer, self.settings)
+        """`float32[T, batch]`. It is zero until the normalizer has seen a batch."""
+        normalizer, surprise_t = self.normalizer, self.predict(batch).surprise_t
+        normalized_t = normalizer(surprise_t[..., None])[..., 0]
+        if not self.settings.centred:
+            normalized_t -= normalizer(tf.zeros([1]))
+        return self.settings.scale * tf.sign(normalizer.count.value) * normalized_t
 
     def loss(self, batch: Batch, forward: Forward) -> Addition:
         features, error_t, surprise_t = self.predict(batch)
