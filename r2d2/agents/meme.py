@@ -23,9 +23,9 @@ from r2d2.networks.model import PRIOR
 from r2d2.networks.value_head import PopArt
 from r2d2.system import seeds
 
-# The bonus's weight over the task's, for the last explorer and the first. The range is wide, as
+# The bonus's weight over the task's, for the last explorers and the first. The range is wide, as
 # the only rewards seen so far may be small costs, which normalization makes large.
-_BALANCES = 100.0, 0.003
+_BALANCES = 100.0, 0.1
 
 
 class Meme(R2D2):
@@ -35,7 +35,12 @@ class Meme(R2D2):
         self._count = count = settings.policies
         super().__init__(config, env, settings)
         self.sampler = Bandit(count, settings.even_share, seeds.derive(config.seed, "bandit"))
-        balance = np.array([0, *np.geomspace(*_BALANCES, count - 1)[::-1]], np.float32)
+        # Explorers come in pairs of one balance: a near-sighted one and a far-sighted one.
+        pairs = np.geomspace(*_BALANCES, count // 2)[::-1].repeat(2)[1 - count :]
+        balance = np.array([0, *pairs], np.float32)
+        sights = np.tile([settings.nearest, settings.farthest], count // 2)[1 - count :]
+        self._reach = np.array([1, *sights], np.float32)
+        self._far = np.array([0, *np.tile([0, 1], count // 2)[1 - count :]], np.float32)
         self._bonus, self._task = balance / (1 + balance), 1 / (1 + balance)
         if isinstance(self.value_head, PopArt):  # Each policy's values have their own units.
             networks = self.model, self.target
@@ -61,6 +66,10 @@ class Meme(R2D2):
         chosen = stream.context["policy"][:, None] == np.arange(self._count, dtype=np.float32)
         flags = tf.cast(chosen, tf.float32)[..., None]
         own = {name: tf.reduce_sum(x * flags, -2) for name, x in self._family(outputs).items()}
+        # Where an explorer's values cannot tell actions apart, a greedy one would go in circles.
+        jitter = tf.reshape(noise.gumbel, [-1, own["advantage"].shape[-1]])
+        near = tf.reduce_sum(flags * (np.sign(self._bonus) - self._far)[:, None], -2)
+        own["advantage"] += self.settings.temperature * near * jitter
         return super().step(own, mask, noise, stream)
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
@@ -69,7 +78,8 @@ class Meme(R2D2):
         mask = steps.mask[:, :, None] if steps.mask.shape.rank > 2 else steps.mask
         q = self._values(self.model, self._family(self.model.unroll(steps, prepared)[0]), mask)
         later = self._values(self.target, self._family(batch.targets), mask)
-        taken, best = q.of(steps.action["discrete"][:, :, None]), q.best()
+        action = steps.action["discrete"][:, :, None]
+        taken, best = q.of(action), q.best()
 
         # Another policy may have acted. A trace fades by how much this one regrets the action.
         spread = tf.math.reduce_std(taken, [0, 1]) + 1e-6
@@ -77,14 +87,15 @@ class Meme(R2D2):
         decay_t = self.trace_decay(batch)[..., None] * tf.exp(-regret_t / settings.tolerance)
         bonus_t = batch.bonuses.get("curiosity", tf.zeros_like(batch.reward))[..., None]
         reward_t = self._task * (batch.reward[..., None] - bonus_t) + self._bonus * bonus_t
-        # The horizons, 1 / (1 - γ), grow by equal factors.
-        reach = settings.farthest ** np.linspace(0, 1, self._count, dtype=np.float32)
-        discount_t = batch.continues[..., None] * (1 - (1 - settings.discount) / reach)
+        discount_t = batch.continues[..., None] * tf.maximum(1 - (1 - settings.discount) / self._reach, 0.0)
 
         def side_by_side(x: Tensor) -> Tensor:
             return choices.reshaped(x + np.zeros(self._count, np.float32), 2, [-1])
 
         head, trained_t = self.value_head, batch.trained[..., None]
+        # Advantage learning (Bellemare et al. 2016). A wasted step costs too little to be seen.
+        lost = later.of(later.best()) - later.of(action)
+        reward_t -= settings.widening * (1 - self._far) * lost[:-1] * head.deviation_t(batch)
         parts = head.value(later.of(best)[1:]), reward_t, discount_t, trained_t, decay_t
         *parts_t, decay_t = map(side_by_side, parts)
         returns_t = n_step_returns(*parts_t, n=settings.n_steps, trace_decay=decay_t)  # type: ignore[misc]

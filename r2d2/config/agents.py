@@ -275,10 +275,20 @@ class MemeSettings(R2D2Settings):
         0.1, "An action with this regret, in the values' spread, divides a trace by e.", above=0
     )
     policies: int = setting(
-        6, "Policies in the family, of which one exploits.", least=2, most=64, resume="fixed"
+        7, "Policies in the family, of which one exploits.", least=2, most=64, resume="fixed"
     )
-    farthest: float = setting(
-        1.5, "The last explorer's horizon, as a multiple of the exploiter's.", least=1
+    nearest: float = setting(
+        0.15, "A near-sighted explorer's horizon, as a multiple of the exploiter's.", above=0
+    )
+    farthest: float = setting(1.5, "The same for a far-sighted explorer.", above=0)
+    widening: Scalar = setting(
+        0.8,
+        "Advantage learning's α: gaps between actions' values grow by 1 / (1 − α).",
+        least=0,
+        most=0.99,
+    )
+    temperature: float = setting(
+        0.1, "Temperature of an explorer's softmax, in the values' spread.", least=0
     )
     prior: float = setting(
         0.1, "Size of each explorer's fixed random advantages, in the values' spread.", least=0

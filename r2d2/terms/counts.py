@@ -13,8 +13,8 @@ from r2d2.terms.curiosity import first_visits
 from r2d2.terms.term import Addition, Forward, Term
 
 SLOT_BITS = 16
-_FIRST_VISIT = 10.0  # A hundred visits bring the bonus to `curiosity.scale`.
-_TUPLE = 4  # Numbers that a tiling reads.
+_FIRST_VISIT = 100.0  # A hundred visits bring the bonus to `curiosity.scale`.
+_TUPLE = 6  # Numbers that a tiling reads.
 _TILINGS = 16, 2048  # The fewest and the most.
 _MIX = np.int32(-1640531535)  # 2^32 over the golden ratio.
 
@@ -22,8 +22,9 @@ _MIX = np.int32(-1640531535)  # 2^32 over the golden ratio.
 class Counts(Term):
     """Each tiling reads a few of the observation's numbers, and counts the steps in each tile.
 
-    The bonus is √Σ 1 / count. Noise soon fills the few tiles of the tilings that read it, so it
-    neither pays for long nor hides what is rare in the others.
+    The bonus is Σ 1 / count: with a root, a path to a rare tile hardly stands out (Ménard et al.
+    2021). Noise soon fills the few tiles of the tilings that read it, so it neither pays for
+    long nor hides what is rare in the others.
     """
 
     name = "curiosity"
@@ -73,7 +74,7 @@ class Counts(Term):
         optimism. Under a rising one, the usual action would look best for ever.
         """
         steps, slots = batch.sequence, self.slots(batch.sequence)
-        rarity = tf.sqrt(tf.reduce_sum(1 / (1 + tf.gather(self.counts, slots)), -1))
+        rarity = tf.minimum(tf.reduce_sum(1 / (1 + tf.gather(self.counts, slots)), -1), 1.0)
         if not self.settings.revisits:
             whole = tf.reduce_sum(slots, -1)
             rarity *= first_visits(whole[:, None] == whole, steps.first)

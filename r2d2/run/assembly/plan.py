@@ -12,6 +12,7 @@ from r2d2.system.machine import Gpu, gpus_to_hand_out
 
 # On a CPU, XLA speeds up networks that are ruled by the overhead of ops, and slows down the rest.
 _SMALL_BELOW_WEIGHTS = 500_000
+_GRID_SIDE = 16  # A picture up to this size costs too little for a convolution's speed to matter.
 
 
 class Plan(NamedTuple):
@@ -47,8 +48,10 @@ class Plan(NamedTuple):
     def on_gpu(self) -> bool:
         return self.device.startswith("GPU")
 
-    def compiles(self, weights: int, images: bool) -> bool:
-        return (self.on_gpu or _is_small(weights, images)) if self.xla is None else self.xla
+    def compiles(self, weights: int, side: int) -> bool:
+        """`side` is that of the largest picture, or 0."""
+        small = _is_small(weights, side > _GRID_SIDE)
+        return (self.on_gpu or small) if self.xla is None else self.xla
 
     def uses_tf32(self, weights: int, images: bool) -> bool:
         """A small network's time goes to launching kernels, so rounding would buy it nothing."""

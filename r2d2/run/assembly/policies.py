@@ -14,6 +14,7 @@ from r2d2.learner.stages import Execution, Stages
 from r2d2.learner.state import LearnerState, Policies
 from r2d2.learner.trace import acting_graph
 from r2d2.learner.trainer import Trainer
+from r2d2.networks.inputs import side
 from r2d2.pipeline.stage import Stager
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy_set import PolicySet
@@ -63,4 +64,5 @@ def _execution(config: Config, plan: Plan, state: LearnerState, say: Say) -> Exe
         say(f"The step runs uncompiled, which is slower, as XLA refuses it: {reason}")
 
     risky = config.has_own_learning_code
-    return Execution(plan.compiles(size, images), plan.on_gpu, fall_back if risky else None)
+    compiles = plan.compiles(size, max(map(side, model.read.images), default=0))
+    return Execution(compiles, plan.on_gpu, fall_back if risky else None)
