@@ -25,7 +25,7 @@ from r2d2.system import seeds
 
 # The bonus's weight over the task's, for the last explorers and the first. The range is wide, as
 # the only rewards seen so far may be small costs, which normalization makes large.
-_BALANCES = 100.0, 0.1
+_BALANCES = 10.0, 0.1
 
 
 class Meme(R2D2):

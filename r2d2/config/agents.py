@@ -294,7 +294,7 @@ class MemeSettings(R2D2Settings):
         0.1, "Size of each explorer's fixed random advantages, in the values' spread.", least=0
     )
     even_share: float = setting(
-        0.5, "Share of the episodes whose policy is drawn evenly.", least=0, most=1
+        0.7, "Share of the episodes whose policy is drawn evenly.", least=0, most=1
     )
 
     @classmethod
@@ -302,7 +302,7 @@ class MemeSettings(R2D2Settings):
         """Its policies explore, so ε need not begin high. A short stride keeps them fresh."""
         chosen = super().implied(config) | {"sequence.stride": min(16, config.sequence.length)}
         chosen.pop("agent.epsilon", None)
-        return chosen | ({} if config.offline else {"replay.ratio": _falling(32, 5000, end=1)})
+        return chosen | ({} if config.offline else {"replay.ratio": _falling(32, 20_000, end=1)})
 
 
 @dataclass(frozen=True)
