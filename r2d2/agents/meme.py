@@ -3,7 +3,6 @@
 After Agent57 (Badia et al. 2020) and MEME (Kapturowski et al. 2022). Policy 0 is the exploiter.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,13 @@ from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.losses.returns import n_step_returns
 from r2d2.losses.statistics import explained_variance
 from r2d2.networks import choices
-from r2d2.networks.model import PRIOR
 from r2d2.networks.value_head import PopArt
 from r2d2.system import seeds
 
 # The bonus's weight over the task's, for the last explorers and the first. The range is wide, as
 # the only rewards seen so far may be small costs, which normalization makes large.
 _BALANCES = 10.0, 0.1
+_RARE = 10.0  # The bonus at which hope for an untried action weighs as much as a real step.
 
 
 class Meme(R2D2):
@@ -51,8 +50,7 @@ class Meme(R2D2):
             )
 
     def heads(self) -> dict[str, int]:
-        heads = super().heads() | {PRIOR: math.prod(self.env.options)}
-        return {name: self._count * size for name, size in heads.items()}
+        return {name: self._count * size for name, size in super().heads().items()}
 
     def context(self, envs: int) -> Arrays:
         return super().context(envs) | {"policy": self.sampler.draw(envs)}
@@ -103,8 +101,13 @@ class Meme(R2D2):
         error_t, value_t = trained_t * (head.output(returns_t) - taken[:-1]), head.value(taken[:-1])
         explained = explained_variance(value_t[..., 0], returns_t[..., 0], batch.trained)
         metrics = {"value/mean": value_t[..., 0] * self.model.read.reward_unit}
+        # No bonus leads to an action that was never tried. So where visits are few, it is as if
+        # other actions had been seen to do better.
+        other = tf.concat([action[:, 1:], action[:, :1]], 1)
+        rarity_t = tf.clip_by_value(tf.pad(bonus_t[:-1], [[1, 0], [0, 0], [0, 0]]) / _RARE, 0, 1)
+        hope_t = rarity_t * self._far * tf.square(q.of(other) - taken - settings.optimism)[:-1]
         return Loss(
-            0.5 * tf.reduce_mean(tf.square(error_t), -1),
+            0.5 * tf.reduce_mean(tf.square(error_t) + hope_t, -1),
             tf.reduce_mean(tf.abs(error_t), -1),
             metrics | {"value/explained_variance": explained},
             value_moments=head.moments(returns_t, value_t, batch._replace(trained=trained_t)),
@@ -114,14 +117,8 @@ class Meme(R2D2):
         """Actors know neither the bonus nor the other policies' values."""
 
     def _family(self, outputs: Tensors) -> Tensors:
-        """Each head as `[..., policies, size]`.
-
-        An explorer's advantages have a fixed random function added (Osband et al. 2018). It learns
-        to cancel that where it has data, and elsewhere each explorer holds to a guess of its own.
-        """
-        family = {
+        """Each head as `[..., policies, size]`."""
+        return {
             name: choices.reshaped(x, 1, [self._count, x.shape[-1] // self._count])
             for name, x in outputs.items()
         }
-        prior = family.pop(PRIOR) * (self.settings.prior * np.sign(self._bonus)[:, None])
-        return family | {"advantage": family["advantage"] + tf.stop_gradient(prior)}

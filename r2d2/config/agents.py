@@ -290,8 +290,8 @@ class MemeSettings(R2D2Settings):
     temperature: float = setting(
         0.1, "Temperature of an explorer's softmax, in the values' spread.", least=0
     )
-    prior: float = setting(
-        0.1, "Size of each explorer's fixed random advantages, in the values' spread.", least=0
+    optimism: Scalar = setting(
+        0.5, "How much better an untried action is taken to be, in the values' spread.", least=0
     )
     even_share: float = setting(
         0.7, "Share of the episodes whose policy is drawn evenly.", least=0, most=1

@@ -13,15 +13,13 @@ from r2d2.networks import torsos
 from r2d2.networks.attention import Attention
 from r2d2.networks.cores import GRU, LSTM, Linear
 from r2d2.networks.encoders import Encoder, OwnEncoder, Torsos
-from r2d2.networks.inputs import flatten
 from r2d2.networks.network import Network
 from r2d2.networks.normalizer import Standardized
 from r2d2.system.errors import InputError
 from r2d2.system.imports import import_object
 
 CORES = {"lstm": LSTM, "gru": GRU, "linear": Linear, "attention": Attention}
-PRIOR = "random_prior"  # A head of this name is a fixed random function of the inputs.
-_CRITIC_UNITS, _PRIOR_UNITS = 64, 32
+_CRITIC_UNITS = 64
 
 
 class Model(Network):
@@ -56,9 +54,7 @@ class Model(Network):
         given = dict.fromkeys(self.heads, shown) | dict.fromkeys(self.critic_heads, critic)
         for name in self.detached_heads:
             given[name] = tf.concat([tf.stop_gradient(shown), *self.read.vectors(inputs)], -1)
-        outputs = {name: self._head(name)(x) for name, x in given.items() if name != PRIOR}
-        if PRIOR in given:
-            outputs[PRIOR] = _random_function(inputs, self.heads[PRIOR])
+        outputs = {name: self._head(name)(x) for name, x in given.items()}
         return {"encoder": encoded, "core": core} | outputs, state
 
     def own_parts(self) -> dict[str, Any]:
@@ -113,13 +109,3 @@ class Model(Network):
             keras.layers.Dense(width, activation="relu"),
             *[Standardized()] * settings.layer_norm,
         ]
-
-
-def _random_function(inputs: Tensors, size: int) -> Tensor:
-    """Each output has a deviation near 1. RandomState's draws stay the same in every NumPy."""
-    x, random = tf.concat(list(map(flatten, inputs.values())), -1), np.random.RandomState(0)
-    x *= tf.math.rsqrt(1 + tf.reduce_sum(tf.square(x), -1, keepdims=True))
-    first = random.normal(0, 2, (x.shape[-1], _PRIOR_UNITS)).astype(np.float32)
-    phase = random.uniform(0, 2 * np.pi, _PRIOR_UNITS).astype(np.float32)
-    last = random.normal(0, (2 / _PRIOR_UNITS) ** 0.5, (_PRIOR_UNITS, size)).astype(np.float32)
-    return tf.sin(x @ first + phase) @ last

@@ -14,8 +14,8 @@ from r2d2.terms.term import Addition, Forward, Term
 
 SLOT_BITS = 16
 _FIRST_VISIT = 100.0  # A hundred visits bring the bonus to `curiosity.scale`.
-_TUPLE = 6  # Numbers that a tiling reads.
-_TILINGS = 16, 2048  # The fewest and the most.
+_TUPLES = 4, 8  # The fewest and the most numbers that a tiling reads.
+_TILINGS = 16, 1024  # The same for the tilings. Each costs a lookup for every step.
 _MIX = np.int32(-1640531535)  # 2^32 over the golden ratio.
 
 
@@ -32,11 +32,12 @@ class Counts(Term):
     def build(self) -> None:
         size = self.numbers(self.agent.model.example()).shape[-1]
         random = np.random.RandomState(0)  # Its draws stay the same in every NumPy.
-        shape = int(np.clip(-(-size // _TUPLE), *_TILINGS)), _TUPLE
-        rounds = [random.permutation(size) for _ in range(-(-shape[0] * _TUPLE // size))]
-        self.read = np.concatenate(rounds)[: shape[0] * _TUPLE].reshape(shape).T
+        each = int(np.clip(-(-size // 256), *_TUPLES))
+        tilings = int(np.clip(-(-size // each), *_TILINGS))
+        rounds = [random.permutation(size) for _ in range(-(-tilings * each // size))]
+        self.read = np.concatenate(rounds)[: tilings * each].reshape(tilings, each).T
         self.offsets = random.uniform(0, 1, self.read.shape).astype(np.float32)
-        self._factors = random.randint(2**31, size=(_TUPLE + 1, shape[0]), dtype=np.int32) | 1
+        self._factors = random.randint(2**31, size=(each + 1, tilings), dtype=np.int32) | 1
         self.counts = tf.Variable(tf.zeros([2**SLOT_BITS]), trainable=False)
         # How often two steps differed in each number, and the sum of those squares.
         self.differences = tf.Variable(tf.zeros([2, size]), trainable=False)
