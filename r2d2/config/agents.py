@@ -43,6 +43,10 @@ def _joint_actions() -> Any:
     return setting(True, about, before=False, resume="fixed", inherit="always")
 
 
+def _target_every(default: int) -> Any:
+    return setting(default, "Updates between copies to the target network.", least=1)
+
+
 def _polyak(default: float) -> Any:
     return setting(default, "Soft target update rate (SB3's tau).", above=0, most=1)
 
@@ -219,7 +223,7 @@ class R2D2Settings(AgentSettings):
     trace_decay: Scalar = setting(
         0.8, "The λ of Q(λ); 1 gives plain n-step returns.", least=0, most=1, before=1.0
     )
-    target_every: int = setting(10, "Updates between copies to the target network.", least=1)
+    target_every: int = _target_every(10)
     normalize_values: bool = _normalize_values(before=False)
     rescale_values: bool = _rescale_values()
     joint_actions: bool = _joint_actions()
@@ -265,12 +269,14 @@ class MemeSettings(R2D2Settings):
         "learner.batch_size": 8,
         "actors.total_envs": 16,
         "replay.min_fill": 1000,
+        "replay.beta": 0,  # A weight would shrink just the rare find that must spread.
         "curiosity.kind": "counts",
         "curiosity.centred": False,
         "curiosity.scale": 1,
     }
 
     trace_decay: Scalar = setting(0.9, "The λ of Q(λ).", least=0, most=1)
+    target_every: int = _target_every(3)
     tolerance: Scalar = setting(
         0.1, "An action with this regret, in the values' spread, divides a trace by e.", above=0
     )
