@@ -36,6 +36,7 @@ class Counts(Term):
         tilings = int(np.clip(-(-size // each), *_TILINGS))
         rounds = [random.permutation(size) for _ in range(-(-tilings * each // size))]
         self.read = np.concatenate(rounds)[: tilings * each].reshape(tilings, each).T
+        self._repeats = max(tilings * each / size, 1.0)  # Of each number, in a small observation.
         self.offsets = random.uniform(0, 1, self.read.shape).astype(np.float32)
         self._factors = random.randint(2**31, size=(each + 1, tilings), dtype=np.int32) | 1
         self.counts = tf.Variable(tf.zeros([2**SLOT_BITS]), trainable=False)
@@ -75,7 +76,8 @@ class Counts(Term):
         optimism. Under a rising one, the usual action would look best for ever.
         """
         steps, slots = batch.sequence, self.slots(batch.sequence)
-        rarity = tf.minimum(tf.reduce_sum(1 / (1 + tf.gather(self.counts, slots)), -1), 1.0)
+        rarity = tf.reduce_sum(1 / (1 + tf.gather(self.counts, slots)), -1) / self._repeats
+        rarity = tf.minimum(rarity, 1.0)
         if not self.settings.revisits:
             whole = tf.reduce_sum(slots, -1)
             rarity *= first_visits(whole[:, None] == whole, steps.first)

@@ -6,7 +6,6 @@ import pytest
 import r2d2
 from r2d2.agents.bandit import Bandit
 from r2d2.envs.streams import Outcome
-from r2d2.networks.model import PRIOR
 from r2d2.tools.load import open_trained
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
 from tests.helpers import raw_toy, toy
@@ -16,41 +15,34 @@ from tests.run_folders import records
 
 def test_each_policy_has_its_own_reward_horizon_and_trace():
     settings = raw_toy("Counting", agent__name="meme", agent__policies=3, agent__tolerance=1)
-    with pipeline(settings | {"agent.prior": 0.5, "agent.farthest": 4}, shake) as parts:
+    with pipeline(settings | {"agent.nearest": 0.2, "agent.farthest": 4}, shake) as parts:
         (_, batch), agent = batch_of(parts), parts.state.agent
-        bonus, paid = np.random.default_rng(0).random((6, 4), np.float32), batch.reward.numpy()
+        bonus, paid = 20 * np.random.default_rng(0).random((6, 4), "f"), batch.reward.numpy()
         batch = batch._replace(reward=batch.reward + bonus, bonuses={"curiosity": bonus})
         outputs = [outputs_of(model, batch) for model in (agent.model, agent.target)]
         agent.value_head.targets.variance.assign([1, 4, 9])
         loss = loss_of(agent, batch)
     action, last = batch.sequence.action["discrete"].numpy(), batch.sequence.last.numpy()
     expected, goes_on = np.zeros((6, 4)), batch.continues.numpy()
-    for policy, (balance, discount) in enumerate([(0, 0.99), (0.003, 0.995), (100, 0.9975)]):
+    family = [(0, 0.99, 0.8), (10, 0.95, 0.8), (10, 0.9975, 0)]
+    for policy, (balance, discount, widening) in enumerate(family):
 
         def values(x, policy=policy):
-            advantage = (x["advantage"] + 0.5 * bool(policy) * x[PRIOR]).reshape(7, 4, 3, -1)
-            own = advantage[:, :, policy]
+            own = x["advantage"].reshape(7, 4, 3, -1)[:, :, policy]
             return x["value"][..., policy, None] + own - own.mean(-1, keepdims=True)
 
         q, target = map(values, outputs)
         later, own = taken(target, q.argmax(-1)[..., None]), taken(q, action)
         trace = 0.9 * np.exp((own - q.max(-1)) / own.std()) * ~last
         reward, onward = (paid + balance * bonus) / (1 + balance) / (1 + policy), later[6]
+        reward -= widening * (target.max(-1) - taken(target, action))[:6]
+        hope = (taken(q, np.roll(action, -1, 1)) - own - 0.5) ** 2
         for t in reversed(range(6)):
             blend = later[t + 1] + trace[t + 1] * (onward - later[t + 1])
             onward = reward[t] + discount * goes_on[t] * blend
-            expected[t] += (onward - own[t]) ** 2 / 2 / 3
+            rarity = np.minimum(bonus[t - 1] / 10, 1) * (t > 0 and policy == 2)
+            expected[t] += ((onward - own[t]) ** 2 + rarity * hope[t]) / 2 / 3
     assert_close_on_steps(loss.per_step, expected, batch)
-
-
-def test_its_bonus_is_the_ensembles_spread_and_never_negative():
-    with pipeline(toy("Counting", agent__name="meme"), shake) as parts:
-        (_, batch), term = batch_of(parts), parts.state.terms["curiosity"]
-        surprise = term.predict(batch).surprise_t.numpy()
-        term.normalizer.update(term.normalizer.moments(surprise, np.ones_like(surprise)))
-        bonus = term.reward(batch).numpy()
-    np.testing.assert_allclose(bonus, surprise / surprise.std(), rtol=1e-2, atol=1e-4)
-    assert bonus.min() >= 0 < bonus.max()
 
 
 @pytest.mark.parametrize("unit", [1e-4, 1e4])
@@ -72,4 +64,4 @@ def test_a_resume_keeps_the_bandit_and_what_is_shipped_is_the_exploiter():
     before = {k: x for k, x in records("run")[-1].items() if k.startswith("bandit/")}
     r2d2.train(None, ["stop.updates=41"], "run")
     assert {k: records("run")[-1][k] for k in before} == pytest.approx(before, rel=0.3, abs=0.03)
-    assert len(before) == 12 and open_trained("run").graph.first.eval_context["policy"] == 0
+    assert len(before) == 14 and open_trained("run").graph.first.eval_context["policy"] == 0
