@@ -47,6 +47,7 @@ class Meme(R2D2):
                 *(network.last_layer("value") for network in networks),
                 differences=[network.last_layer("advantage") for network in networks],
                 shares=self._task.tolist(),
+                least=0.1,  # Or the exploiter of a sparse reward would hardly train the torso.
             )
 
     def heads(self) -> dict[str, int]:
@@ -64,10 +65,11 @@ class Meme(R2D2):
         chosen = stream.context["policy"][:, None] == np.arange(self._count, dtype=np.float32)
         flags = tf.cast(chosen, tf.float32)[..., None]
         own = {name: tf.reduce_sum(x * flags, -2) for name, x in self._family(outputs).items()}
-        # Where an explorer's values cannot tell actions apart, a greedy one would go in circles.
+        # Where values cannot tell actions apart, a greedy policy would go in circles. A far-sighted
+        # one must keep to a long path, and has its hope instead.
+        heat = self.settings.temperature * (0.5 + 0.5 * np.sign(self._bonus) - self._far)
         jitter = tf.reshape(noise.gumbel, [-1, own["advantage"].shape[-1]])
-        near = tf.reduce_sum(flags * (np.sign(self._bonus) - self._far)[:, None], -2)
-        own["advantage"] += self.settings.temperature * near * jitter
+        own["advantage"] += tf.reduce_sum(flags * heat[:, None], -2) * jitter
         return super().step(own, mask, noise, stream)
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:

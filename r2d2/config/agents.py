@@ -294,7 +294,9 @@ class MemeSettings(R2D2Settings):
         most=0.99,
     )
     temperature: float = setting(
-        0.1, "Temperature of an explorer's softmax, in the values' spread.", least=0
+        0.1,
+        "Of a near-sighted explorer's softmax, in the values' spread. The exploiter has half.",
+        least=0,
     )
     optimism: Scalar = setting(
         0.5, "How much better an untried action is taken to be, in the values' spread.", least=0

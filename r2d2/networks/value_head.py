@@ -62,17 +62,19 @@ class PopArt(ValueHead):
         *last_layers: keras.layers.Dense,
         differences: Sequence[keras.layers.Dense] = (),
         shares: Sequence[float] = (1.0,),
+        least: float = 1.0,
     ) -> None:
         """`last_layers` give values. `differences` give what is added to one, as advantages are.
 
         There is an output, with units of its own, for each of `shares` of the task's reward.
+        No unit is smaller than `least`.
         """
         self.layers, self.differences, self.shares = last_layers, differences, list(shares)
-        self.targets = Normalizer(len(shares), _MEMORY_STEPS)
+        self.targets, self._least = Normalizer(len(shares), _MEMORY_STEPS), least
 
     @property
     def deviation(self) -> Tensor:
-        return tf.sqrt(tf.maximum(self.targets.variance.value, 1.0))
+        return tf.sqrt(tf.maximum(self.targets.variance.value, self._least**2))
 
     def value(self, output: Tensor) -> Tensor:
         return output * self.deviation + self.targets.mean.value
