@@ -87,7 +87,9 @@ class Meme(R2D2):
         decay_t = self.trace_decay(batch)[..., None] * tf.exp(-regret_t / settings.tolerance)
         bonus_t = batch.bonuses.get("curiosity", tf.zeros_like(batch.reward))[..., None]
         reward_t = self._task * (batch.reward[..., None] - bonus_t) + self._bonus * bonus_t
-        discount_t = batch.continues[..., None] * tf.maximum(1 - (1 - settings.discount) / self._reach, 0.0)
+        discount_t = batch.continues[..., None] * tf.maximum(
+            1 - (1 - settings.discount) / self._reach, 0.0
+        )
 
         def side_by_side(x: Tensor) -> Tensor:
             return choices.reshaped(x + np.zeros(self._count, np.float32), 2, [-1])

@@ -49,9 +49,9 @@ class Torsos(Encoder):
     def __call__(self, inputs: Tensors) -> Tensor:
         features = [self._image(leaf, inputs[leaf.input_name]) for leaf in self._images]
         if self._vectors:
-            features.append(
-                self._vector(tf.concat([inputs[x.input_name] for x in self._vectors], -1))
-            )
+            names = [leaf.input_name for leaf in self._vectors]
+            own = inputs if isinstance(inputs, Inputs) else Inputs(inputs)
+            features.append(self._vector(own.side_by_side(names)))
         for leaf in self._sets:
             pair = [inputs[leaf.input_name.removesuffix(".present")], inputs[leaf.input_name]]
             name = dotted(("set", *(leaf.sequence or ())))

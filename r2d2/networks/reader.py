@@ -19,10 +19,17 @@ from r2d2.networks.normalizer import (
 from r2d2.system.errors import nearest
 
 REWARDS, TASK_REWARDS = "reward_normalizer", "task_reward_normalizer"
+_JOINED = "normalizer"  # Only an observation that is a single array also has one of this name.
+_MOST_APART = 8  # With more vectors than this, they share a normalizer. Each costs compile time.
 _AXES = {"s": "frames", "c": "channels", "h": "height", "w": "width"}
 
 
 class Inputs(dict[str, Tensor]):
+    whole: tuple[list[str], Tensor] = [], None  # Some of them, and what they were split from.
+
+    def side_by_side(self, names: list[str]) -> Tensor:
+        return self.whole[1] if names == self.whole[0] else tf.concat([self[x] for x in names], -1)
+
     def __missing__(self, name: str) -> Tensor:
         raise KeyError(f"no input {name!r} among {', '.join(self)}. {nearest(str(name), self)}")
 
@@ -46,6 +53,9 @@ class Reader:
             self._normalized = [x for x in self._normalized if x in self.images or not x.is_flags]
         if settings.format > 2:  # That holds for a picture of flags too.
             self._normalized = [x for x in self._normalized if not x.is_flags]
+        flat = [x for x in self._normalized if self._is_vector(x) and not x.critic]
+        self._joined = flat if settings.format > 2 and len(flat) > _MOST_APART else []
+        self._normalized = [x for x in self._normalized if x not in self._joined]
         if settings.normalize_rewards:
             self.normalizers[REWARDS] = RewardNormalizer()
         if settings.normalize_rewards and env.tasks:
@@ -53,8 +63,14 @@ class Reader:
 
     def __call__(self, steps: Steps) -> Inputs:
         parts: dict[str, list[Tensor]] = {}
+        inputs, joined = Inputs(), {}
+        if self._joined:
+            whole, sizes = self._standardized_together(steps), [x.size for x in self._joined]
+            inputs.whole = [leaf.input_name for leaf in self._joined], whole
+            pieces = tf.split(whole, [n * whole.shape[-1] // sum(sizes) for n in sizes], -1)
+            joined = dict(zip(self._joined, pieces, strict=True))
         for leaf in self.leaves:
-            x = self.raw(steps, leaf)
+            x = joined[leaf] if leaf in joined else self.raw(steps, leaf)
             if leaf in self._normalized:
                 x = tf.reshape(self._normalizer(leaf, x)(flatten(x)), [-1, *x.shape[1:]])
             if leaf.kind == "present":
@@ -63,18 +79,21 @@ class Reader:
                 x = tf.reshape(x, [-1, leaf.shape[0], x.shape[-1]])
                 x *= self._present(steps, leaf)[..., None]
             parts.setdefault(leaf.input_name, []).append(x)
-        return Inputs({name: tf.concat(values, -1) for name, values in parts.items()})
+        inputs.update({name: tf.concat(values, -1) for name, values in parts.items()})
+        return inputs
 
     def vectors(self, inputs: dict[str, Tensor], critic: bool = False) -> list[Tensor]:
         """The inputs that are neither images nor sets. Only a `critic` gets its own too."""
-        flat = [x for x in self.leaves if x not in self.images and x.sequence is None]
+        flat = filter(self._is_vector, self.leaves)
         return [inputs[x.input_name] for x in flat if critic or not x.critic]
 
     def standardized(self, steps: Steps) -> list[Tensor]:
         """The policy's vectors that have running statistics, in deviations from their mean."""
-        leaves = [x for x in self._normalized if x not in self.images and x.sequence is None]
-        raw = {leaf: self.raw(steps, leaf) for leaf in leaves if not leaf.critic}
-        return [self._normalizer(leaf, x)(flatten(x)) for leaf, x in raw.items()]
+        raw = {
+            x: self.raw(steps, x) for x in self._normalized if self._is_vector(x) and not x.critic
+        }
+        apart = [self._normalizer(leaf, x)(flatten(x)) for leaf, x in raw.items()]
+        return apart + ([self._standardized_together(steps)] if self._joined else [])
 
     def describe(self) -> str:
         """How each input is read, for the user."""
@@ -85,7 +104,10 @@ class Reader:
                 sizes = zip(leaf.picture_axes, leaf.shape, strict=True)
                 how = f"a picture ({', '.join(f'{_AXES[axis]} {size}' for axis, size in sizes)})"
             how = how if leaf.sequence is None else f"a set, each item {how}"
-            notes = {"bit by bit": in_bits(leaf), "standardized": leaf in self._normalized}
+            notes = {
+                "bit by bit": in_bits(leaf),
+                "standardized": leaf in self._normalized + self._joined,
+            }
             notes["for the critic alone"] = leaf.critic
             about = Field(leaf.shape, leaf.dtype).describe()
             lines.append(", ".join([f"{about} as {how}", *filter(notes.get, notes)]))
@@ -122,6 +144,8 @@ class Reader:
             weight = valid if leaf.sequence is None else valid[:, None] * self._present(steps, leaf)
             name = leaf.name("normalizer")
             found[name] = self.normalizers[name].moments(self.raw(steps, leaf), weight)
+        if self._joined:
+            found[_JOINED] = self.normalizers[_JOINED].moments(self._together(steps), valid)
         if REWARDS in self.normalizers:
             paid = valid * tf.cast(rows_of(steps.reward) != 0, tf.float32)
             found[REWARDS] = self.normalizers[REWARDS].moments(steps.reward, paid)
@@ -144,6 +168,24 @@ class Reader:
         for name, moments in total(self.moments(steps)).items() if new else []:
             if name in new and _finite(moments.square):  # Or else the update is skipped too.
                 new[name].update(moments)
+
+    def _is_vector(self, leaf: Leaf) -> bool:
+        return leaf not in self.images and leaf.sequence is None
+
+    def _together(self, steps: Steps) -> Tensor:
+        """With as few ops for each leaf as can be."""
+        parts = []
+        for leaf in self._joined:
+            x = tf.cast(steps.observation[leaf.name("observation")], tf.float32)
+            shape = [x.shape[0], -1, leaf.size, x.shape[-1]]
+            parts.append(x if len(leaf.shape) == 1 else tf.reshape(x, shape))
+        return flatten(rows_of(tf.concat(parts, 2)))
+
+    def _standardized_together(self, steps: Steps) -> Tensor:
+        x = self._together(steps)
+        if _JOINED not in self.normalizers:
+            self.normalizers[_JOINED] = Normalizer(x.shape[-1], unitless=True)
+        return self.normalizers[_JOINED](x)
 
     def _present(self, steps: Steps, leaf: Leaf) -> Tensor:
         name = dotted(("observation", *(leaf.sequence or ()), "present"))

@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
+from r2d2.data.packing import Packing
 from r2d2.data.segment import SegmentSpec, count
 from r2d2.data.spec import Arrays
-from r2d2.pipeline.packing import Packing
 
 _PACKED_BYTES = 2**13  # Of one segment.
 

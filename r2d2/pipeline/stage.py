@@ -7,10 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from r2d2.data.batch import Tensor, Tensors
+from r2d2.data.packing import Packing, from_bytes
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays, Field
 from r2d2.pipeline.mixer import DEMO, Mixed
-from r2d2.pipeline.packing import Packing, from_bytes
 from r2d2.pipeline.split import split
 
 _NEVER_OLD = 2**62

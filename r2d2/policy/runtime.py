@@ -1,14 +1,12 @@
 """Runs a policy graph, in ONNX Runtime or else in TensorFlow."""
 
 import os
-import socket
 from typing import Any, Protocol
 
 import numpy as np
 
 from r2d2.data.spec import Arrays
 from r2d2.policy.graph import PolicyGraph
-from r2d2.system.errors import InputError
 from r2d2.system.tensorflow_start import import_tensorflow
 
 # Above this many weights, they become constants and the session is rebuilt at each change: it
@@ -24,7 +22,10 @@ class Runtime(Protocol):
 
 def make_runtime(graph: PolicyGraph, device: str = "CPU:0") -> Runtime:
     if device != "CPU:0":
-        return DeviceRuntime(graph, device)
+        import_tensorflow()
+        from r2d2.policy.on_device import DeviceRuntime
+
+        return DeviceRuntime(graph, tensorflow_function(graph), device)
     return OnnxRuntime(graph) if graph.onnx else TensorFlowRuntime(graph)
 
 
@@ -108,35 +109,3 @@ class TensorFlowRuntime:
 
     def run(self, inputs: Arrays) -> Arrays:
         return self._call(*map((inputs | self._weights).__getitem__, self._names))
-
-
-class DeviceRuntime:
-    """TensorFlow on a device that holds the weights."""
-
-    def __init__(self, graph: PolicyGraph, device: str) -> None:
-        self._tf, self._graph, self._device = import_tensorflow(), graph, device
-        tf, function = self._tf, tensorflow_function(graph)
-        # TensorFlow would fall back to the CPU without a word.
-        if not any(x.name.endswith(f":{device}") for x in tf.config.list_logical_devices()):
-            raise InputError(
-                f"TensorFlow finds no {device} on the actors' host {socket.gethostname()}. Check "
-                "actors.gpu and `r2d2 doctor` there, or set actors.device=cpu."
-            )
-        shapes = {name: ((None, *f.shape), f.dtype) for name, f in graph.inputs.items()}
-        self._names = [*shapes, *graph.weights]
-        # Called eagerly, the pruned function formats all of its inputs for an error that it drops.
-        self._function = tf.function(
-            lambda *values: function(dict(zip(self._names, values, strict=True))), autograph=False
-        ).get_concrete_function(*(tf.TensorSpec(*x) for x in (shapes | graph.weights).values()))
-        self._weights: dict[str, Any] = {}
-
-    def set_weights(self, flat: np.ndarray) -> None:
-        with self._tf.device(self._device):
-            arrays = self._graph.unflatten(flat.copy())
-            self._weights = {name: self._tf.identity(array) for name, array in arrays.items()}
-
-    def run(self, inputs: Arrays) -> Arrays:
-        with self._tf.device(self._device):
-            given = {name: self._tf.constant(x) for name, x in inputs.items()} | self._weights
-            outputs = self._function(*(given[name] for name in self._names))
-            return {name: value.numpy() for name, value in outputs.items()}

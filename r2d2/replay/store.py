@@ -116,7 +116,7 @@ class ReplayBuffer:
         self._tree.set(keys[usable] % self._capacity, priorities**self.alpha)
 
     def set_weights(self, keys: np.ndarray, weights: np.ndarray) -> None:
-        """Weights are priorities to the power of alpha, as `save` gives them. These count as seen."""
+        """Weights are priorities to the power of alpha, as `save` gives them. They were seen."""
         kept = keys >= self.oldest
         self.see(keys[kept])
         self._tree.set(keys[kept] % self._capacity, weights[kept])

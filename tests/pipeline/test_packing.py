@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from r2d2.data.packing import Packing
 from r2d2.data.spec import Field
-from r2d2.pipeline.packing import Packing
 
 KINDS = ["bool", "uint8", "float32", "int8", "int64", "uint16", "float64", "int32", "float16"]
 FIELDS = {kind: Field((3, 1 + place), kind) for place, kind in enumerate(KINDS)}

@@ -61,3 +61,9 @@ class Packing:
         pieces = tf.split(packed, [field.nbytes for field in self._small.values()])
         tensors.update(zip(self._small, map(from_bytes, pieces, self._small.values()), strict=True))
         return tensors
+
+    def pack_on_device(self, tensors: Tensors) -> Tensor:
+        """The part of bytes."""
+        own = [tensors[name] for name in self._small]
+        own = [(tf.cast if x.dtype == tf.bool else tf.bitcast)(x, tf.uint8) for x in own]
+        return tf.concat([tf.reshape(x, [-1]) for x in own], 0)
