@@ -136,6 +136,13 @@ class Slow(Counting):
         return super().step(action)
 
 
+class Deaf(Counting):
+    """For a stand-in GPU, whose actions are whatever its memory holds."""
+
+    def step(self, action):
+        return super().step(0)
+
+
 class Spy(Counting):
     """Reports what its process has loaded and can see."""
 

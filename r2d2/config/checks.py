@@ -41,7 +41,8 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             f"{agent.name} learns only from goals that it has pursued. Set goals.relabel=0, or "
             "choose r2d2 or sac.",
         )
-    if config.constraints and (agent.acts_on_values or not hasattr(agent, "discount")):
+    unfit = agent.acts_on_values or not hasattr(agent, "discount")
+    if config.constraints and agent.name and unfit:
         yield (
             "agent.name",
             f"{agent.name} cannot keep constraints, which need a critic and a policy that is "
