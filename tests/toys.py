@@ -140,7 +140,7 @@ class Deaf(Counting):
     """For a stand-in GPU, whose actions are whatever its memory holds."""
 
     def step(self, action):
-        return super().step(0)
+        return super().step(self.action_space.sample())
 
 
 class Spy(Counting):
