@@ -1,6 +1,6 @@
 # For `scores.py --suite exploration`. scores.yaml explains the keys. bsuite's rows are scored on
 # their 10,000 episodes of training, by its own rules.
-seeds: [1, 2, 3]
+seeds: [2, 3, 4]
 tasks:
   lock:
     title: Lock

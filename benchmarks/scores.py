@@ -108,7 +108,7 @@ def main() -> None:
     with ThreadPoolExecutor(options.at_once) as pool:
         by_seed = sorted(jobs, key=lambda job: job.seed)
         list(pool.map(lambda job: job.finish(tasks[job.task], options.folder, results), by_seed))
-    print("| task | agent | steps | scores, from seed 1 on | goal | published |")
+    print("| task | agent | steps | scores, by seed | goal | published |")
     print("|---" * 6 + "|")
     known = rows_in(results)
     for (name, agent), own in rows.items():

@@ -266,6 +266,7 @@ class R2D3Settings(R2D2Settings):
 class MemeSettings(R2D2Settings):
     defaults: ClassVar[dict[str, Any]] = R2D2Settings.defaults | {
         "sequence.length": 64,
+        "network.memory": 128,
         "learner.batch_size": 8,
         "actors.total_envs": 16,
         "replay.min_fill": 1000,

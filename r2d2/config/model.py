@@ -36,6 +36,9 @@ class NetworkSettings:
     )
     core_size: int = setting(64, "Hidden size of the core, such as the LSTM.", least=1, most=8192)
     window: int = setting(64, "Earlier steps that the attention core sees.", least=1, most=4096)
+    memory: int | None = setting(
+        None, "Steps that the LSTM's slowest unit remembers at first; null is 3 for all.", least=3
+    )
     skip: bool = setting(True, "Add a skip connection around the core to the heads.", before=False)
     layer_norm: bool = setting(
         False, "Use LayerNorm before the ReLU of each dense layer.", before=False

@@ -130,6 +130,17 @@ class _Gated(Core):
 class LSTM(_Gated):
     parts, gates = 2, 4
 
+    def __init__(self, size: int, memory: int | None = None, **kwargs: Any) -> None:
+        super().__init__(size, **kwargs)
+        self._memory = memory
+
+    def build(self, inputs_shape: Any) -> None:
+        """With the usual gates, no gradient reaches back 50 steps (Tallec and Ollivier 2018)."""
+        super().build(inputs_shape)
+        if self._memory:
+            slow = np.linspace(1, np.log(self._memory), self.size)
+            self.projection.bias.assign(np.r_[(1 - slow) / 2, slow - 1, np.zeros(2 * self.size)])
+
     def step(self, projected: Tensor, state: list[Tensor]) -> list[Tensor]:
         hidden, cell = state
         write, forget, new, read = tf.split(projected + self.recalled(hidden), 4, -1)

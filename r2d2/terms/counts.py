@@ -86,7 +86,8 @@ class Counts(Term):
 
     def loss(self, batch: Batch, forward: Forward) -> Addition:
         slots = self.slots(batch.sequence)[1:]
-        weights = tf.broadcast_to((batch.trained * batch.once)[..., None], tf.shape(slots))
+        seen = tf.cast(batch.sequence.valid[1:], tf.float32) * batch.once  # First rows too.
+        weights = tf.broadcast_to(seen[..., None], tf.shape(slots))
         visits = tf.math.unsorted_segment_sum(weights, slots, 2**SLOT_BITS)
         return Addition(statistics=[visits, self._differences(batch.sequence)])
 

@@ -96,7 +96,12 @@ def test_inference_on_a_gpu_takes_one_copy_each_way_for_a_step_of_all_environmen
 
 def test_memes_update_stays_on_the_gpu(gpus):
     command = [sys.executable, ROOT / "benchmarks/gpu_counts.py", "env.id=CartPole-v1"]
-    command += ["agent.name=meme", "sequence.length=4", "optimizer.name=adam", "learner.publish_every=1000"]
+    command += [
+        "agent.name=meme",
+        "sequence.length=4",
+        "optimizer.name=adam",
+        "learner.publish_every=1000",
+    ]
     printed = subprocess.check_output([*loopback_only(), *command], env=gpus(1), text=True)
     counts = json.loads(printed.splitlines()[-1])
     assert counts["to_host"] <= 2 and counts["to_device"] == 1 and not counts["conditions_fetched"]

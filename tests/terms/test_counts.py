@@ -66,7 +66,7 @@ def test_the_bonus_is_the_sum_of_one_over_each_tiles_count_in_any_units(unit, or
 
     counts = Counter()
     for own in (mixed.segments for mixed in batches):
-        for seen in own["observation"][:, lead + 1 :][~own["first"][:, lead + 1 :]]:
+        for seen in own["observation"][:, lead + 1 :].reshape(-1, 5):
             counts.update(tiles(seen))
     rows = zip(segments["observation"][:, lead:], segments["first"][:, lead:], strict=True)
     for column, (observations, firsts) in enumerate(rows):
@@ -85,13 +85,9 @@ def test_a_step_counts_once_however_often_it_is_replayed():
     settings = walk("r2d2") | {"replay.ratio": 50, "sequence.stride": 3, "replay.alpha": 0}
     with pipeline(settings) as parts:
         batches, term = train(parts, 30), parts.state.terms["curiosity"]
-        counted, lead = term.counts.numpy().sum() / term.read.shape[1], parts.stager.spec.lead
-    steps = {
-        key: (~first[lead + 1 :]).sum()
-        for mixed in batches
-        for key, first in zip(mixed.keys, mixed.segments["first"], strict=True)
-    }
-    assert len(steps) < 60 and counted == pytest.approx(sum(steps.values()) / 2)
+        counted = term.counts.numpy().sum() / term.read.shape[1]
+    segments = {key for mixed in batches for key in mixed.keys}
+    assert len(segments) < 60 and counted == pytest.approx(3 * len(segments))
 
 
 def test_noise_soon_pays_little_and_hides_no_rare_place():
