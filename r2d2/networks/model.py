@@ -39,7 +39,7 @@ class Model(Network):
         self._core, self._layers = None, dict[str, Any]()
         if settings.core != "none":
             core = CORES.get(settings.core) or import_object(settings.core)
-            spans = {Attention: [settings.window], LSTM: [settings.memory]}
+            spans: dict[Any, list] = {Attention: [settings.window], LSTM: [settings.memory]}
             self._core = core(settings.core_size, *spans.get(core, []))
             self.state_size = self._core.state_size
 
