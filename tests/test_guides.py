@@ -99,4 +99,5 @@ def test_every_link_in_the_docs_leads_somewhere():
             assert target.exists(), f"{page.name}: {path}"
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
-                assert anchor in [x.lower().replace(" ", "-") for x in headings], page.name
+                anchors = [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+                assert anchor in anchors, page.name
