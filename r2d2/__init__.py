@@ -11,7 +11,7 @@ _PUBLIC = {
     "Policy": "r2d2.policy.policy",
     "InputError": "r2d2.system.errors",
     "RunError": "r2d2.system.errors",
-    "AgentSettings": "r2d2.config.agents",
+    "AgentSettings": "r2d2.config.agent_base",
     "setting": "r2d2.config.fields",
     "Scalar": "r2d2.config.schedule",
     "Agent": "r2d2.agents.agent",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from r2d2.config.agents import AgentSettings
+from r2d2.config.agent_base import AgentSettings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Loss, Noise, Stream, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec

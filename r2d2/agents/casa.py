@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Loss
 from r2d2.agents.impala import Impala
-from r2d2.config.agents import CasaSettings
+from r2d2.config.on_policy import CasaSettings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.data.spec import EnvSpec

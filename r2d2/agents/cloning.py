@@ -1,7 +1,7 @@
 """Behaviour cloning: makes the demonstrated actions likely."""
 
 from r2d2.agents.agent import Agent, Loss
-from r2d2.config.agents import CloningSettings
+from r2d2.config.off_policy import CloningSettings
 from r2d2.data.batch import Batch, Tensor
 
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from r2d2.agents.actor_critic import ActorCritic, Unrolled
 from r2d2.agents.agent import Loss
-from r2d2.config.agents import ImpalaSettings, VTraceSettings
+from r2d2.config.on_policy import ImpalaSettings, VTraceSettings
 from r2d2.data.batch import Batch, Tensor
 from r2d2.losses.clipping import within_trust_region
 from r2d2.losses.returns import VTrace, vtrace

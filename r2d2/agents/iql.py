@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Loss
 from r2d2.agents.twin_critics import TwinCritics, values
-from r2d2.config.agents import IQLSettings
+from r2d2.config.off_policy import IQLSettings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Steps, Tensor, Tensors
 from r2d2.data.spec import EnvSpec

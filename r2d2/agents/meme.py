@@ -11,7 +11,7 @@ import tensorflow as tf
 from r2d2.agents.agent import Loss
 from r2d2.agents.bandit import Bandit
 from r2d2.agents.r2d2 import R2D2
-from r2d2.config.agents import MemeSettings
+from r2d2.config.off_policy import MemeSettings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec
@@ -37,9 +37,9 @@ class Meme(R2D2):
         # Explorers come in pairs of one balance: a near-sighted one and a far-sighted one.
         pairs = np.geomspace(*_BALANCES, count // 2)[::-1].repeat(2)[1 - count :]
         balance = np.array([0, *pairs], np.float32)
-        sights = np.tile([settings.nearest, settings.farthest], count // 2)[1 - count :]
-        self._reach = np.array([1, *sights], np.float32)
-        self._far = np.array([0, *np.tile([0, 1], count // 2)[1 - count :]], np.float32)
+        far = np.tile([False, True], count // 2)[1 - count :]
+        self._reach = np.array([1, *np.where(far, settings.farthest, settings.nearest)], np.float32)
+        self._far = np.array([0, *far], np.float32)
         self._bonus, self._task = balance / (1 + balance), 1 / (1 + balance)
         if isinstance(self.value_head, PopArt):  # Each policy's values have their own units.
             networks = self.model, self.target

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Loss
 from r2d2.agents.q_learner import QLearner
-from r2d2.config.agents import NAFSettings
+from r2d2.config.off_policy import NAFSettings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec

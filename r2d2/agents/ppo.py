@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from r2d2.agents.actor_critic import ActorCritic
 from r2d2.agents.agent import Loss
-from r2d2.config.agents import PPOSettings
+from r2d2.config.on_policy import PPOSettings
 from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.losses.clipping import clipped_policy_loss, clipped_value_loss
 from r2d2.losses.returns import gae

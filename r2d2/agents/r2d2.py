@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Loss
 from r2d2.agents.q_learner import QLearner
-from r2d2.config.agents import R2D2Settings
+from r2d2.config.off_policy import R2D2Settings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Loss, WeightGroup
 from r2d2.agents.twin_critics import TwinCritics, values
-from r2d2.config.agents import SACSettings
+from r2d2.config.off_policy import SACSettings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Tensor, Tensors, pursued_t
 from r2d2.data.codec import continuous_bounds

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.config import layers
-from r2d2.config.agents import BUILT_IN, AgentSettings, agent_class
+from r2d2.config.agent_base import AgentSettings
+from r2d2.config.agents import BUILT_IN, agent_class
 from r2d2.config.checks import contradictions
 from r2d2.config.constraints import read_constraints
 from r2d2.config.fields import Setting, choice, settings_of

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
-from r2d2.config.agents import AgentSettings
+from r2d2.config.agent_base import AgentSettings
 from r2d2.config.environment import FORMAT, EnvSettings
 from r2d2.config.experience import (
     DemoSettings,

@@ -3,7 +3,8 @@
 from typing import Any
 
 from r2d2.config import yaml_reader
-from r2d2.config.agents import BUILT_IN, AgentSettings
+from r2d2.config.agent_base import AgentSettings
+from r2d2.config.agents import BUILT_IN
 from r2d2.config.load import schema
 from r2d2.config.migration import migrated
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from r2d2.config.agents import ActorCriticSettings
+from r2d2.config.on_policy import ActorCriticSettings
 from r2d2.data.batch import Batch
 from r2d2.data.spec import Arrays
 from r2d2.networks.value_head import ValueMoments

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from r2d2.config import layers
-from r2d2.config.agents import AgentSettings, final_discount
+from r2d2.config.agent_base import AgentSettings
+from r2d2.config.agents import final_discount
 from r2d2.config.load import load_without_agent, schema
 from r2d2.config.settings import Config
 from r2d2.config.variables import unread

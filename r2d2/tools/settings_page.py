@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from r2d2.config.agents import BUILT_IN, AgentSettings
+from r2d2.config.agent_base import AgentSettings
+from r2d2.config.agents import BUILT_IN
 from r2d2.config.fields import Setting, settings_of
 from r2d2.config.load import DEFAULT_LIMITS, schema
 from r2d2.config.schedule import Schedule

@@ -1,0 +1,83 @@
+"""The `agent` section, and the settings that several agents have in common."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from r2d2.config.fields import setting
+
+
+def discount_setting() -> Any:
+    return setting(0.99, "The discount factor γ (SB3's gamma).", least=0, most=1)
+
+
+def entropy_cost_setting(default: float) -> Any:
+    return setting(default, "Weight of the entropy bonus (SB3's ent_coef).", least=0)
+
+
+def trace_decay_setting(default: float) -> Any:
+    return setting(default, "The λ of GAE or V-trace (SB3's gae_lambda).", least=0, most=1)
+
+
+def normalize_advantages_setting(default: bool) -> Any:
+    return setting(default, "Standardize each minibatch's advantages (SB3's normalize_advantage).")
+
+
+def falling(start: float, steps: int, end: float = 0.0) -> dict[str, Any]:
+    """It has lost half of its distance to `end` after three times `steps`."""
+    return {"start": start, "end": end, "steps": steps, "shape": "inverse_sqrt"}
+
+
+def normalize_values_setting(before: bool) -> Any:
+    about = "Standardize value targets by running statistics (PopArt)."
+    return setting(True, about, before=before)
+
+
+def rescale_values_setting() -> Any:
+    return setting(False, "Use the R2D2 paper's square-root rescaling of Q in place of PopArt.")
+
+
+def joint_actions_setting() -> Any:
+    about = "Make each discrete choice of an action given the earlier ones, not on its own."
+    return setting(True, about, before=False, resume="fixed", inherit="always")
+
+
+def target_every_setting(default: int) -> Any:
+    return setting(default, "Updates between copies to the target network.", least=1)
+
+
+def polyak_setting(default: float) -> Any:
+    return setting(default, "Soft target update rate (SB3's tau).", above=0, most=1)
+
+
+def critic_size_setting(default: int) -> Any:
+    return setting(default, "Units in each of a critic's two layers.", least=1, most=8192)
+
+
+def clip_setting(default: float) -> Any:
+    return setting(
+        default, "PPO's clip range for the probability ratio (SB3's clip_range).", above=0
+    )
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    """The `agent` section. Each agent extends it."""
+
+    # Other sections' defaults for this agent, by dotted key.
+    defaults: ClassVar[dict[str, Any]] = {}
+    # Whether the loss reads what only an actor records, which demonstrations lack.
+    needs_behaviour: ClassVar[bool] = False
+    # Whether acting reads the value estimates, which can then have no inputs of their own.
+    acts_on_values: ClassVar[bool] = False
+
+    name: str = setting(
+        "", "A built-in algorithm, or your own `file.py:Class`.", imports=True, resume="fixed"
+    )
+
+    @classmethod
+    def implied(cls, config: Any) -> dict[str, Any]:
+        """Defaults that follow other settings, by dotted key. None may read the run's limits.
+
+        Schedules belong here too: a user's own replaces these, but would merge with `defaults`.
+        """
+        return {}
