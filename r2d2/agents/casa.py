@@ -10,12 +10,9 @@ from r2d2.config.on_policy import CasaSettings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
-from r2d2.losses.clipping import clipped_policy_loss
 from r2d2.losses.returns import retrace
 from r2d2.networks.distributions import Distribution
 from r2d2.system.errors import InputError
-
-_LEAST_RATIO = 1e-30
 
 
 class Casa(Impala):
@@ -45,12 +42,6 @@ class Casa(Impala):
             batch.trained,
             settings.trace_decay * tf.minimum(ratio_t, settings.c_clip),
         )
-        target_t, advantage_t = self.vtrace(batch, now)
-        # The clipped loss brings its own ratio, so V-trace's is taken out of the advantage.
-        advantage_t /= tf.clip_by_value(ratio_t, _LEAST_RATIO, settings.rho_clip)
-        advantage_t = self.normalized(advantage_t, batch)
-        policy_loss_t = clipped_policy_loss(now.log_ratio_t, advantage_t, settings.clip)
-        value_loss_t = 0.5 * tf.square(target_t - now.value[:-1])
-        loss = self.combined(batch, now, policy_loss_t, value_loss_t, target_t)
+        loss = self.actor_critic_loss(batch, now)
         q_loss_t = loss.metrics["loss/q"] = 0.5 * tf.square(q_target_t - q_t)
         return loss._replace(per_step=loss.per_step + settings.q_cost * q_loss_t)

@@ -74,6 +74,17 @@ class OptimizerSettings:
         "adam", "The optimizer.", choices=("adam", "muon", "rmsprop", "sgd"), resume="fixed"
     )
     learning_rate: Scalar = setting(1e-3, "The optimizer's learning rate.", least=0)
+    target_kl: float = setting(
+        0.0,
+        "The rate falls, to a tenth at most, while the policy's mean KL divergence from the one "
+        "that acted is above this; 0 leaves the rate alone.",
+        least=0,
+        before=0.0,
+        resume="nonzero",
+    )
+    weight_decay: float = setting(
+        0.0, "Each step shrinks weight matrices by this × the rate (AdamW).", least=0, before=0.0
+    )
     epsilon: Scalar = setting(1e-7, "Adam's or RMSProp's ε.", above=0)
     momentum: float = setting(
         0.9, "Adam's β1, and Muon's momentum.", least=0, most=0.9999, before=0.9

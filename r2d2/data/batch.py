@@ -35,6 +35,7 @@ class Batch(NamedTuple):
     bonuses: Tensors = {}  # noqa: RUF012  What each term has added to `reward`.
     # float32[batch]. With it as a weight, a sum over all batches has each step of the run once.
     once: Tensor = 1.0
+    fresh: Tensor = 1.0  # float32[batch]. 0 for a segment from replay or from a dataset.
 
 
 def task_t(batch: Batch) -> Tensor:

@@ -11,7 +11,7 @@ from r2d2.learner.state import LearnerState
 from r2d2.losses.clipping import sampled_kl
 from r2d2.losses.statistics import masked_mean, priority
 from r2d2.networks.network import Network
-from r2d2.pipeline.mixer import DEMO
+from r2d2.pipeline.mixer import DEMO, FRESH
 from r2d2.system.errors import InputError
 from r2d2.terms.term import Forward
 
@@ -95,7 +95,8 @@ class Objective:
     def batch(self, tensors: Tensors) -> Batch:
         batch = self._state.batch(tensors, self._spec)
         trained = batch.trained * tensors["real"] * tensors.get("young", 1)
-        return self._paid(batch._replace(trained=trained), tensors)
+        fresh = tf.cast(tensors["source"] == FRESH, tf.float32)
+        return self._paid(batch._replace(trained=trained, fresh=fresh), tensors)
 
     def _paid(self, batch: Batch, tensors: Tensors) -> Batch:
         bonuses = self._rewards(tensors)

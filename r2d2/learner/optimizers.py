@@ -31,14 +31,17 @@ class Optimizers:
         groups: dict[str, WeightGroup],
         settings: OptimizerSettings,
         frozen: Collection[keras.Variable] = (),
+        share: Tensor = 1.0,
     ) -> None:
+        """`share` multiplies every group's rate."""
         free, still = {id(weight): weight for weight in trainable}, set(map(id, frozen))
         members = {name: _claim(name, group, free) for name, group in groups.items()}
         self._groups: dict[str, _Group] = {}
         for name, weights in ({_REST: list(free.values())} | members).items():
             own = _changed(name, settings, groups[name].settings) if name in groups else settings
             if weights:
-                optimizer = _optimizer(own)
+                optimizer = _optimizer(own, share)
+                optimizer.exclude_from_weight_decay([x for x in weights if len(x.shape) < 2])
                 optimizer.build(weights)
                 moving = [weight for weight in weights if id(weight) not in still]
                 self._groups[name] = _Group(moving, optimizer, own.clip_norm)
@@ -87,27 +90,29 @@ def _changed(name: str, settings: OptimizerSettings, changes: dict[str, Any]) ->
     return dataclasses.replace(settings, **changes)
 
 
-def _optimizer(settings: Any) -> keras.optimizers.Optimizer:
+def _optimizer(settings: Any, share: Tensor) -> keras.optimizers.Optimizer:
     def rate() -> Any:  # A callable, so that the rate comes from the config and not a checkpoint.
-        return tf.convert_to_tensor(settings.learning_rate, tf.float32)
+        return tf.convert_to_tensor(settings.learning_rate, tf.float32) * share
 
     def decay(default: float) -> Any:
         return default if settings.decay is None else settings.decay
 
+    shrink, epsilon = settings.weight_decay or None, settings.epsilon
     if settings.name == "adam":
-        return keras.optimizers.Adam(rate, settings.momentum, decay(0.999), settings.epsilon)
+        betas = settings.momentum, decay(0.999)
+        return keras.optimizers.Adam(rate, *betas, epsilon, weight_decay=shrink)
     if settings.name == "muon":
         return keras.optimizers.Muon(
             rate,
             adam_beta_1=settings.momentum,
             adam_beta_2=decay(0.999),
-            epsilon=settings.epsilon,
+            epsilon=epsilon,
             momentum=settings.momentum,
-            weight_decay=None,
-            adam_weight_decay=None,
+            weight_decay=shrink,
+            adam_weight_decay=shrink,
         )
     if settings.name == "rmsprop":
-        return keras.optimizers.RMSprop(rate, rho=decay(0.99), epsilon=settings.epsilon)
+        return keras.optimizers.RMSprop(rate, decay(0.99), epsilon=epsilon, weight_decay=shrink)
     if settings.name == "sgd":
-        return keras.optimizers.SGD(rate)
+        return keras.optimizers.SGD(rate, weight_decay=shrink)
     raise InputError(f"There is no optimizer {settings.name!r}. Use adam, muon, rmsprop or sgd.")

@@ -25,6 +25,7 @@ from r2d2.system import seeds
 from r2d2.system.blame import blaming
 from r2d2.system.errors import InputError, RunError
 from r2d2.terms.choose import make_terms
+from r2d2.terms.pace import Pace
 
 
 class LearnerState:
@@ -63,7 +64,9 @@ class LearnerState:
             plain = [x for x in of_terms if isinstance(x, keras.Variable)]
             groups = {"terms": WeightGroup(plain, {"name": "adam"})} | groups
         frozen = [x for name in self.frozen for x in self.parts[name].weights.values()]
-        optimizers = Optimizers(trainable, groups, settings, frozen)
+        pace = self.terms.get("pace")
+        share = pace.share if isinstance(pace, Pace) else 1.0
+        optimizers = Optimizers(trainable, groups, settings, frozen, share)
         for name in self.frozen:  # So that its own statistics stay too.
             self.parts[name].layer.trainable = False
         return optimizers

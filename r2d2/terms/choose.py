@@ -17,6 +17,7 @@ from r2d2.terms.curiosity import Curiosity
 from r2d2.terms.dead_units import DeadUnits
 from r2d2.terms.normalization import Normalization
 from r2d2.terms.novelty import Novelty
+from r2d2.terms.pace import Pace
 from r2d2.terms.term import Term
 from r2d2.terms.value_scaling import ValueScaling
 
@@ -28,6 +29,8 @@ def make_terms(
     terms = [Normalization(agent, None), BatchNorm(agent, None), DeadUnits(agent, None)]
     if isinstance(agent.value_head, PopArt):
         terms.append(ValueScaling(agent, None))
+    if config.optimizer.target_kl:
+        terms.append(Pace(agent, config.optimizer))
     if losses := chosen_losses(config.auxiliary):
         terms.append(Auxiliary(agent, live("auxiliary", config.auxiliary), losses))
     if config.curiosity.kind == "counts":
