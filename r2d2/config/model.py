@@ -77,7 +77,7 @@ class OptimizerSettings:
     target_kl: float = setting(
         0.0,
         "The rate falls, to a tenth at most, while the policy's mean KL divergence from the one "
-        "that acted is above this; 0 leaves the rate alone.",
+        "that acted is above this, for each bit or continuous number of an action; 0 is no limit.",
         least=0,
         before=0.0,
         resume="nonzero",

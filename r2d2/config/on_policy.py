@@ -62,7 +62,11 @@ class ActorCriticSettings(AgentSettings):
 
 # Data that is two updates old already acts as momentum (Mitliagkas et al. 2016). With Adam's usual
 # 0.9 as well, the policy overshoots. With none, PPO's gradient grows until learning stalls.
-_LAGGING = ActorCriticSettings.defaults | {"optimizer.momentum": 0.5, "optimizer.target_kl": 0.06}
+_LAGGING = ActorCriticSettings.defaults | {
+    "optimizer.momentum": 0.5,
+    "optimizer.target_kl": 0.025,
+    "network.layer_norm": True,
+}
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def trace_policy(state: LearnerState, settings: EnvSettings) -> PolicyGraph:
         {name: tensor.name for name, tensor in kept.items()},
         context,
         evaluated,
-        pruned.SerializeToString(),
+        pruned.SerializeToString(deterministic=True),
         scheduled_context=tuple(agent.scheduled_context),
         signals=state.signals(),
     )

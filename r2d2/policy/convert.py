@@ -3,6 +3,8 @@
 import dataclasses
 import logging
 import warnings
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,18 @@ from r2d2.data.codec import real_options
 from r2d2.data.spec import Arrays
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import OnnxRuntime, TensorFlowRuntime
+from r2d2.system.cache import kept
 from r2d2.system.tensorflow_start import import_tensorflow
 
 
 def with_onnx(graph: PolicyGraph, flat: np.ndarray) -> PolicyGraph:
     """Raises whatever goes wrong; the graph still runs in TensorFlow."""
     inputs = {name: graph.tensors[name] for name in [*graph.inputs, *graph.weights]}
-    model = to_onnx(graph.graph_def, inputs, {name: graph.tensors[name] for name in graph.outputs})
-    converted = dataclasses.replace(graph, onnx=model.SerializeToString())
+    outputs = {name: graph.tensors[name] for name in graph.outputs}
+    tools = [*map(version, ["tf2onnx", "onnx"]), Path(__file__).read_bytes()]
+    parts = graph.graph_def, inputs, outputs
+    model = kept(lambda: to_onnx(*parts).SerializeToString(), parts, tools)
+    converted = dataclasses.replace(graph, onnx=model)
     check_equal(converted, flat)
     return converted
 

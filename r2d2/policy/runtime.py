@@ -17,7 +17,8 @@ BAKE_ABOVE = 500_000
 class Runtime(Protocol):
     def set_weights(self, flat: np.ndarray) -> None: ...
 
-    def run(self, inputs: Arrays) -> Arrays: ...
+    def run(self, inputs: Arrays, whole: bool = False) -> Arrays:
+        """With a `whole` row, stacked frames may stay on a device. Pass them back as they come."""
 
 
 def make_runtime(graph: PolicyGraph, device: str = "CPU:0") -> Runtime:
@@ -71,7 +72,7 @@ class OnnxRuntime:
         else:
             self._weights = graph.unflatten(flat.copy())
 
-    def run(self, inputs: Arrays) -> Arrays:
+    def run(self, inputs: Arrays, whole: bool = False) -> Arrays:
         values = self._session.run(self._names, inputs | self._weights)
         return dict(zip(self._names, values, strict=True))
 
@@ -107,5 +108,5 @@ class TensorFlowRuntime:
     def set_weights(self, flat: np.ndarray) -> None:
         self._weights = self._graph.unflatten(flat.copy())
 
-    def run(self, inputs: Arrays) -> Arrays:
+    def run(self, inputs: Arrays, whole: bool = False) -> Arrays:
         return self._call(*map((inputs | self._weights).__getitem__, self._names))

@@ -75,7 +75,7 @@ class Stepper:
             inputs = {name: values[which] for name, values in inputs.items()}
         for name in self._seen:
             inputs[name] = row[name]
-        outputs, self._before = self._runtime.run(inputs), dict(inputs)
+        outputs, self._before = self._runtime.run(inputs, which is None), dict(inputs)
         for name, next_name in self._carried:
             if which is None:
                 inputs[name] = outputs[next_name]

@@ -5,9 +5,11 @@ import hashlib
 import importlib.metadata
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 _MOST_BYTES = 500 * 2**20
+_DIGEST = hashlib.sha256().digest_size
 
 
 def cache_root() -> Path:
@@ -15,23 +17,41 @@ def cache_root() -> Path:
 
 
 def keep_compiled_steps() -> None:
-    """Has XLA store what it compiles for the CPU, by a hash of the whole computation.
-
-    TensorFlow fails a step that it cannot store, so nothing is kept where room is short.
-    """
+    """Has XLA store what it compiles for the CPU, by a hash of the whole computation."""
     flags = os.environ.get("TF_XLA_FLAGS", "")
-    if "persistent_cache" in flags:
-        return
+    if "persistent_cache" not in flags and (folder := _folder()) and '"' not in str(folder):
+        with contextlib.suppress(OSError):  # Another run may be pruning too.
+            _prune(folder)
+        os.environ["TF_XLA_FLAGS"] = (
+            f'{flags} --tf_xla_persistent_cache_directory="{folder}" '
+            "--tf_xla_persistent_cache_device_types=CPU"
+        )
+
+
+def kept(make: Callable[[], bytes], *sources: object) -> bytes:
+    """What `make` gives, or gave for the same `sources`."""
+    if not (folder := _folder()):
+        return make()
+    path = folder / f"{hashlib.sha256(repr(sources).encode()).hexdigest()}.pb"
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:_DIGEST] == hashlib.sha256(stored[_DIGEST:]).digest():  # It is whole.
+            return stored[_DIGEST:]
+    data = make()
+    with contextlib.suppress(OSError):
+        path.write_bytes(hashlib.sha256(data).digest() + data)
+    return data
+
+
+def _folder() -> Path | None:
+    """TensorFlow fails a step that it cannot store, so nothing is kept where room is short."""
     with contextlib.suppress(OSError, RuntimeError):  # The latter is for a user without a home.
         folder = cache_root() / f"compiled-{_target()}"
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        _prune(folder)
         own = folder.stat().st_uid == os.getuid() and os.access(folder, os.W_OK)
-        if own and shutil.disk_usage(folder).free > 2 * _MOST_BYTES and '"' not in str(folder):
-            os.environ["TF_XLA_FLAGS"] = (
-                f'{flags} --tf_xla_persistent_cache_directory="{folder}" '
-                "--tf_xla_persistent_cache_device_types=CPU"
-            )
+        if own and shutil.disk_usage(folder).free > 2 * _MOST_BYTES:
+            return folder
+    return None
 
 
 def _target() -> str:

@@ -36,7 +36,7 @@ def captured_stderr() -> Iterator[None]:
 
 def leave_out_unused_imports() -> None:
     """For a process of our own. In a user's, Keras should keep its support for these."""
-    _left_out[:] = "jax", "matplotlib", "pandas", "scipy", "sklearn"
+    _left_out[:] = "boto3", "botocore", "jax", "matplotlib", "pandas", "scipy", "sklearn"
 
 
 @contextlib.contextmanager

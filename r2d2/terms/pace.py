@@ -1,5 +1,6 @@
 """Slows the optimizer while the policy moves too far from the one that collected its data."""
 
+import math
 from typing import Any
 
 import tensorflow as tf
@@ -26,6 +27,9 @@ class Pace(Term):
 
     def build(self) -> None:
         self.share = tf.Variable(1.0, trainable=False)
+        # A divergence adds up over the parts of an action.
+        size = sum(map(math.log2, self.env.choices)) + self.env.continuous
+        self._target = self.settings.target_kl * size
 
     def loss(self, batch: Batch, forward: Forward) -> Addition:
         if forward.loss.log_ratio is None:
@@ -36,7 +40,7 @@ class Pace(Term):
         return Addition(metrics=metrics, statistics=sums)
 
     def absorb(self, statistics: dict[str, Tensor]) -> None:
-        allowed = self.settings.target_kl * statistics["steps"]
+        allowed = self._target * statistics["steps"]
         excess = tf.minimum(
             tf.math.divide_no_nan(statistics["kl"] - allowed, allowed), _MOST_EXCESS
         )

@@ -17,7 +17,7 @@ def test_another_seed_takes_the_step_that_is_there(tmp_path, monkeypatch):
     for seed in "1", "2":
         r2d2("train", *overrides(settings), f"seed={seed}", "stop.updates=1", "--run-dir", seed)
         kept.append({x: x.stat().st_mtime_ns for x in cache.cache_root().rglob("*.pb")})
-    assert kept[0] and kept[0] == kept[1] and summary("2")["updates"] == 1
+    assert len(kept[0]) > 1 and kept[0] == kept[1] and summary("2")["updates"] == 1
 
 
 def test_old_and_empty_files_go_and_a_bad_place_is_not_used(tmp_path, monkeypatch):
@@ -34,3 +34,12 @@ def test_old_and_empty_files_go_and_a_bad_place_is_not_used(tmp_path, monkeypatc
         monkeypatch.setenv("TF_XLA_FLAGS", "")
         cache.keep_compiled_steps()
     assert sorted(x.stem for x in folder.iterdir()) == ["0", "2"] and not os.environ["TF_XLA_FLAGS"]
+
+
+def test_a_result_is_made_again_for_other_sources_or_if_it_is_cut_short(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert cache.kept(lambda: b"first", 1) == cache.kept(lambda: b"second", 1) == b"first"
+    (file,) = tmp_path.rglob("*.pb")
+    assert cache.kept(lambda: b"other", 2) == b"other"
+    file.write_bytes(file.read_bytes()[:-1])
+    assert cache.kept(lambda: b"again", 1) == b"again"
