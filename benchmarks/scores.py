@@ -80,7 +80,8 @@ def line_of(task: Task, agent: str, found: list[dict[str, str]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--suite", choices=("scores", "exploration", "problems"), default="scores")
+    suites = sorted(path.stem for path in HERE.glob("*.yaml"))
+    parser.add_argument("--suite", choices=suites, default="scores")
     parser.add_argument("--results", type=Path, help="default: the suite's own .csv")
     parser.add_argument("--tasks", nargs="+", help="only these")
     parser.add_argument("--agents", nargs="+", help="only the rows of these")

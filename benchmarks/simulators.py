@@ -1,4 +1,4 @@
-"""Wrappers that make an environment slow or fragile."""
+"""The benchmarks' own simulators, and wrappers that make one slow or fragile."""
 
 import ctypes
 import functools
@@ -153,3 +153,10 @@ class Levers(gym.Env):
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict]:
         self._left -= 1
         return 0, 1.0 * (action == self._paying), not self._left, False, {}
+
+
+def pooled(name: str, num_envs: int, seed: int) -> Any:
+    """One of EnvPool's tasks."""
+    import envpool
+
+    return envpool.make_gymnasium(name, num_envs=num_envs, seed=seed, num_threads=1)

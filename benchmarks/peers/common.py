@@ -12,7 +12,7 @@ import numpy as np
 
 LENGTH, SEQUENCES = 20, 32
 BATCH = LENGTH * SEQUENCES
-CORE = {"cartpole": 64, "pong": 512}
+CORE = {"cartpole": 64, "batch": 64, "pong": 512}
 PONG_OBSERVATION, PONG_ACTION = (
     gym.spaces.Box(0, 255, (4, 84, 84), np.uint8),
     gym.spaces.Discrete(6),

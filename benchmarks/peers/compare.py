@@ -17,8 +17,8 @@ from launch import Line, python_with, watch
 
 TRAINERS = yaml.safe_load(Path(__file__).with_name("trainers.yaml").read_text())
 # Seconds of warm-up after the first trained step, and then of measuring.
-SECONDS = {"cartpole": (2, 8), "pong": (6, 20)}
-UNITS = {"cartpole": ("steps/s", 1), "pong": ("frames/s", 4)}
+SECONDS = {"cartpole": (2, 8), "batch": (2, 8), "pong": (6, 20)}
+UNITS = {"cartpole": ("steps/s", 1), "batch": ("steps/s", 1), "pong": ("frames/s", 4)}
 # The workload, the mean return to reach, and the seconds that a run has for it.
 RACES = {"solve": ("cartpole", 475, 60), "breakout": ("breakout", 10, 120)}
 TASKS, TUNING_SEED = [*UNITS, *RACES], 100

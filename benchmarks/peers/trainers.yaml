@@ -2,7 +2,9 @@
 # Under `solve` and `breakout`, ours has its defaults, and a peer its authors' own settings.
 r2d2:
   cartpole:
-    - {stop.env_steps: 1_500_000}
+    - {stop.env_steps: 600_000}
+  batch:
+    - {stop.env_steps: 600_000, env.native: true}
   pong:
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2, learner.threads: 1}
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2}
@@ -16,6 +18,9 @@ pufferlib:
   cartpole:
     - {threads: 1, vector: {num_envs: 256}}
     - {threads: 1, backend: Multiprocessing, vector: {num_envs: 512, num_workers: 2, batch_size: 256}}
+  batch:
+    - {threads: 1, vector: {num_envs: 256}}
+    - {threads: 1, vector: {num_envs: 1024}}
   solve:  # Its settings for classic control, with as many environments as its minibatch needs.
     - {threads: 2, vector: {num_envs: 128}, settings: {total_timesteps: 500_000}}
   breakout:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import common
 
-IDS = {"cartpole": "CartPole-v1", "breakout": "MinAtar/Breakout-v1"}
+IDS = {"cartpole": "CartPole-v1", "batch": "CartPole-v1", "breakout": "MinAtar/Breakout-v1"}
 R2D2 = [sys.executable, "-m", "r2d2"]
 
 

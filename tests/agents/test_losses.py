@@ -37,12 +37,13 @@ def test_impala():
     last, terminal = steps.last.numpy(), steps.terminal.numpy()
     target, advantage = slow_vtrace(value, reward, last, terminal, ratio, 0.99, decay=0.95)
     entropy = -(np.exp(log_probs) * log_probs).sum(-1)
+    advantage /= np.minimum(ratio, 1)
     real = advantage[~last[:-1]]
     advantage = (advantage - real.mean()) / max(real.std(), 1)
     gone_far = np.where(advantage > 0, ratio > 1.1, ratio < 0.9)
     assert 0 < gone_far[~last[:-1]].mean() < 1
-    advantage[gone_far] = 0
-    expected = -advantage * log_prob + 0.25 * (target - value[:-1]) ** 2 - 0.01 * entropy
+    policy_loss = slow_clipped(ratio, advantage, 0.1)
+    expected = policy_loss + 0.25 * (target - value[:-1]) ** 2 - 0.01 * entropy
     assert terminal.any() and (last & ~terminal).any() and ratio.min() < 0.9
     np.testing.assert_allclose(
         loss.per_step[~last[:-1]], expected[~last[:-1]], rtol=1e-4, atol=1e-4
