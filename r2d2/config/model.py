@@ -82,9 +82,6 @@ class OptimizerSettings:
         before=0.0,
         resume="nonzero",
     )
-    weight_decay: float = setting(
-        0.0, "Each step shrinks weight matrices by this × the rate (AdamW).", least=0, before=0.0
-    )
     epsilon: Scalar = setting(1e-7, "Adam's or RMSProp's ε.", above=0)
     momentum: float = setting(
         0.9, "Adam's β1, and Muon's momentum.", least=0, most=0.9999, before=0.9

@@ -171,7 +171,6 @@ class SACSettings(AgentSettings):
         "network.layer_norm": True,
         "actors.total_envs": 8,
         "learner.batch_size": 64,
-        "optimizer.weight_decay": 0.1,
         "eval.greedy": True,  # Its noise is held at a set entropy, however little that pays.
         "goals.relabel": 4,
         "env.max_choices": 0,

@@ -87,6 +87,12 @@ class ImpalaSettings(VTraceSettings):
     clip: Scalar | None = setting(
         0.3, "PPO-style clip range (SB3's clip_range); null does not clip.", above=0, before=None
     )
+    whole_ratio: bool = setting(
+        True,
+        "With a clip, the policy's gradient has the whole importance ratio, as PPO's has, and not "
+        "V-trace's capped one.",
+        before=False,
+    )
 
     @classmethod
     def implied(cls, config: Any) -> dict[str, Any]:

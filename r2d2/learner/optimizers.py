@@ -41,7 +41,6 @@ class Optimizers:
             own = _changed(name, settings, groups[name].settings) if name in groups else settings
             if weights:
                 optimizer = _optimizer(own, share)
-                optimizer.exclude_from_weight_decay([x for x in weights if len(x.shape) < 2])
                 optimizer.build(weights)
                 moving = [weight for weight in weights if id(weight) not in still]
                 self._groups[name] = _Group(moving, optimizer, own.clip_norm)
@@ -97,22 +96,20 @@ def _optimizer(settings: Any, share: Tensor) -> keras.optimizers.Optimizer:
     def decay(default: float) -> Any:
         return default if settings.decay is None else settings.decay
 
-    shrink, epsilon = settings.weight_decay or None, settings.epsilon
     if settings.name == "adam":
-        betas = settings.momentum, decay(0.999)
-        return keras.optimizers.Adam(rate, *betas, epsilon, weight_decay=shrink)
+        return keras.optimizers.Adam(rate, settings.momentum, decay(0.999), settings.epsilon)
     if settings.name == "muon":
         return keras.optimizers.Muon(
             rate,
             adam_beta_1=settings.momentum,
             adam_beta_2=decay(0.999),
-            epsilon=epsilon,
+            epsilon=settings.epsilon,
             momentum=settings.momentum,
-            weight_decay=shrink,
-            adam_weight_decay=shrink,
+            weight_decay=None,
+            adam_weight_decay=None,
         )
     if settings.name == "rmsprop":
-        return keras.optimizers.RMSprop(rate, decay(0.99), epsilon=epsilon, weight_decay=shrink)
+        return keras.optimizers.RMSprop(rate, rho=decay(0.99), epsilon=settings.epsilon)
     if settings.name == "sgd":
-        return keras.optimizers.SGD(rate, weight_decay=shrink)
+        return keras.optimizers.SGD(rate)
     raise InputError(f"There is no optimizer {settings.name!r}. Use adam, muon, rmsprop or sgd.")
