@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework.ops import uid
 
 from r2d2.data.batch import Tensor, Tensors
 from r2d2.learner.device_io import read_later, read_now
@@ -24,6 +25,10 @@ class TrainStep:
     def concrete(self) -> Any:
         """Tracing takes seconds, which the actors can use."""
         self.stages.try_xla()
+        # TensorFlow numbers its functions by one counter, and a kept step is found by its text.
+        # From a round number, the same step has the same text whatever the process did before.
+        while uid() % 2**15:
+            pass
         return self.traced.get_concrete_function()
 
     def launch(self) -> Future[UpdateResult]:

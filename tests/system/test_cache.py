@@ -12,7 +12,7 @@ def test_another_seed_takes_the_step_that_is_there(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a cache"))
     monkeypatch.delenv("TF_XLA_FLAGS", raising=False)
     settings = toy("Counting", network__core="none", learner__xla=True, learner__epochs=2)
-    settings |= {"curiosity.at_first": 0, "eval.at_end": False}
+    settings |= {"curiosity.at_first": 0, "eval.at_end": False, "actors.runtime": "onnx"}
     kept = []
     for seed in "1", "2":
         r2d2("train", *overrides(settings), f"seed={seed}", "stop.updates=1", "--run-dir", seed)

@@ -47,7 +47,7 @@ def test_a_wrong_one_is_refused(changes, words):
 
 
 def test_an_episodes_charges_add_up_to_its_discounted_cost_less_a_baseline():
-    settings = THROTTLE | {"constraints.Wear.limit": 2, "env.kwargs.unit": 500}
+    settings = THROTTLE | {"constraints.Wear.limit": 2, "env.kwargs.unit": 500, "seed": 2}
     with pipeline(settings, shake) as parts:
         (_, batch), term = batch_of(parts), parts.state.terms["constraints"]
         term.prime(batch, lambda sums: sums)

@@ -14,6 +14,7 @@ RATE, TARGET = 0.01, 0.01
 
 def test_it_slows_by_the_divergence_of_fresh_steps_and_recovers():
     settings = raw_toy("Counting", network__core="none", learner__epochs=1, learner__minibatches=1)
+    settings["agent.normalize_values"] = False  # It would move weights too.
     optimizer = {"name": "sgd", "learning_rate": RATE, "target_kl": TARGET, "clip_norm": 1e-2}
     with pipeline(settings | {f"optimizer.{k}": x for k, x in optimizer.items()}) as parts:
         state, (segments, batch) = parts.state, batch_of(parts)
@@ -24,10 +25,12 @@ def test_it_slows_by_the_divergence_of_fresh_steps_and_recovers():
             before = [weight.numpy() for weight in state.optimizers.weights]
             parts.stager.stage(mixed)
             parts.step()
-            moves = [x.numpy() - old for x, old in zip(state.optimizers.weights, before, strict=True)]
+            moves = [
+                x.numpy() - old for x, old in zip(state.optimizers.weights, before, strict=True)
+            ]
             return np.sqrt(sum((x**2).sum() for x in moves)), float(pace.share)
 
-        shake(state, 0.05)
+        shake(state, 0.1)
         steps, logits = batch.sequence, outputs_of(state.agent.model, batch)["policy"]
         log_prob = taken(log_softmax(logits, -1), steps.action["discrete"].numpy())
         ratio = np.exp(log_prob - steps.extras["log_prob"].numpy())[:-1][batch.trained.numpy() > 0]
