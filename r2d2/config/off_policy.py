@@ -170,15 +170,13 @@ class SACSettings(AgentSettings):
         "network.core_size": 32,
         "network.layer_norm": True,
         "actors.total_envs": 8,
-        "learner.batch_size": 64,
-        "eval.greedy": True,  # Its noise is held at a set entropy, however little that pays.
         "goals.relabel": 4,
         "env.max_choices": 0,
     }
 
     discount: Scalar = discount_setting()
     n_steps: int = setting(3, "The n of n-step returns, not a rollout length.", least=1, most=1000)
-    polyak: Scalar = polyak_setting(0.08)
+    polyak: Scalar = polyak_setting(0.02)
     normalize_values: bool = normalize_values_setting(before=False)
     direct_inputs: bool = setting(
         True,
@@ -198,11 +196,9 @@ class SACSettings(AgentSettings):
 
     @classmethod
     def implied(cls, config: Any) -> dict[str, Any]:
-        """For the same arithmetic, small optimizer steps learn more than large ones."""
-        chosen = {"learner.minibatches": max(1, min(4, config.learner.batch_size // 16))}
         if config.offline:
-            return chosen
-        return chosen | {
+            return {}
+        return {
             "replay.ratio": falling(128, 20_000, end=32),
             "optimizer.learning_rate": falling(2e-3, 20_000),
         }
