@@ -20,6 +20,10 @@ class TrainStep:
     def __init__(self, stages: Stages) -> None:
         self.stages, self._group = stages, stages.group
         self.traced = stages.function(lambda: self.training()(stages.stager.unstage()), False)
+        # Inside a loop, XLA gives a CPU a slow form of a convolution's gradient.
+        convolves = any(len(weight.shape) > 2 for weight in stages.state.optimizers.weights)
+        slow_loop = convolves and stages.passes > 1 and not stages.execution.queued
+        self._whole = self._group.size == 1 and not slow_loop  # Horovod's ops do not compile.
 
     @functools.cached_property
     def concrete(self) -> Any:
@@ -41,7 +45,7 @@ class TrainStep:
 
     def training(self) -> Any:
         """The update as a function of a staged batch."""
-        return self._compiled(self._train_on, self._group.size == 1)
+        return self._compiled(self._train_on, self._whole)
 
     def reduced_gradient(self, tensors: Tensors) -> Gradient:
         """Of the mean loss of a whole batch, over all ranks, before clipping."""
@@ -58,8 +62,8 @@ class TrainStep:
         return self.stages.function(body, True) if wanted and self.stages.execution.xla else body
 
     def _part(self, stage: Callable[..., Any]) -> Callable[..., Any]:
-        """Horovod's ops cannot be compiled, so with other ranks the stages around them are."""
-        return self._compiled(stage, self._group.size > 1)
+        """Where the update is not compiled whole, its stages are."""
+        return self._compiled(stage, not self._whole)
 
     def _train_on(self, staged: list[Tensor]) -> Tensor:
         stages, minibatches = self.stages, self.stages.settings.minibatches
