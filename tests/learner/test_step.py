@@ -147,3 +147,11 @@ def _casts_down(graph_def):
     nodes = tf.compat.v1.GraphDef.FromString(graph_def).node
     halves = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
     return any(node.op == "Cast" and node.attr["DstT"].type in halves for node in nodes)
+
+
+def test_a_cpu_compiles_a_convolutions_gradient_outside_the_loop_over_minibatches():
+    settings = toy("MinAtar/Breakout-v1", learner__minibatches=2, learner__xla=True)
+    with pipeline(settings | {"network.torso": "auto"}) as parts:
+        functions = parts.step.concrete.graph.as_graph_def().library.function
+        holders = [x for x in functions if "Conv2DBackpropFilter" in {y.op for y in x.node_def}]
+        assert holders and all(x.attr["_XlaMustCompile"].b for x in holders)
