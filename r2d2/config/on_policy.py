@@ -42,7 +42,8 @@ class ActorCriticSettings(AgentSettings):
     normalize_advantages: bool = normalize_advantages_setting(False)
     least_advantage: Scalar = setting(
         1.0,
-        "Advantages are divided by their standard deviation, or by this if it is larger.",
+        "Advantages are divided by their standard deviation, or by this if it is larger. Where "
+        "they then fall short of 1, the entropy bonus of discrete actions shrinks with them.",
         least=0,
         before=0.0,
     )
