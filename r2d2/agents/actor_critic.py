@@ -8,7 +8,7 @@ from r2d2.agents.agent import Agent, Loss
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
-from r2d2.losses.statistics import explained_variance, masked_mean, standardized
+from r2d2.losses.statistics import explained_variance, standardized
 from r2d2.networks import joint
 from r2d2.networks.distributions import Distribution
 from r2d2.networks.inputs import flatten
@@ -74,15 +74,9 @@ class ActorCritic(Agent):
         return standardized(advantage_t, batch.trained, settings.least_advantage)
 
     def combined(
-        self,
-        batch: Batch,
-        now: Unrolled,
-        advantage_t: Tensor,
-        policy_t: Tensor,
-        value_t: Tensor,
-        target_t: Tensor,
+        self, batch: Batch, now: Unrolled, policy_t: Tensor, value_t: Tensor, target_t: Tensor
     ) -> Loss:
-        """From the normalized advantage, the policy's loss, the value's loss and its target."""
+        """From the policy's loss, the value's loss and the value's target."""
         settings, entropy_t, predicted_t = self.settings, now.policy.entropy()[:-1], now.value[:-1]
         moments = self.value_head.moments(target_t, predicted_t, batch)
         value_t /= tf.square(self.value_head.deviation_t(batch))
@@ -91,10 +85,6 @@ class ActorCritic(Agent):
         bonus_t = entropy_t
         if self.env.continuous:
             bonus_t = now.policy.entropy(settings.gaussian_entropy)[:-1]
-        if settings.normalize_advantages and self.env.choices:
-            # On a solved task, a bonus that kept its size would be the only gradient left.
-            size = tf.stop_gradient(tf.sqrt(masked_mean(advantage_t**2, batch.trained)))
-            bonus_t -= (1 - size) * now.policy.entropy(0.0)[:-1]
         return Loss(
             policy_t + settings.value_cost * value_t - settings.entropy_cost * bonus_t,
             target_t - predicted_t,

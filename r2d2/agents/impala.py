@@ -35,7 +35,7 @@ class Impala(ActorCritic):
                 advantage_t *= within_trust_region(now.log_ratio_t, advantage_t, clip)
             policy_loss_t = -advantage_t * now.log_prob_t
         value_loss_t = 0.5 * tf.square(target_t - now.value[:-1])
-        return self.combined(batch, now, advantage_t, policy_loss_t, value_loss_t, target_t)
+        return self.combined(batch, now, policy_loss_t, value_loss_t, target_t)
 
     def vtrace(self, batch: Batch, now: Unrolled) -> VTrace:
         settings = self.settings

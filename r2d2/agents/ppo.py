@@ -26,7 +26,6 @@ class PPO(ActorCritic):
         loss = self.combined(
             batch,
             now,
-            advantage_t,
             clipped_policy_loss(now.log_ratio_t, advantage_t, settings.clip),
             clipped_value_loss(now.value[:-1], old["value"], old["target"], settings.value_clip),
             old["target"],

@@ -42,8 +42,7 @@ class ActorCriticSettings(AgentSettings):
     normalize_advantages: bool = normalize_advantages_setting(False)
     least_advantage: Scalar = setting(
         1.0,
-        "Advantages are divided by their standard deviation, or by this if it is larger. Where "
-        "they then fall short of 1, the entropy bonus of discrete actions shrinks with them.",
+        "Advantages are divided by their standard deviation, or by this if it is larger.",
         least=0,
         before=0.0,
     )

@@ -21,10 +21,10 @@ from tests.losses.reference import (
 from tests.parts import loss_of, pipeline, shake
 
 
-@pytest.mark.parametrize("least", [1, 100])
-def test_impala(least):
-    settings = raw_toy("Counting", sequence__length=12, env__reward_clip=3, agent__clip=0.1)
-    with pipeline(settings | {"agent.least_advantage": least}) as parts:
+def test_impala():
+    with pipeline(
+        raw_toy("Counting", sequence__length=12, env__reward_clip=3, agent__clip=0.1)
+    ) as parts:
         _, batch = batch_of(parts)
         agent, steps = parts.state.agent, batch.sequence
         shake(parts.state)  # Now the data is off-policy.
@@ -39,9 +39,7 @@ def test_impala(least):
     entropy = -(np.exp(log_probs) * log_probs).sum(-1)
     advantage /= np.minimum(ratio, 1)
     real = advantage[~last[:-1]]
-    advantage = (advantage - real.mean()) / max(real.std(), least)
-    assert (real.std() < least) == (least == 100)
-    entropy *= min(real.std() / least, 1)
+    advantage = (advantage - real.mean()) / max(real.std(), 1)
     gone_far = np.where(advantage > 0, ratio > 1.1, ratio < 0.9)
     assert 0 < gone_far[~last[:-1]].mean() < 1
     policy_loss = slow_clipped(ratio, advantage, 0.1)
