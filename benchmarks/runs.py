@@ -68,6 +68,12 @@ class Run:
     def latest(self, name: str) -> Any:
         return (self.records() or [{}])[-1].get(name, 0)
 
+    def rate(self, warm_up: float) -> float:
+        """Steps a second, from this many seconds after the first update."""
+        warm = next(record["seconds"] for record in self.records() if record["updates"]) + warm_up
+        first, *_, last, _ = [x for x in self.records() if x["seconds"] >= warm]  # The end saves.
+        return (last["env_steps"] - first["env_steps"]) / (last["seconds"] - first["seconds"])
+
     def score(self, *overrides: str) -> float:
         return self.evaluate(*overrides)["mean_return"]
 

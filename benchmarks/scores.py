@@ -18,6 +18,8 @@ import bsuite_tasks
 import yaml
 from runs import R2D2, Run
 
+from r2d2.system import machine
+
 HERE = Path(__file__).resolve().parent
 FLOOR = 0.8  # Every seed must come this far from a random policy to the goal.
 Task = dict[str, Any]
@@ -28,8 +30,10 @@ class Job(NamedTuple):
     agent: str
     seed: int
 
-    def finish(self, task: Task, root: Path, results: Path) -> None:
+    def finish(self, task: Task, root: Path, results: Path, at_once: int) -> None:
         settings = {key: value for key, value in task.items() if "." in key} | {"seed": self.seed}
+        if at_once > 1:  # A thread without a core spins, and slows the other runs.
+            settings["learner.threads"] = machine.cores(at_once)
         folder, simulator = root / self.task / self.agent / f"seed-{self.seed}", list[str]()
         if "logs" in task:
             simulator, logs = [f"env.id={settings.pop('env.id')}"], Path(f"{folder}-logs-v0")
@@ -108,7 +112,8 @@ def main() -> None:
     jobs = [job for own in rows.values() for job in own if job.seed in seeds and job not in known]
     with ThreadPoolExecutor(options.at_once) as pool:
         by_seed = sorted(jobs, key=lambda job: job.seed)
-        list(pool.map(lambda job: job.finish(tasks[job.task], options.folder, results), by_seed))
+        shared = options.folder, results, options.at_once
+        list(pool.map(lambda job: job.finish(tasks[job.task], *shared), by_seed))
     print("| task | agent | steps | scores, by seed | goal | published |")
     print("|---" * 6 + "|")
     known = rows_in(results)

@@ -160,3 +160,28 @@ def pooled(name: str, num_envs: int, seed: int) -> Any:
     import envpool
 
     return envpool.make_gymnasium(name, num_envs=num_envs, seed=seed, num_threads=1)
+
+
+class Gauges(gym.Env):
+    """300 gauges, under one key or shared out over `keys`. The sign of the first says what pays."""
+
+    action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, keys: int = 1) -> None:
+        self._names = [f"gauge{index:03}" for index in range(keys)]
+        box = gym.spaces.Box(-1, 1, (300 // keys,), np.float32)
+        self.observation_space = gym.spaces.Dict(dict.fromkeys(self._names, box))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
+        super().reset(seed=seed)
+        self._left = 50
+        return self._drawn(), {}
+
+    def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
+        paid, self._left = float(action == self._right), self._left - 1
+        return self._drawn(), paid / 50, not self._left, False, {}
+
+    def _drawn(self) -> dict[str, np.ndarray]:
+        values = self.np_random.uniform(-1, 1, (len(self._names), 300 // len(self._names)))
+        self._right = values[0, 0] > 0
+        return dict(zip(self._names, values.astype(np.float32), strict=True))

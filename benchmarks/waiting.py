@@ -20,10 +20,7 @@ def main() -> None:
     settings["env.wrappers"] = [{f"{SIMULATORS}:Uneven": {"mean": STEP}}]
     run = Run(options.folder / "run", "cartpole-impala", settings)
     run.finish()
-    warm = next(record["seconds"] for record in run.records() if record["updates"]) + WARM_UP
-    first, *_, last = [record for record in run.records() if record["seconds"] >= warm]
-    rate = (last["env_steps"] - first["env_steps"]) / (last["seconds"] - first["seconds"])
-    ideal = ActorSettings().total_envs / STEP
+    rate, ideal = run.rate(WARM_UP), ActorSettings().total_envs / STEP
     print(f"{rate:.0f} of {ideal:.0f} steps/s ({rate / ideal:.0%})")
     print(f"score {run.score('env.wrappers=[]')}")
 

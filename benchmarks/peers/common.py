@@ -13,6 +13,14 @@ import numpy as np
 LENGTH, SEQUENCES = 20, 32
 BATCH = LENGTH * SEQUENCES
 CORE = {"cartpole": 64, "batch": 64, "pong": 512}
+# Each workload's environment, and the agent that we train on it.
+TASKS = {
+    "cartpole": ("CartPole-v1", "impala"),
+    "batch": ("CartPole-v1", "impala"),
+    "breakout": ("MinAtar/Breakout-v1", "impala"),
+    "lander": ("LunarLander-v3", "ppo"),
+    "pendulum": ("Pendulum-v1", "sac"),
+}
 PONG_OBSERVATION, PONG_ACTION = (
     gym.spaces.Box(0, 255, (4, 84, 84), np.uint8),
     gym.spaces.Discrete(6),
@@ -20,7 +28,7 @@ PONG_OBSERVATION, PONG_ACTION = (
 
 
 def job() -> dict[str, Any]:
-    """The workload, the layout, a seed, a folder, and whether the aim is to learn."""
+    """The workload, the layout, a seed, a folder and, in a race, its goal and window."""
     return json.loads(sys.argv[1])
 
 
@@ -45,17 +53,18 @@ class AsFloats(gym.ObservationWrapper):
 class Progress:
     """Writes the lines that the benchmark watches: the time, trained steps and mean return."""
 
-    def __init__(self, folder: str) -> None:
-        self._path, self._returns = f"{folder}/progress.jsonl", deque[float](maxlen=100)
+    def __init__(self, folder: str, window: int = 100) -> None:
+        self._path, self._returns = f"{folder}/progress.jsonl", deque[float](maxlen=window)
 
     def episodes(self, returns: Iterable[float]) -> None:
         self._returns.extend(returns)
 
-    def trained(self, steps: int, mean_return: float | None = None) -> None:
+    def trained(self, steps: int, mean_return: float | None = None) -> float | None:
         if mean_return is None and len(self._returns) == self._returns.maxlen:
             mean_return = float(np.mean(self._returns))
         with open(self._path, "a") as file:
             print(json.dumps([time.time(), int(steps), mean_return]), file=file)
+        return mean_return
 
 
 class Pong:

@@ -1,4 +1,4 @@
-"""Compares our speed with PufferLib's, Sample Factory's, RLlib's and sb3-contrib's.
+"""Compares our speed with PufferLib's, Sample Factory's, RLlib's and Stable-Baselines3's.
 
 Every run's result is kept in the folder, so the command goes on where it stopped.
 """
@@ -19,8 +19,13 @@ TRAINERS = yaml.safe_load(Path(__file__).with_name("trainers.yaml").read_text())
 # Seconds of warm-up after the first trained step, and then of measuring.
 SECONDS = {"cartpole": (2, 8), "batch": (2, 8), "pong": (6, 20)}
 UNITS = {"cartpole": ("steps/s", 1), "batch": ("steps/s", 1), "pong": ("frames/s", 4)}
-# The workload, the mean return to reach, and the seconds that a run has for it.
-RACES = {"solve": ("cartpole", 475, 60), "breakout": ("breakout", 10, 120)}
+# The workload, the mean return to reach, the episodes in that mean, and the seconds for a run.
+RACES = {
+    "solve": ("cartpole", 475, 100, 60),
+    "breakout": ("breakout", 10, 100, 120),
+    "lander": ("lander", 250, 100, 480),
+    "pendulum": ("pendulum", -170, 24, 240),
+}
 TASKS, TUNING_SEED = [*UNITS, *RACES], 100
 
 
@@ -37,7 +42,7 @@ def rate(lines: list[Line], workload: str) -> float | None:
 
 
 def reached_at(lines: list[Line], goal: float) -> float | None:
-    return next((seconds for seconds, _, mean in lines if (mean or 0) >= goal), None)
+    return next((seconds for seconds, _, mean in lines if mean is not None and mean >= goal), None)
 
 
 class Runs:
@@ -51,19 +56,17 @@ class Runs:
         for stored in map(json.loads, self._file.read_text().splitlines()):
             if key.items() <= stored.items():
                 return stored
-        workload, goal, limit = RACES.get(task, (task, None, 240))
+        workload, goal, window, limit = RACES.get(task, (task, None, 100, 240))
         measure = partial(reached_at, goal=goal) if goal else partial(rate, workload=task)
-        job, latest = (
-            key | {"workload": workload, "learn": bool(goal), "limit": limit},
-            self._folder / "latest",
-        )
+        job = key | {"workload": workload, "goal": goal, "window": window, "limit": limit}
         python = python_with(self._folder / name, TRAINERS[name].get("install", []))
-        # Our run goes to its limit and is scored, as a speed only counts if the timed run learns.
-        whole, score = "stop.env_steps" in layout, latest / "score.json"
+        # A speed only counts if the timed run learns, so these go to their end and are scored.
+        whole = "stop.env_steps" in layout or (goal and name in ("r2d2", "zoo"))
+        score = self._folder / "latest/score.json"
         enough = (lambda lines: score.exists() and score.stat().st_size) if whole else measure
-        lines, memory = watch(python, name, job, latest, enough)
+        lines, memory = watch(python, name, job, score.parent, enough)
         result = key | {"value": measure(lines) or (math.inf if goal else 0), "megabytes": memory}
-        result["score"] = json.loads(score.read_text())["mean_return"] if whole else None
+        result["score"] = json.loads(score.read_text())["mean_return"] if score.exists() else None
         result["last"] = lines[-1] if lines else None
         with self._file.open("a") as file:
             print(json.dumps(result), file=file)
@@ -100,12 +103,14 @@ def main() -> None:
             {name: runs.result(name, task, layout, seed) for name, layout in layouts.items()}
             for seed in range(1, options.rounds + 1)
         ]
-        unit, limit = (UNITS[task][0], 0) if task in UNITS else ("s", RACES[task][2])
+        unit, limit = (UNITS[task][0], 0) if task in UNITS else ("s", RACES[task][-1])
         for name in layouts if rounds else []:
             values = [results[name]["value"] for results in rounds]
             memory = statistics.median(results[name]["megabytes"] for results in rounds)
             line = f"{task}, {name}: {spread(values, ',.0f', limit)} {unit}, {memory:,.0f} MB"
-            if name != "r2d2" and "r2d2" in layouts and task in UNITS and all(values):
+            if scores := [x[name]["score"] for x in rounds if x[name]["score"] is not None]:
+                line += f", scores {', '.join(f'{score:.4g}' for score in scores)}"
+            if name != "r2d2" and "r2d2" in layouts and all(values):
                 ratios = [x["r2d2"]["value"] / x[name]["value"] for x in rounds]
                 line += f"; ours is {spread(ratios, '.2f')} times that"
             print(line)

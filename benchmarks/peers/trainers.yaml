@@ -1,5 +1,5 @@
 # What each trainer installs, and the layouts tried for it. The fastest is the one compared.
-# Under `solve` and `breakout`, ours has its defaults, and a peer its authors' own settings.
+# In a race, ours has its defaults, and a peer its authors' own settings.
 r2d2:
   cartpole:
     - {stop.env_steps: 600_000}
@@ -11,6 +11,10 @@ r2d2:
   solve:
     - {}
   breakout:
+    - {}
+  lander:
+    - {}
+  pendulum:
     - {}
 pufferlib:
   install: [torch==2.13.0, numpy<2, gymnasium==0.29.1, pettingzoo==1.24.1, gym, shimmy<2, psutil, pynvml, rich,
@@ -34,6 +38,13 @@ sb3:
     - {envs: 64, threads: 2}
   solve:  # The RL Zoo's.
     - {envs: 8, threads: 1, settings: {learning_rate: 1.0e-3, n_epochs: 10, n_steps: 32, batch_size: 256, gae_lambda: 0.8, gamma: 0.98}}
+zoo:
+  install: [torch==2.13.0, stable-baselines3==2.9.*, box2d, pygame-ce]
+  lander:
+    - {envs: 16, threads: 1, settings: {n_steps: 1024, batch_size: 64, n_epochs: 4, gamma: 0.999, gae_lambda: 0.98, ent_coef: 0.01}}
+  pendulum:
+    - {envs: 1, threads: 1, settings: {learning_rate: 1.0e-3}}
+    - {envs: 1, threads: 2, settings: {learning_rate: 1.0e-3}}
 sample_factory:
   install: [torch==2.13.0, sample-factory==2.1.1, ale-py==0.12.*, minatar==1.0.*]
   cartpole:

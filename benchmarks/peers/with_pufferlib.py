@@ -62,7 +62,7 @@ def main() -> None:
     settings = its_own_settings() | {"device": "cpu", "use_rnn": True, "env": job["workload"]}
     settings |= {"seed": job["seed"], "data_dir": job["folder"], "checkpoint_interval": 10**9}
     size = 128
-    if not job["learn"]:
+    if not job["goal"]:
         size = common.CORE[job["workload"]]
         settings |= {"bptt_horizon": common.LENGTH, "minibatch_size": common.BATCH}
         settings |= {"optimizer": "adam", "learning_rate": 2e-3}

@@ -64,7 +64,7 @@ def main() -> None:
     job = common.job()
     workload = job["workload"]
     settings = {"env": workload, "train_dir": job["folder"], "seed": job["seed"], "device": "cpu"}
-    if not job["learn"]:  # A race is run on its authors' own settings.
+    if not job["goal"]:  # A race is run on its authors' own settings.
         settings |= same_work(workload)
     settings |= job["layout"]
     arguments = [f"--{key}={value}" for key, value in settings.items()]

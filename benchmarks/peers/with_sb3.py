@@ -71,7 +71,7 @@ def main() -> None:
     else:
         envs = make_vec_env(lambda: common.make(workload), layout["envs"], job["seed"])
         policy, network["features_extractor_class"] = "MlpLstmPolicy", Dense
-    if job["learn"]:
+    if job["goal"]:
         envs = VecNormalize(envs)
     settings |= layout.get("settings", {})
     model = RecurrentPPO(policy, envs, policy_kwargs=network, seed=job["seed"], **settings)
