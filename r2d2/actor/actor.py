@@ -25,7 +25,6 @@ from r2d2.data.segment import SegmentSpec, concatenate, count
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.choose import make_streams
 from r2d2.envs.game_streams import GameStreams
-from r2d2.envs.hosts import Processes
 from r2d2.envs.streams import Outcome, Streams
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.graph import PolicyGraph
@@ -80,7 +79,7 @@ class Assignment:
 class Probe(NamedTuple):
     specs: dict[str, EnvSpec]  # By policy.
     packed_row_bytes: float  # One row's images after compression, under random actions.
-    processes: bool  # Each environment has its own.
+    apart: str = ""  # What each environment has of its own: a "process" or a "thread".
 
     @property
     def spec(self) -> EnvSpec:
@@ -103,9 +102,9 @@ class Actor:
         """Tells the learner the spaces and, from `rows` steps, how well images compress."""
         spec, specs = self._envs.spec, self._envs.specs
         find_costs(self._envs, self._assignment.costs, self._seeds)
-        processes = isinstance(self._envs.host, Processes)
+        apart = self._envs.host.apart
         if not rows or not spec.image_names() or spec.players:
-            return Probe(specs, math.inf, processes)
+            return Probe(specs, math.inf, apart)
         envs, policy = self._envs, RandomActions(spec, self._assignment.seed)
         row, seen = envs.reset(self._seeds), defaultdict[tuple[int, str], list](list)
         while max(map(len, seen.values()), default=0) < rows:
@@ -114,7 +113,7 @@ class Actor:
                     seen[env, name].append(row[name][place])
             row = envs.step(policy.step(row)[0])
         sizes = [len(compress(np.stack(frames))) for frames in seen.values() if len(frames) == rows]
-        return Probe(specs, float(np.mean(sizes)) * len(spec.image_names()) / rows, processes)
+        return Probe(specs, float(np.mean(sizes)) * len(spec.image_names()) / rows, apart)
 
     def start(self, graph: PolicySet, spec: SegmentSpec) -> None:
         assignment, envs, self._graph = self._assignment, self._envs, graph
@@ -227,5 +226,6 @@ def make_actor(assignment: Assignment) -> Actor:
         spare_cores=assignment.spare_cores,
         policies=assignment.players.policies,
         by_player=assignment.by_player,
+        threads=not assignment.restarts,  # After one crash, the next must not end them all.
     )
     return Actor(assignment, envs, partial(make_runtime, device=assignment.device))

@@ -84,7 +84,7 @@ class NoActors:
         self._spec = spec
 
     def probe(self, rows: int) -> Probe:
-        return Probe({"": self._spec()}, math.inf, False)
+        return Probe({"": self._spec()}, math.inf)
 
     def start(self, graph: PolicySet, spec: SegmentSpec) -> None:
         pass

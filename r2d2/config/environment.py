@@ -33,7 +33,8 @@ class EnvSettings:
     )
     processes: bool | None = setting(
         None,
-        "One process per simulator, like SB3's SubprocVecEnv; null does so if steps are slow.",
+        "One process per simulator, like SB3's SubprocVecEnv; null gives slow ones a process or a "
+        "thread.",
     )
     start_timeout: float | None = setting(
         600.0, "Seconds allowed to build an environment; null is no limit.", above=0

@@ -19,6 +19,7 @@ from r2d2.envs.make import is_atari, is_batched, make_env
 from r2d2.envs.simulator import Make, Simulator
 from r2d2.envs.streams import Streams
 from r2d2.envs.task_mix import TaskMix
+from r2d2.envs.threads import Threads
 from r2d2.envs.vector import VectorStreams
 from r2d2.system import machine
 from r2d2.system.errors import InputError
@@ -37,14 +38,15 @@ def make_streams(
     policies: dict[str, list[str]] | None = None,
     by_player: bool = False,
     only_cuts: bool = False,
+    threads: bool = True,
 ) -> Streams:
     """With one environment for each run-wide index. `seed` is the first one's.
 
     With `together`, every row is of all environments, even if each has its own process. With
     `trial`, random steps look for masks that `reset` does not give. With `spare_cores`, they are
-    timed, and slow environments get their own processes. `policies` are for a game and, with
-    `by_player`, each index stands for one player of it. With `only_cuts`, the time limit is only
-    for episodes that would never end.
+    timed, and slow environments get their own processes or `threads`. `policies` are for a game
+    and, with `by_player`, each index stands for one player of it. With `only_cuts`, the time limit
+    is only for episodes that would never end.
     """
     count, atari = len(indices), is_atari(settings) and not settings.tasks
     settings = replace(settings, native=settings.native and not render)
@@ -69,6 +71,13 @@ def make_streams(
             host.close(keep=-(-count // found.at_start) if by_player else count)
             host.together |= spare_cores is None  # So that evaluations can be repeated.
             return GameStreams(settings, host, found)
+        if threads and found.trial and _gains_from_threads(found, count, spare_cores or 0):
+            host.close()
+            host = threaded = Threads(settings, indices, make, together)
+            if threaded.undisturbed(found.trial, found.seconds):
+                return GymStreams(settings, host, found.spec)
+            host.close()
+            host = Local(settings, indices, make)
         if timed and _gains_from_processes(found, count, spare_cores or 0):
             host.close()
             host = Processes(settings, indices, make, together)
@@ -99,7 +108,15 @@ def _refuse_for_vectors(settings: EnvSettings, only_cuts: bool) -> None:
         )
 
 
+def _waits(step: GymSurvey) -> bool:
+    return step.seconds > _SLOW_SECONDS and step.cpu_seconds < step.seconds / 4
+
+
+def _gains_from_threads(step: GymSurvey, count: int, spare_cores: int) -> bool:
+    """Threads take turns on one core."""
+    return _waits(step) and (count * step.cpu_seconds < step.seconds or not spare_cores)
+
+
 def _gains_from_processes(step: GymSurvey, count: int, spare_cores: int) -> bool:
-    waits = step.cpu_seconds < step.seconds / 4
     fits = count * psutil.Process().memory_info().rss < machine.free_memory() / 4
-    return step.seconds > _SLOW_SECONDS and (waits or spare_cores > 0) and fits
+    return fits and (_waits(step) or (step.seconds > _SLOW_SECONDS and spare_cores > 0))

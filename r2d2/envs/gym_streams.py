@@ -1,6 +1,7 @@
 """Gymnasium environments, and mixes of them, as streams. It skips SyncVectorEnv's merging."""
 
 import contextlib
+import pickle
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +20,7 @@ from r2d2.envs.hosts import Host
 from r2d2.envs.make import is_atari
 from r2d2.envs.simulator import Began, Begin, EpisodeSetup, Simulator, is_info
 from r2d2.envs.streams import Outcome, SoloStreams, fatal, with_masks
+from r2d2.envs.threads import Trial, imprint
 from r2d2.envs.watchdog import pulse
 
 _TRIAL_STEPS, _TRIAL_SECONDS = 200, 0.2
@@ -28,12 +30,14 @@ class GymSurvey(NamedTuple):
     spec: EnvSpec
     seconds: float = 0.0  # Of a step, if it was timed.
     cpu_seconds: float = 0.0
+    trial: Trial | None = None  # The same.
 
 
 def survey(simulator: Simulator, seed: int, trial: bool, timed: bool) -> GymSurvey:
     """Runs where the simulator is. Only a reset shows whether `info` has a mask."""
     settings, key = simulator.settings, simulator.settings.mask_key
-    observation, info, _ = simulator.peek(Begin(EpisodeSetup.first(settings), seed))
+    played = Trial(Begin(EpisodeSetup.first(settings), seed), [])
+    observation, info, _ = simulator.peek(played.begin)
     env, stack = simulator.env, settings.frame_stack or (4 if is_atari(settings) else 1)
     masked = key is not None and key in info
     spec = describe(env.observation_space, env.action_space, settings, masked, stack)
@@ -52,6 +56,7 @@ def survey(simulator: Simulator, seed: int, trial: bool, timed: bool) -> GymSurv
         except codec.BadValue:  # The run reports it, with its step.
             break
         (action,) = codec.split_actions(spec, policy.step(row | {"first": np.ones(1)})[0])
+        given = pickle.dumps(action)  # The simulator may change it.
         cpu, began = cpu - time.process_time(), time.perf_counter()
         with pulse.during("step"):
             result = simulator.advance(action)
@@ -60,12 +65,15 @@ def survey(simulator: Simulator, seed: int, trial: bool, timed: bool) -> GymSurv
         if not (type(result) is tuple and len(result) == 5 and is_info(result[4])):
             break
         observation, _, terminal, truncated, info = result
+        if timed:
+            played.steps.append((given, imprint(result)))
         if masked := may_have_masks and key in (info or {}):
             spec = with_masks(spec) if trial else spec
         if masked or np.any(terminal) or np.any(truncated):
             break
     # The first step may load what the others use. On a busy machine, a few wait for a core.
-    return GymSurvey(spec, float(np.median(wall[1:] or wall or [0])), cpu / max(len(wall), 1))
+    seconds = float(np.median(wall[1:] or wall or [0]))
+    return GymSurvey(spec, seconds, cpu / max(len(wall), 1), played if timed else None)
 
 
 class GymStreams(SoloStreams):

@@ -91,14 +91,30 @@ class Simulator:
                 return self.env.step(request)
             peeked, self.peeked = self.peeked, None
             self._back_off.worked(0, request.seed is None)
-            return peeked[1] if peeked and peeked[0] == request else self._reset(request)
+            return peeked[1] if peeked and peeked[0] == request else self.reset(request)
         except CRASHES as error:
             self.discard(error)
         while True:
             try:
-                return self._reset(self._begin.after_failure(self._seed))
+                return self.reset(self._begin.after_failure(self._seed))
             except CRASHES as error:
                 self.discard(error)
+
+    def reset(self, begin: Begin) -> Began:
+        """Unlike `advance`, it raises what the simulator raises."""
+        (shares, options), seed = self._begin = begin
+        self._seed, self._steps = self._seed if seed is None else seed, 0
+        if self.env is None:
+            self._build()
+        if shares:
+            self.env.shares = shares
+        arguments = {"options": as_read(options)} if options else {}
+        telling = contextlib.nullcontext() if seed is None else self._telling("reset")
+        with pulse.during("reset"), telling:
+            result = self.env.reset(**({} if seed is None else {"seed": seed}), **arguments)
+        if not (isinstance(result, tuple) and len(result) == 2 and is_info(result[1])):
+            raise SimulatorError(f"{self.settings.id}: reset gave {result!r:.80}. {SIGNATURES}.")
+        return Began(result[0], result[1] or {}, self.env.task if self.settings.tasks else 0)
 
     def peek(self, begin: Begin) -> Began:
         """A reset may be slow, so its result is kept for the next request, if that is the same."""
@@ -153,21 +169,6 @@ class Simulator:
         os.chdir(self._folder)  # The one before it may have gone elsewhere.
         with pulse.during("start"), self._telling("start"):
             self.env = self._make(self.settings, self._index)
-
-    def _reset(self, begin: Begin) -> Began:
-        (shares, options), seed = self._begin = begin
-        self._seed, self._steps = self._seed if seed is None else seed, 0
-        if self.env is None:
-            self._build()
-        if shares:
-            self.env.shares = shares
-        arguments = {"options": as_read(options)} if options else {}
-        telling = contextlib.nullcontext() if seed is None else self._telling("reset")
-        with pulse.during("reset"), telling:
-            result = self.env.reset(**({} if seed is None else {"seed": seed}), **arguments)
-        if not (isinstance(result, tuple) and len(result) == 2 and is_info(result[1])):
-            raise SimulatorError(f"{self.settings.id}: reset gave {result!r:.80}. {SIGNATURES}.")
-        return Began(result[0], result[1] or {}, self.env.task if self.settings.tasks else 0)
 
 
 def is_info(info: Any) -> bool:

@@ -6,18 +6,21 @@ import os
 import threading
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from r2d2.config.environment import EnvSettings
 
 _TICK_SECONDS = 0.5
+_pulses: list[dict[str, Any]] = []  # Each thread's attributes.
 
 
-class Pulse:
-    """What the simulators of this process are doing. `beats` rises with each call to one."""
+class Pulse(threading.local):
+    """What the simulators of a thread are doing. `beats` rises with each call to one."""
 
     def __init__(self) -> None:
         self.beats = 0
         self.doing: str | None = None  # "start", "reset" or "step".
+        _pulses.append(vars(self))
 
     @contextlib.contextmanager
     def during(self, doing: str | None) -> Iterator[None]:
@@ -52,15 +55,16 @@ def watch(settings: EnvSettings, notes: int) -> None:
 def _watch(settings: EnvSettings, notes: int) -> None:
     limits = timeouts(settings)
     given = list(filter(None, limits.values()))
-    beats, since = -1, 0.0
+    seen: dict[int, tuple[int, float]] = {}  # Each thread's beats, and since when.
     while True:
         if len(given) == 3:  # Native code that hangs with the GIL stops this thread too.
             faulthandler.dump_traceback_later(max(given) + 30, exit=True, file=notes)
-        doing = pulse.doing
-        if pulse.beats != beats:
-            beats, since = pulse.beats, time.monotonic()
-        elif (limit := limits[doing]) and time.monotonic() - since > limit:
-            faulthandler.dump_traceback(notes)
-            os.write(notes, f"{overdue(doing, limit)}\n".encode())
-            os._exit(1)
+        for thread, own in enumerate(_pulses):
+            doing, (beats, since) = own["doing"], seen.get(thread, (-1, 0.0))
+            if own["beats"] != beats:
+                seen[thread] = own["beats"], time.monotonic()
+            elif (limit := limits[doing]) and time.monotonic() - since > limit:
+                faulthandler.dump_traceback(notes)
+                os.write(notes, f"{overdue(doing, limit)}\n".encode())
+                os._exit(1)
         time.sleep(_TICK_SECONDS)

@@ -63,8 +63,8 @@ def assemble(
     state = Policies(config.for_policies, specs, plan.device)
     for name, own in state.items():
         say(f"The policy {name}:\n" * (len(specs) > 1) + own.agent.model.read.describe())
-    if probe.processes and not config.env.processes:
-        say("A step is slow, so each environment has its own process (env.processes).")
+    if probe.apart and not config.env.processes:
+        say(f"A step is slow, so each environment has its own {probe.apart} (env.processes).")
     group.from_first(lambda: restore(state))
     if group.size > 1:
         state.restore(group.from_first(state.save))

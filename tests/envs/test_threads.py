@@ -1,0 +1,104 @@
+"""Simulators that wait get threads, unless they would disturb each other."""
+
+import contextlib
+import threading
+
+import numpy as np
+import pytest
+
+import r2d2
+from r2d2.config.environment import EnvSettings
+from r2d2.envs.choose import make_streams
+from tests import fragile, waiting
+from tests.helpers import toy
+from tests.run_folders import summary
+
+REMOTE = f"{waiting.__file__}:Remote"
+
+
+def streams(count=3, together=False, **kwargs):
+    env = EnvSettings(REMOTE, kwargs)
+    return contextlib.closing(make_streams(env, range(count), 1, together=together, spare_cores=0))
+
+
+def played(envs, rows=24):
+    """Each environment's first observations, when its action is its index."""
+    seen, row = [[] for _ in range(envs.count)], envs.reset(range(7, 7 + envs.count))
+    while min(map(len, seen)) < rows:
+        which = np.arange(envs.count) if envs.which is None else envs.which
+        for env, position in zip(which, row["observation"][:, 0], strict=True):
+            seen[env].append(position)
+        row = envs.step([which % 3])
+    return [own[:rows] for own in seen]
+
+
+def alone(index):
+    env = waiting.Remote()
+    seen = [env.reset(seed=7 + index)[0][0]]
+    while len(seen) < 24:
+        seen.append((env.reset() if env.t == 10 else env.step(index % 3))[0][0])
+    env.close()
+    return seen
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_each_plays_in_its_thread_as_it_would_alone(together):
+    before = set(threading.enumerate())
+    with streams(together=together) as envs:
+        assert envs.host.apart == "thread"
+        played(envs, 3)  # The next reset drops the steps that are under way.
+        assert played(envs) == [alone(index) for index in range(3)]
+        assert not envs.failures()
+    assert not [x for x in set(threading.enumerate()) - before if x.name.startswith("env-")]
+
+
+@pytest.mark.parametrize("shares", ["world", "connection", "generator", "licence", "signals"])
+def test_those_that_share_something_get_processes(shares):
+    with streams(2, shares=shares) as envs:
+        assert envs.host.apart == "process"
+        seen = played(envs)
+        assert shares == "generator" or seen == [alone(0), alone(1)]
+        assert not envs.failures()
+
+
+def test_a_trial_of_one_step_is_no_proof():
+    with streams(2, length=1) as envs:
+        assert envs.host.apart == "process"
+
+
+def test_all_wait_at_once():
+    barrier, armed = threading.Barrier(8), threading.Event()
+    with streams(8, together=True) as envs:
+        envs.reset(range(8))
+        for simulator in envs.host._simulators:
+            simulator.env.unwrapped.meet = lambda: (barrier.wait(10), armed.set())
+        envs.step([np.zeros(8, int)])
+        assert armed.is_set() and not envs.failures()
+
+
+def test_one_that_raises_is_built_anew_alone():
+    with streams(folder=fragile.plan("plan")) as envs:
+        fragile.plan("plan", "step-raise")
+        seen = played(envs)
+        (failure,) = envs.failures()
+    assert "the simulator broke" in failure.cause
+    assert sum(own == alone(index) for index, own in enumerate(seen)) == 2
+
+
+def test_one_that_hangs_ends_its_actor_once_and_then_has_a_process():
+    settings = toy("", actors__count=1, actors__envs=2, network__core="none")
+    settings |= {"env.id": REMOTE, "env.kwargs": {"folder": fragile.plan("plan")}}
+    settings |= {"env.step_timeout": 1, "log.every_seconds": 0.1, "actors.runtime": "onnx"}
+    settings |= {"stop.updates": None, "stop.seconds": 60}
+    first_seen, planned = {}, set()
+
+    def hang_twice(record):
+        restarts = record["actor_restarts"]
+        updates = first_seen.setdefault(restarts, record["updates"])
+        if record["updates"] > updates + 3 and restarts not in planned:  # Its trial is over.
+            planned.add(restarts)
+            fragile.plan("plan", f"step-hang-{restarts}")
+        return record["env_restarts"] > 0
+
+    r2d2.train(settings, run_dir="a", callbacks=[hang_twice])
+    assert (summary("a")["actor_restarts"], summary("a")["env_restarts"]) == (1, 1)
