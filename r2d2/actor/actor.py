@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import Runtime, make_runtime
+from r2d2.policy.serving import ServedRuntime
 from r2d2.policy.stepper import Steppers
 from r2d2.replay.blocks import compress
 from r2d2.system import seeds
@@ -114,6 +116,10 @@ class Actor:
             row = envs.step(policy.step(row)[0])
         sizes = [len(compress(np.stack(frames))) for frames in seen.values() if len(frames) == rows]
         return Probe(specs, float(np.mean(sizes)) * len(spec.image_names()) / rows, apart)
+
+    def infer_through(self, line: Connection) -> None:
+        """Before `start`. The line leads to an InferenceServer."""
+        self._make_runtime = partial(ServedRuntime, line)
 
     def start(self, graph: PolicySet, spec: SegmentSpec) -> None:
         assignment, envs, self._graph = self._assignment, self._envs, graph

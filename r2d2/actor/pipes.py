@@ -1,10 +1,12 @@
 """Reaches actors on this host without Ray: weights by shared memory, and the rest by pipes."""
 
+import contextlib
 import itertools
 import time
 import traceback
 from collections.abc import Sequence
 from multiprocessing.connection import Connection, wait
+from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, NamedTuple
 
 from r2d2.actor.host import ActorHost
@@ -24,6 +26,10 @@ class _Shared(NamedTuple):
     item: int | None  # In its tuple. None is the SharedValue itself.
 
 
+class _Line:
+    """Stands in a request for a connection."""
+
+
 _WEIGHTS, _FOR_ACTORS, _FOR_EVALUATOR = range(3)
 
 
@@ -38,6 +44,12 @@ class PipeWorker:
     def ask(self, method: str, *arguments: Any) -> tuple["PipeWorker", int]:
         self.process.send((method, arguments, True))
         return self, next(self._numbers)
+
+    def infer_through(self, line: Connection) -> None:
+        """Hands it the line, whose descriptor follows the call."""
+        self.tell("call", "infer_through", _Line())
+        with line, contextlib.suppress(OSError):  # It has died, which the next read shows.
+            send_handle(self.process.line, line.fileno(), 0)
 
     def result(self, ticket: Any) -> Any:
         """Results come in the order in which they were asked for."""
@@ -107,6 +119,8 @@ def serve(line: Connection, notes: int, *descriptors: int) -> None:
     host.notes = notes
 
     def fetched(x: Any) -> Any:
+        if isinstance(x, _Line):
+            return Connection(recv_handle(line))
         if not isinstance(x, _Shared):
             return x
         return shared[x.place] if x.item is None else shared[x.place].newer_than(-1)[x.item]

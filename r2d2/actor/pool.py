@@ -20,6 +20,7 @@ from r2d2.envs.payload import Payload
 from r2d2.envs.streams import Outcome
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.policy_set import PolicySet
+from r2d2.policy.serving import InferenceServer
 from r2d2.system import seeds
 from r2d2.system.local_code import LocalCode
 from r2d2.system.machine import Gpu
@@ -45,6 +46,7 @@ class ActorPool:
         self._transport, self.takes_weights = transport, transport.takes_weights
         env, gpu, self._lockstep = assignments[0].env, assignments[0].gpu, assignments[0].lockstep
         self._credits, self._failures = credits, deque[Failure]()
+        self._server: InferenceServer | None = None
         code = LocalCode.collect()  # Once, as the user may edit the files during the run.
 
         def supervised(
@@ -53,6 +55,8 @@ class ActorPool:
             def spawn(restarts: int) -> WorkerHandle:
                 worker = transport.spawn(spare or supervisor.borrows)
                 worker.tell("build", Payload.of((maker(restarts), env), env, code), gpu)
+                if self._server and supervisor in self._actors:
+                    self._connect(worker)
                 return worker
 
             supervisor = Supervisor(name, spawn, env.max_failures, self._failures)
@@ -81,6 +85,12 @@ class ActorPool:
         """Only the first actor has looked for masks."""
         return self._wait_for(self._actors[0], "call", "probe", rows, needed=True)
 
+    def infer_on(self, server: InferenceServer) -> None:
+        """Before `start`, for actors on this host. They then only simulate."""
+        self._server = server
+        for worker in filter(None, (actor.worker for actor in self._actors)):
+            self._connect(worker)
+
     def start(self, graph: PolicySet, spec: SegmentSpec) -> None:
         shared = self._transport.share([graph, spec])
         for actor in self._actors:
@@ -88,6 +98,9 @@ class ActorPool:
         self._evaluator.prepare("call", "start", shared[0])
 
     def publish(self, weights: PolicyWeights, wait: bool) -> None:
+        if self._server:
+            self._server.set_weights(weights.weights)
+            weights = weights._replace(weights=weights.weights[:0])
         self._transport.publish(weights, wait)
 
     def expect(self, version: int, wait: bool) -> None:
@@ -114,6 +127,10 @@ class ActorPool:
         self._failures.extend(rollout.failures)
         self._ask(actor)
         return rollout
+
+    def _connect(self, worker: Any) -> None:
+        assert self._server
+        worker.infer_through(self._server.line())
 
     def _wait_for(self, supervisor: Supervisor, *call: Any, needed: bool) -> Any:
         """A result, from however many workers it takes. None if one that is not `needed` waits."""

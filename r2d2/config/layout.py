@@ -45,7 +45,12 @@ class ActorSettings:
     lockstep: bool = setting(
         False, "Collect and train in turns, as SB3 does, with `learner.batch_size` environments."
     )
-    device: str = setting("cpu", "Where actors run the policy.", choices=("cpu", "gpu"))
+    device: str = setting(
+        "auto",
+        "Where the policy acts; auto is the learner's GPU for over 500,000 weights.",
+        choices=("auto", "cpu", "gpu"),
+        before="cpu",
+    )
     gpu: int | None = setting(None, "Index of the actors' GPU; null is their learner's.", least=0)
     runtime: str = setting(
         "auto",

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from r2d2.data.spec import Arrays
+from r2d2.data.spec import Arrays, Field
 from r2d2.policy.graph import PolicyGraph
 from r2d2.system.tensorflow_start import import_tensorflow
 
@@ -15,10 +15,11 @@ BAKE_ABOVE = 500_000
 
 
 class Runtime(Protocol):
+    inputs: dict[str, Field]  # For each that is `state.*`, `run` gives `next_state.*`.
+
     def set_weights(self, flat: np.ndarray) -> None: ...
 
-    def run(self, inputs: Arrays, whole: bool = False) -> Arrays:
-        """With a `whole` row, stacked frames may stay on a device. Pass them back as they come."""
+    def run(self, inputs: Arrays) -> Arrays: ...
 
 
 def make_runtime(graph: PolicyGraph, device: str = "CPU:0") -> Runtime:
@@ -59,7 +60,7 @@ class OnnxRuntime:
         self._open = lambda model: onnxruntime.InferenceSession(
             model, options, providers=["CPUExecutionProvider"]
         )
-        self._graph, self._names = graph, list(graph.outputs)
+        self._graph, self._names, self.inputs = graph, list(graph.outputs), graph.inputs
         self._weights: Arrays = {}
         self._session: Any = None if graph.size > BAKE_ABOVE else self._open(graph.onnx)
 
@@ -72,7 +73,7 @@ class OnnxRuntime:
         else:
             self._weights = graph.unflatten(flat.copy())
 
-    def run(self, inputs: Arrays, whole: bool = False) -> Arrays:
+    def run(self, inputs: Arrays) -> Arrays:
         values = self._session.run(self._names, inputs | self._weights)
         return dict(zip(self._names, values, strict=True))
 
@@ -99,6 +100,7 @@ class TensorFlowRuntime:
             v1.import_graph_def(v1.GraphDef.FromString(graph.graph_def), name="")
         settings = v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
         self._graph, self._names = graph, [*graph.inputs, *graph.weights]
+        self.inputs = graph.inputs
         self._call = v1.Session(graph=traced, config=settings).make_callable(
             {name: graph.tensors[name] for name in graph.outputs},
             [graph.tensors[name] for name in self._names],
@@ -108,5 +110,5 @@ class TensorFlowRuntime:
     def set_weights(self, flat: np.ndarray) -> None:
         self._weights = self._graph.unflatten(flat.copy())
 
-    def run(self, inputs: Arrays, whole: bool = False) -> Arrays:
+    def run(self, inputs: Arrays) -> Arrays:
         return self._call(*map((inputs | self._weights).__getitem__, self._names))

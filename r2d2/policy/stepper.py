@@ -29,12 +29,12 @@ class Stepper:
         self._graph, self._runtime, self._greedy = graph, runtime, greedy
         self._random = np.random.default_rng(seed)
         self._own_random = self._random.spawn(envs)
-        self._inputs = {name: field.zeros(envs) for name, field in graph.inputs.items()}
+        self._inputs = {name: field.zeros(envs) for name, field in runtime.inputs.items()}
         self.context: Arrays = {}  # Of each stream's episode.
         self._next_context: Arrays = {}
         self._seen = [name for name in graph.inputs if not name.startswith(_OURS)]
         self._carried = [
-            (name, "next_" + name) for name in graph.inputs if name.startswith("state.")
+            (name, "next_" + name) for name in runtime.inputs if name.startswith("state.")
         ]
         self._actions = [leaf.name("env_action") for leaf in graph.env.actions]
         self._no_state = np.zeros((envs, 0), np.float32)
@@ -75,7 +75,7 @@ class Stepper:
             inputs = {name: values[which] for name, values in inputs.items()}
         for name in self._seen:
             inputs[name] = row[name]
-        outputs, self._before = self._runtime.run(inputs, which is None), dict(inputs)
+        outputs, self._before = self._runtime.run(inputs), dict(inputs)
         for name, next_name in self._carried:
             if which is None:
                 inputs[name] = outputs[next_name]

@@ -61,6 +61,7 @@ def bench(source: ConfigSource, overrides: Overrides, seconds: float) -> dict[st
         spec = parts.learner.trainer.spec
         result["bytes_per_step"] = sum(f.nbytes for f in spec.fields().values()) / spec.stride
         result["device"] = placement.plan.device
+        result["acts_centrally"] = placement.plan.acts_centrally(parts.graph.size)
         result["frames_per_step"] = _frames_per_step(config)
         result |= diagnose(result, config, placement.plan)._asdict()
         group.gather(None)

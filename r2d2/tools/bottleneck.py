@@ -29,7 +29,7 @@ def _for_actors(found: dict[str, Any], config: Config, actors: int, cores: int) 
         return "The environments are in their own processes. Raise actors.envs if cores are idle."
     if actors < cores:
         return f"Cores are spare. Raise actors.count, by {cores - actors} for each learner."
-    if found["inference_alone"] < found["environments_alone"]:
+    if found["inference_alone"] < found["environments_alone"] and not found.get("acts_centrally"):
         return "Inference takes longest. Raise actors.envs, or set actors.device=gpu."
     return "The environments fill the cores. Set env.native=true, or add hosts with ray.address."
 

@@ -105,3 +105,33 @@ def test_memes_update_stays_on_the_gpu(gpus):
     printed = subprocess.check_output([*loopback_only(), *command], env=gpus(1), text=True)
     counts = json.loads(printed.splitlines()[-1])
     assert counts["to_host"] <= 2 and counts["to_device"] == 1 and not counts["conditions_fetched"]
+
+
+def test_a_large_network_acts_on_the_learners_gpu_with_one_copy_each_way_for_a_batch(gpus):
+    settings = toy("Deaf", actors__count=2, actors__runtime="auto", stop__updates=12)
+    settings |= {"network.core": "lstm", "network.core_size": 512, "learner.xla": False}
+    settings |= {"actors.lockstep": True, "eval.at_end": False}
+    program = f"""
+import os, r2d2
+from r2d2.policy.on_device import DeviceRuntime
+run, log = DeviceRuntime.run, f"{{os.environ['STAND_IN_LOG']}}.{{os.getpid()}}"
+def counted(self, inputs):
+    start = os.path.getsize(log)
+    outputs = run(self, inputs)
+    with open(log) as calls:
+        calls.seek(start)
+        copies = [x.split() for x in calls if x.startswith("to_")]
+    print("batch", *(f"{{x[0]}}:{{x[2]}}" for x in copies))
+    return outputs
+DeviceRuntime.run = counted
+r2d2.train({settings})
+"""
+    command = [*loopback_only(), sys.executable, "-c", program]
+    printed = subprocess.check_output(command, env=gpus(1), text=True).splitlines()
+    # Beside the first and the last, the learner loads and saves.
+    batches = [line.split()[1:] for line in printed if line.startswith("batch")][25:45]
+    assert len(batches) == 20 and contexts() == [["0"]]
+    for copies in batches:
+        sizes = dict(copy.split(":") for copy in copies)
+        assert len(copies) == 2 and sizes.keys() == {"to_device", "to_host"}
+        assert int(sizes["to_device"]) < 64 * 512  # The state of 64 rows is 8 times that.

@@ -20,7 +20,10 @@ from r2d2.loop.updates import OwnUpdates
 from r2d2.pipeline.feed import Feed, ThreadedFeed
 from r2d2.pipeline.mixer import Mixer, Recipe
 from r2d2.pipeline.queue import SegmentQueue
+from r2d2.policy.on_device import DeviceRuntime
 from r2d2.policy.policy_set import PolicySet
+from r2d2.policy.runtime import tensorflow_function
+from r2d2.policy.serving import InferenceServer
 from r2d2.run.assembly import policies
 from r2d2.run.assembly.best import stored_best
 from r2d2.run.assembly.memory import check_memory
@@ -70,6 +73,13 @@ def assemble(
         state.restore(group.from_first(state.save))
     graph = policies.trace(config, state, say)
     spec = policies.segment_spec(config, graph)
+    if plan.acts_centrally(graph.size):
+        runtimes = {
+            name: DeviceRuntime(own, tensorflow_function(own), plan.device)
+            for name, own in graph.members.items()
+        }
+        actors.infer_on(stack.enter_context(contextlib.closing(InferenceServer(graph, runtimes))))
+        say(f"The policy acts on {plan.device}, for all actors together (actors.device).")
     actors.start(graph, spec)
 
     trainer = policies.build(config, plan, group, state, graph, say)

@@ -19,6 +19,7 @@ class Plan(NamedTuple):
     device: str
     inference_device: str
     actors_gpu: Gpu | None
+    central: bool | None  # The learner's device acts for the actors. None leaves it to the network.
     cores: int
     serial: bool  # Nothing runs outside this process.
     offline: bool
@@ -52,6 +53,10 @@ class Plan(NamedTuple):
         """`side` is that of the largest picture, or 0."""
         small = _is_small(weights, side > _GRID_SIDE)
         return (self.on_gpu or small) if self.xla is None else self.xla
+
+    def acts_centrally(self, weights: int) -> bool:
+        """A core runs a small network in less time than the way to a GPU and back takes."""
+        return not _is_small(weights, False) if self.central is None else self.central
 
     def uses_tf32(self, weights: int, images: bool) -> bool:
         """A small network's time goes to launching kernels, so rounding would buy it nothing."""
@@ -128,9 +133,11 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
     prefetch = prefetch if config.learner.prefetch is None else config.learner.prefetch
     if serial or config.offline or not prefetch:  # No other thread would make room.
         capacity = reserve + batch_size + 2 * len(own)
+    central = _central(config, on_gpu)
     return Plan(
         device,
-        *_inference(config.actors, group, serial),
+        *(("CPU:0", None) if central else _inference(config.actors, group, serial)),
+        central,
         cores,
         serial,
         config.offline,
@@ -149,9 +156,18 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
     )
 
 
+def _central(config: Config, on_gpu: bool) -> bool | None:
+    actors = config.actors
+    if not on_gpu or config.offline or is_serial(config) or actors_on_ray(config):
+        return False
+    if actors.device == "auto":
+        return None if actors.runtime == "auto" else False
+    return actors.device == "gpu" and actors.gpu is None
+
+
 def _inference(settings: ActorSettings, group: Group, serial: bool) -> tuple[str, Gpu | None]:
     """A serial actor is in the learner's process, which sees the rank's GPU alone."""
-    if settings.device == "cpu":
+    if settings.device != "gpu":
         return "CPU:0", None
     if serial:
         return f"GPU:{settings.gpu or 0}", None
