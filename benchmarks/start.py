@@ -30,11 +30,9 @@ def measured(
         run.wait_until(lambda: run.latest("updates"), 0.02)
         found = {"seconds to the first update": time.monotonic() - began}
         process.wait()
-    return found | (
-        {"steps a second": run.rate(1), "score": run.score()}
-        if "Gauges" in settings["env.id"]
-        else {}
-    )
+    if settings["env.id"] == GAUGES["env.id"]:
+        found |= {"steps a second": run.rate(1), "score": run.score()}
+    return found
 
 
 def main() -> None:

@@ -23,7 +23,7 @@ UNITS = {"cartpole": ("steps/s", 1), "batch": ("steps/s", 1), "pong": ("frames/s
 RACES = {
     "solve": ("cartpole", 475, 100, 60),
     "breakout": ("breakout", 10, 100, 120),
-    "lander": ("lander", 250, 100, 480),
+    "lander": ("lander", 250, 100, 300),
     "pendulum": ("pendulum", -170, 24, 240),
 }
 TASKS, TUNING_SEED = [*UNITS, *RACES], 100

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework.ops import uid
 
 from r2d2.data.batch import Tensor, Tensors
 from r2d2.learner.device_io import read_later, read_now
 from r2d2.learner.flat import joined, split_like
 from r2d2.learner.objective import Gradient, Prepared
 from r2d2.learner.stages import Stages, UpdateResult
+from r2d2.system.cache import restart_function_names
 
 
 class TrainStep:
@@ -29,10 +29,7 @@ class TrainStep:
     def concrete(self) -> Any:
         """Tracing takes seconds, which the actors can use."""
         self.stages.try_xla()
-        # TensorFlow numbers its functions by one counter, and a kept step is found by its text.
-        # From a round number, the same step has the same text whatever the process did before.
-        while uid() % 2**15:
-            pass
+        restart_function_names()
         return self.traced.get_concrete_function()
 
     def launch(self) -> Future[UpdateResult]:
