@@ -18,6 +18,7 @@ def main() -> None:
     options = parser.parse_args()
     settings = {"seed": options.seed, "stop.env_steps": options.steps, "log.every_seconds": 1}
     settings["env.wrappers"] = [{f"{SIMULATORS}:Uneven": {"mean": STEP}}]
+    settings["eval.at_end"] = False  # It is scored without the waits.
     run = Run(options.folder / "run", "cartpole-impala", settings)
     run.finish()
     rate, ideal = run.rate(WARM_UP), ActorSettings().total_envs / STEP

@@ -10,7 +10,7 @@ import numpy as np
 
 from tests import fragile
 
-_shared = {"position": 0.0, "open": 0}
+_shared = {"position": 0.0, "open": 0, "buffer": np.zeros(1, np.float32)}
 
 
 class Remote(gym.Env):
@@ -47,7 +47,9 @@ class Remote(gym.Env):
         position = _shared["reply"] = self.world["position"]
         time.sleep(0.005)
         position = _shared["reply"] if self.shares == "connection" else position
-        return np.float32([position]), 1.0, self.t == self.length, False, {"at": time.time()}
+        observation = _shared["buffer"] if self.shares == "buffer" else np.zeros(1, np.float32)
+        observation[:] = position
+        return observation, 1.0, self.t == self.length, False, {"at": time.time()}
 
     def close(self):
         _shared["open"] -= 1

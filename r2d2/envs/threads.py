@@ -60,15 +60,15 @@ class Threads(Gathering):
     def undisturbed(self, trial: Trial, seconds: float) -> bool:
         """Whether all repeat the trial at once. `seconds` is the time of a step.
 
-        The first tries alone, so that the others are not built in vain. Each starts at its own
-        moment, or replies that reach the wrong simulator would look right.
+        The first tries alone, so that the others are not built in vain. Every second one falls
+        behind, or a result that is another's would look right.
         """
         reset, play = partial(_resets, trial), partial(_repeats, trial)
         telling = len({result for _, result in trial.steps}) >= _LEAST_RESULTS
         if not (telling and self.call(reset) and self.call(partial(play, 0))):
             return False
-        delays = [seconds * place / self.count for place in range(self.count)]
-        return self._all([reset] * self.count) and self._all([partial(play, x) for x in delays])
+        pauses = [1.5 * seconds * (place % 2) for place in range(self.count)]
+        return self._all([reset] * self.count) and self._all([partial(play, x) for x in pauses])
 
     def failures(self) -> list[Failure]:
         return failures_of(self._simulators)
@@ -126,12 +126,14 @@ def _resets(trial: Trial, simulator: Simulator) -> bool:
     return False
 
 
-def _repeats(trial: Trial, delay: float, simulator: Simulator) -> bool:
-    time.sleep(delay)
+def _repeats(trial: Trial, pause: float, simulator: Simulator) -> bool:
     with contextlib.suppress(*CRASHES):
         for action, expected in trial.steps:
             with pulse.during("step"):
-                if imprint(simulator.env.step(pickle.loads(action))) != expected:
-                    return False
+                result = simulator.env.step(pickle.loads(action))
+            with pulse.during(None):
+                time.sleep(pause)  # The actor reads it later too, and no other may change it.
+            if imprint(result) != expected:
+                return False
         return True
     return False

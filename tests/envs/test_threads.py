@@ -52,7 +52,9 @@ def test_each_plays_in_its_thread_as_it_would_alone(together):
     assert not [x for x in set(threading.enumerate()) - before if x.name.startswith("env-")]
 
 
-@pytest.mark.parametrize("shares", ["world", "connection", "generator", "licence", "signals"])
+@pytest.mark.parametrize(
+    "shares", ["world", "connection", "buffer", "generator", "licence", "signals"]
+)
 def test_those_that_share_something_get_processes(shares):
     with streams(2, shares=shares) as envs:
         assert envs.host.apart == "process"
