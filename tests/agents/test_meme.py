@@ -1,15 +1,19 @@
 """The family of policies, its bonus and its bandit."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import r2d2
 from r2d2.agents.bandit import Bandit
 from r2d2.envs.streams import Outcome
+from r2d2.storage import checkpoints
 from r2d2.tools.load import open_trained
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
 from tests.helpers import raw_toy, toy
 from tests.parts import loss_of, pipeline, shake
+from tests.processes import R2D2, overrides, started, wait_until
 from tests.run_folders import records
 
 
@@ -58,10 +62,25 @@ def test_the_bandit_follows_the_best_policy_as_that_changes(unit):
         assert np.mean(bandit.draw(4000) == best) == pytest.approx(0.7, abs=0.03)
 
 
-def test_a_resume_keeps_the_bandit_and_what_is_shipped_is_the_exploiter():
-    settings = toy("Counting", agent__name="meme", curiosity__kind="none", stop__updates=40)
-    r2d2.train(settings, run_dir="run")
-    before = {k: x for k, x in records("run")[-1].items() if k.startswith("bandit/")}
-    r2d2.train(None, ["stop.updates=41"], "run")
-    assert {k: records("run")[-1][k] for k in before} == pytest.approx(before, rel=0.3, abs=0.03)
-    assert len(before) == 14 and open_trained("run").graph.first.eval_context["policy"] == 0
+def test_a_killed_run_resumes_with_its_bandit_and_ships_the_exploiter(monkeypatch):
+    settings = toy("Counting", agent__name="meme", curiosity__kind="none", stop__updates=10**6)
+    settings |= {"checkpoint.every_seconds": 0.2, "log.every_seconds": 0.1}
+    with started([*R2D2, "train", *overrides(settings), "--run-dir=run"]) as process:
+        wait_until(lambda: (records("run") or [{}])[-1].get("episodes", 0) > 100, 120, process)
+        before = checkpoints.listed(Path("run/checkpoints"))
+        wait_until(lambda: checkpoints.listed(Path("run/checkpoints")) != before, 60, process)
+        process.kill()
+        process.communicate()
+    progress = checkpoints.newest(Path("run/checkpoints"), print).progress
+    restore, found = Bandit.restore, []
+
+    def watched(bandit, saved):
+        restore(bandit, saved)
+        found.append((bandit, bandit.save()))
+
+    monkeypatch.setattr(Bandit, "restore", watched)
+    summary = r2d2.train(None, [f"stop.updates={progress['updates'] + 5}"], "run")
+    ((bandit, saved),) = found
+    assert saved["episodes"] == progress["episodes"] > 0 and (saved["sums"][0] > 0).all()
+    assert bandit.save()["episodes"] == summary["episodes"]
+    assert open_trained("run").graph.first.eval_context["policy"] == 0
