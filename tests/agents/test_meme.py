@@ -83,4 +83,6 @@ def test_a_killed_run_resumes_with_its_bandit_and_ships_the_exploiter(monkeypatc
     ((bandit, saved),) = found
     assert saved["episodes"] == progress["episodes"] > 0 and (saved["sums"][0] > 0).all()
     assert bandit.save()["episodes"] == summary["episodes"]
+    logged = {k: x for k, x in records("run")[-1].items() if k.startswith("bandit/")}
+    assert len(logged) == 14 and logged == pytest.approx(bandit.metrics(0))
     assert open_trained("run").graph.first.eval_context["policy"] == 0
