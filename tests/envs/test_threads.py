@@ -9,11 +9,18 @@ import pytest
 import r2d2
 from r2d2.config.environment import EnvSettings
 from r2d2.envs.choose import make_streams
+from r2d2.system import machine
 from tests import fragile, waiting
 from tests.helpers import toy
 from tests.run_folders import summary
 
 REMOTE = f"{waiting.__file__}:Remote"
+
+
+@pytest.fixture(autouse=True)
+def room_for_processes(monkeypatch):
+    """A worker that has run many tests is far larger than an actor."""
+    monkeypatch.setattr(machine, "free_memory", lambda: 2**50)
 
 
 def streams(count=3, together=False, **kwargs):

@@ -73,7 +73,7 @@ def test_actors_infer_on_the_device_that_they_are_given():
     here, there = make_runtime(graph), make_runtime(graph, "CPU:1")
     for runtime in here, there:
         runtime.set_weights(flat)
-    assert {weight.device[-5:] for weight in there._weights} == {"CPU:1"}
+    assert there._weights.device.endswith("CPU:1")
     np.testing.assert_equal(there.run(inputs), here.run(inputs))
     with pytest.raises(InputError, match=r"no GPU:0 .*actors\.device=cpu"):
         make_runtime(graph, "GPU:0")
