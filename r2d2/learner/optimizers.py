@@ -22,6 +22,27 @@ class _Group(NamedTuple):
     clip_norm: Any
 
 
+class FusedAdam(keras.optimizers.Adam):
+    """One op for each weight. Keras makes dozens, which all take time to trace and to compile."""
+
+    def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
+        place = self._get_variable_index(variable)
+        numbers = learning_rate, self.iterations + 1, self.beta_1, self.beta_2, self.epsilon
+        rate, step, momentum, decay, epsilon = (tf.cast(x, variable.dtype) for x in numbers)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[place].handle,
+            v=self._velocities[place].handle,
+            beta1_power=tf.pow(momentum, step),
+            beta2_power=tf.pow(decay, step),
+            lr=rate,
+            beta1=momentum,
+            beta2=decay,
+            epsilon=epsilon,
+            grad=tf.cast(gradient, variable.dtype),
+        )
+
+
 class Optimizers:
     """Frozen weights keep their place in an optimizer, so that a resume can thaw them."""
 
@@ -97,7 +118,7 @@ def _optimizer(settings: Any, share: Tensor) -> keras.optimizers.Optimizer:
         return default if settings.decay is None else settings.decay
 
     if settings.name == "adam":
-        return keras.optimizers.Adam(rate, settings.momentum, decay(0.999), settings.epsilon)
+        return FusedAdam(rate, settings.momentum, decay(0.999), settings.epsilon)
     if settings.name == "muon":
         return keras.optimizers.Muon(
             rate,

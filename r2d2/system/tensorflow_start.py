@@ -78,6 +78,8 @@ def import_tensorflow() -> Any:
         ):
             import tensorflow as tf
     finally:
+        if first and _left_out:  # In our own process, no later collection need walk it either.
+            gc.freeze()
         if collecting:
             gc.enable()
     if quiet:

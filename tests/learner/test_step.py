@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -6,6 +7,7 @@ from r2d2.config.environment import EnvSettings
 from r2d2.data.cutter import cut_episode
 from r2d2.data.segment import concatenate
 from r2d2.learner.flat import joined
+from r2d2.learner.optimizers import FusedAdam
 from r2d2.pipeline.mixer import Mixed
 from r2d2.pipeline.split import to_batch
 from tests.helpers import raw_toy, toy
@@ -155,3 +157,15 @@ def test_a_cpu_compiles_a_convolutions_gradient_outside_the_loop_over_minibatche
         functions = parts.step.concrete.graph.as_graph_def().library.function
         holders = [x for x in functions if "Conv2DBackpropFilter" in {y.op for y in x.node_def}]
         assert holders and all(x.attr["_XlaMustCompile"].b for x in holders)
+
+
+def test_the_fused_adam_takes_the_steps_of_keras():
+    random, ends = np.random.default_rng(0), []
+    gradients = random.normal(size=(20, 3, 2)).astype(np.float32)
+    for kind in FusedAdam, keras.optimizers.Adam:
+        optimizer, weight = kind(lambda: 0.1, 0.5, 0.99, 0.01), keras.Variable(gradients[0])
+        for gradient in gradients:
+            optimizer.apply([gradient], [weight])
+        ends.append([x.numpy() for x in (weight, *optimizer.variables)])
+    for ours, theirs in zip(*ends, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4)
