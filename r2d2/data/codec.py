@@ -1,6 +1,9 @@
 """Converts between an environment's own nested values and flat arrays."""
 
+import contextlib
 from collections.abc import Callable, Sequence
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -118,17 +121,35 @@ def texts(array: np.ndarray) -> list[str]:
     return [row.tobytes().rstrip(b"\0").decode() for row in array]
 
 
+def _columns(observations: Sequence[Any], leaves: dict[str, Leaf]) -> Arrays:
+    """Like siblings are converted and checked as one column, and one by one to name a fault."""
+    root, first = "observation", next(iter(leaves.values()))
+    if len(leaves) > 1:
+        own = itemgetter(*[leaf.path[-1] for leaf in leaves.values()])
+        with contextlib.suppress(BadValue, KeyError, IndexError, TypeError):
+            rows = [own(pick(x, first, root, first.path[:-1])) for x in observations]
+            whole = column(list(chain.from_iterable(zip(*rows, strict=True))), first, root)
+            return dict(
+                zip(leaves, whole.reshape(len(leaves), len(rows), *first.shape), strict=True)
+            )
+    return {
+        name: column([pick(x, leaf, root) for x in observations], leaf, root)
+        if leaf.path
+        else column(observations, leaf, root)
+        for name, leaf in leaves.items()
+    }
+
+
 def encode_observations(
     spec: EnvSpec, observations: Sequence[Any], infos: Sequence[Any], mask_key: str | None
 ) -> Arrays:
     """Stacks single observations, with their masks."""
-    arrays = {}
+    arrays: Arrays = {}
+    for leaves in spec.alike:
+        arrays |= _columns(observations, leaves)
     for leaf in spec.observations:
-        name = leaf.name("observation")
-        if leaf.sequence is None:
-            values = [pick(x, leaf, "observation") for x in observations] if leaf.path else None
-            arrays[name] = column(observations if values is None else values, leaf, "observation")
-        elif leaf.kind != "present":
+        if leaf.sequence is not None and leaf.kind != "present":
+            name = leaf.name("observation")
             arrays[name], flags = padded([_items(x, leaf) for x in observations], leaf)
             name = dotted(("observation", *leaf.sequence, "present"))
             if not np.array_equal(arrays.setdefault(name, flags), flags):

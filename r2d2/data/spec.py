@@ -12,6 +12,7 @@ Arrays = dict[str, np.ndarray]
 Path = tuple[str | int, ...]
 
 
+@functools.cache
 def dotted(path: Path) -> str:
     return ".".join(map(str, path))
 
@@ -154,6 +155,16 @@ class EnvSpec:
             if leaf.sequence is not None:
                 found.setdefault(leaf.sequence, []).append(leaf)
         return found
+
+    @functools.cached_property
+    def alike(self) -> list[dict[str, Leaf]]:
+        """The observation's leaves outside Sequences, by name. Like siblings are together."""
+        found: dict[Any, dict[str, Leaf]] = {}
+        for x in (leaf for leaf in self.observations if leaf.sequence is None):
+            bounds = (x.low, x.high) if x.kind == "discrete" else None
+            kind = x.path[:-1], x.kind, x.shape, x.dtype, bounds
+            found.setdefault(kind, {})[x.name("observation")] = x
+        return list(found.values())
 
     def observation_fields(self) -> dict[str, Field]:
         fields = {x.name("observation"): Field(x.shape, x.dtype) for x in self.observations}

@@ -124,20 +124,21 @@ def _step(agent: Agent, settings: EnvSettings, given: Tensors, named: list[str])
         name, frames = leaf.name("observation"), leaf.name("state.frames")
         if frames not in given:
             count = env.frame_stack if leaf.sequence is None else 1
-            observation[name] = tf.concat([given[name][..., None]] * count, -1)
+            frame = tf.reshape(given[name], [1, -1, *leaf.shape, 1])
+            observation[name] = frame if count == 1 else tf.concat([frame] * count, -1)
             continue
         keep = tf.reshape(goes_on, [-1] + [1] * (len(leaf.shape) + 1))
         stack = tf.concat([given[frames] * keep, tf.cast(given[name], tf.float32)[:, None]], 1)
-        observation[name] = tf.transpose(stack, [0, *range(2, stack.shape.rank), 1])
+        observation[name] = tf.transpose(stack, [0, *range(2, stack.shape.rank), 1])[None]
         results[f"next_{frames}"] = stack[:, 1:]
 
     previous = {
         name.removeprefix("action."): given[f"state.{name}"] for name in env.action_fields()
     }
     context = {name: given[f"context.{name}"] for name in named}
-    seen = (observation, previous, shaped_reward(given["reward"], settings), first, context)
-    *rows, own = tf.nest.map_structure(lambda x: x[None], seen)
-    steps = Steps._make([*rows, *[None] * 4, {}, {}, own, {}])
+    seen = (previous, shaped_reward(given["reward"], settings), first, context)
+    *rows, own = tf.nest.map_structure(lambda x: tf.expand_dims(x, 0), seen)  # `[None]` is two ops.
+    steps = Steps._make([observation, *rows, *[None] * 4, {}, {}, own, {}])
     empty = given["reward"][:, None][:, :0]
     outputs, state = agent.model.unroll(steps, given.get("state.core", empty))
     carried = {name: given[f"state.{name}"] * goes_on[:, None] for name in agent.acting_state()}

@@ -56,7 +56,7 @@ class Core(keras.layers.Layer):
     def call(self, inputs: Tensor, first: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """`[time * batch, features]`, `bool[time, batch]` and `[batch, state_size]`."""
         projected = self.project(inputs)
-        keep = 1 - tf.cast(first, state.dtype)[..., None]
+        keep = 1 - tf.expand_dims(tf.cast(first, state.dtype), -1)
         parts = tf.split(state, self.parts, -1)
 
         def advance(parts: list[Tensor], row: tuple[Tensor, Tensor]) -> list[Tensor]:

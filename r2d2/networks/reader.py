@@ -97,7 +97,7 @@ class Reader:
 
     def describe(self) -> str:
         """How each input is read, for the user."""
-        lines = []
+        names: dict[str, list[str]] = {}
         for leaf in (leaf for leaf in self.leaves if leaf.kind != "present"):
             how = {"discrete": "one-hot", "text": "text"}.get(leaf.kind, "a vector")
             if leaf in self.images:
@@ -110,9 +110,11 @@ class Reader:
             }
             notes["for the critic alone"] = leaf.critic
             about = Field(leaf.shape, leaf.dtype).describe()
-            lines.append(", ".join([f"{about} as {how}", *filter(notes.get, notes)]))
-            lines[-1] = f"Reading {leaf.name('observation')}: {lines[-1]}."
-        return "\n".join(lines)
+            text = ", ".join([f"{about} as {how}", *filter(notes.get, notes)])
+            names.setdefault(text, []).append(leaf.name("observation"))
+        for own in (own for own in names.values() if len(own) > _MOST_APART):
+            own[:] = [f"{own[0]} and {len(own) - 1} more"]
+        return "\n".join(f"Reading {name}: {text}." for text, own in names.items() for name in own)
 
     def reward(self, scaled: Tensor) -> Tensor:
         """In the units that are learned in."""

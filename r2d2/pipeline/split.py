@@ -41,8 +41,8 @@ def _under(prefix: str, tensors: Tensors) -> Tensors:
 
 def _steps(rows: Tensors, spec: SegmentSpec, settings: EnvSettings) -> Steps:
     history, env = spec.history, spec.env
-    now = {name: values[history:] for name, values in rows.items()}
-    names = [leaf.name("observation") for leaf in env.observations]
+    names = dict.fromkeys(leaf.name("observation") for leaf in env.observations)
+    now = {name: values[history:] for name, values in rows.items() if name not in names}
     return Steps(
         {name: _stack(rows[name], rows["first"], history, env.frame_stack) for name in names},
         {
@@ -96,7 +96,7 @@ def _smoothed(rows: Tensors, spec: SegmentSpec, settings: EnvSettings) -> Tensor
 def _stack(frames: Tensor, first: Tensor, history: int, count: int) -> Tensor:
     """Each row's last `count` frames on a new axis, with zeros for those before its episode."""
     if count == 1:
-        return frames[history:][..., None]
+        return frames[history:, ..., None]
     window = _window(first, history, count)[::-1]
     if frames.dtype == tf.uint8 and count == 4:
         # Stacking on a last axis copies byte by byte. Four bytes built as one word are vectorized.

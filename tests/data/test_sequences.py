@@ -92,3 +92,23 @@ def test_episode_files_keep_a_set_whatever_it_is_padded_to(kind):
         assert seen["observation.jars.shelf"][0, days.argmin()] == seen["observation.urgent"][0]
     with pytest.raises(r2d2.InputError, match=r"episode \d+: observations\.jars has \d items"):
         read(2)
+
+
+def test_like_siblings_keep_their_own_values_and_their_own_errors():
+    pair = Box(-9, 9, (2,))
+    space = Dict(a=pair, b=pair, c=Discrete(2), d=Discrete(3), e=Tuple([pair, pair]), f=Discrete(2))
+    good = [
+        {"a": [n, 1], "b": [2, n], "c": 0, "d": 2, "e": ([n, 3], [4, n]), "f": 1} for n in (5, 6, 7)
+    ]
+    arrays = encoded(space, good)
+    for key in "abcdf":
+        assert arrays[f"observation.{key}"].tolist() == [x[key] for x in good]
+    assert arrays["observation.e.1"].tolist() == [x["e"][1] for x in good]
+    for wrong, cause in [
+        ({"b": [np.nan, 0]}, "b holds NaN"),
+        ({"b": [1, 2, 3]}, "b does not fit"),
+        ({"f": 2}, "f is outside"),
+        ({"e": ([0, 0],)}, "e.1 is missing"),
+    ]:
+        with pytest.raises(BadValue, match=f"observation.{cause}"):
+            encoded(space, [good[0], good[1] | wrong])
