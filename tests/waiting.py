@@ -49,7 +49,8 @@ class Remote(gym.Env):
         position = _shared["reply"] if self.shares == "connection" else position
         observation = _shared["buffer"] if self.shares == "buffer" else np.zeros(1, np.float32)
         observation[:] = position
-        return observation, 1.0, self.t == self.length, False, {"at": time.time()}
+        info = {"at": time.time(), "position": position}
+        return observation, 1.0, self.t == self.length, False, info
 
     def close(self):
         _shared["open"] -= 1

@@ -76,8 +76,12 @@ class Evaluator:
         trial: bool = False,
         policies: dict[str, list[str]] | None = None,
         costs: Sequence[str] = (),
+        timed: bool = False,
     ) -> None:
-        """`trial` is for a policy that is not a trained one, and so does not know of masks."""
+        """`trial` is for a policy that is not a trained one, and so does not know of masks.
+
+        If `timed`, a few random steps show whether simulators wait. Those then wait together.
+        """
         self._settings, self._limit, changes = settings, None, settings.env_kwargs
         self._told = False
         tasks = {
@@ -89,8 +93,17 @@ class Evaluator:
         if not has_time_limit(env):
             self._limit = settings.max_steps
             env = replace(env, time_limit=self._limit)
+        timed = timed and env.processes is None
         self.envs = make_streams(
-            env, indices, 0, render, trial=trial, policies=policies, only_cuts=bool(self._limit)
+            env,
+            indices,
+            0,
+            render,
+            together=timed,  # So the scores are those of stepping one after another.
+            trial=trial,
+            spare_cores=0 if timed else None,
+            policies=policies,
+            only_cuts=bool(self._limit),
         )
         self.envs.signals = costs
 

@@ -16,7 +16,7 @@ _POLL_SECONDS = 0.05
 CLOSE_SECONDS = 1.5
 # Of the mean time between a simulator's replies. Waiting so long makes rows of several, and a row
 # costs about as much whatever its size.
-_GATHER_SHARE = 0.08
+_GATHER_SHARE = 0.03
 
 
 class Host(Protocol):

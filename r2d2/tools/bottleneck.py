@@ -23,10 +23,11 @@ def _for_actors(found: dict[str, Any], config: Config, actors: int, cores: int) 
     if config.actors.lockstep:
         return "Actors and learner take turns. Set actors.lockstep=false, or raise actors.count."
     asleep = found["environments_alone"] * found["cpu_seconds_per_step_environments"] < 0.25
-    if asleep and not config.env.processes:
+    untimed = config.env.processes is not None or config.actors.count == 0
+    if asleep and untimed and not config.env.processes:
         return "The environments mostly wait. Set env.processes=true, so that they wait together."
     if asleep:
-        return "The environments are in their own processes. Raise actors.envs if cores are idle."
+        return "The environments mostly wait. Raise actors.envs if cores are idle."
     if actors < cores:
         return f"Cores are spare. Raise actors.count, by {cores - actors} for each learner."
     if found["inference_alone"] < found["environments_alone"] and not found.get("acts_centrally"):

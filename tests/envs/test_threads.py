@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 
 import r2d2
+from r2d2.actor.evaluation import Evaluator
 from r2d2.config.environment import EnvSettings
+from r2d2.config.supervision import EvalSettings
 from r2d2.envs.choose import make_streams
 from r2d2.system import machine
 from tests import fragile, waiting
 from tests.helpers import toy
+from tests.parts import pipeline
 from tests.run_folders import summary
 
 REMOTE = f"{waiting.__file__}:Remote"
@@ -111,3 +114,16 @@ def test_one_that_hangs_ends_its_actor_once_and_then_has_a_process():
 
     r2d2.train(settings, run_dir="a", callbacks=[hang_twice])
     assert (summary("a")["actor_restarts"], summary("a")["env_restarts"]) == (1, 1)
+
+
+def test_an_evaluation_in_threads_scores_as_one_without():
+    with pipeline(toy("", network__core="none") | {"env.id": REMOTE}) as parts:
+        graph, weights = parts.graph, parts.learner.publisher.flat_weights()
+    results = {}
+    for timed in False, True:
+        about = EnvSettings(REMOTE), EvalSettings(), range(3)
+        with contextlib.closing(Evaluator(*about, timed=timed)) as evaluator:
+            evaluator.start(graph)
+            outcomes, _ = evaluator.run(weights, 5, 6, False)
+            results[evaluator.envs.host.apart] = [x.info["position"] for x in outcomes]
+    assert results["thread"] == results[""] and len(set(results[""])) == 6
