@@ -45,6 +45,7 @@ def _started(command: list[str], folder: Path) -> Iterator[psutil.Popen]:
         environ = os.environ | SWITCHES | {"HOME": str(folder), "TMPDIR": scratch}
         environ |= {"WANDB_MODE": "disabled", "RAY_USAGE_STATS_REPORT_URL": "none"}
         environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        environ.pop("XDG_CACHE_HOME", None)  # Each run is a first one, with nothing compiled.
         command = [*LOOPBACK_ONLY, *command]
         process = psutil.Popen(command, stdout=log, stderr=log, env=environ, cwd=folder)
         try:

@@ -22,9 +22,13 @@ pufferlib:
   cartpole:
     - {threads: 1, vector: {num_envs: 256}}
     - {threads: 1, backend: Multiprocessing, vector: {num_envs: 512, num_workers: 2, batch_size: 256}}
+    - {threads: 1, vector: {num_envs: 1024}}
+    - {threads: 2, vector: {num_envs: 256}}
   batch:
     - {threads: 1, vector: {num_envs: 256}}
     - {threads: 1, vector: {num_envs: 1024}}
+    - {threads: 1, vector: {num_envs: 4096}}
+    - {threads: 2, vector: {num_envs: 1024}}
   solve:  # Its settings for classic control, with as many environments as its minibatch needs.
     - {threads: 2, vector: {num_envs: 128}, settings: {total_timesteps: 500_000}}
   breakout:

@@ -105,7 +105,7 @@ class LearnerSettings:
         choices=("float32", "float16", "bfloat16"),
     )
     threads: int | None = setting(
-        None, "TensorFlow's intra-op threads; null picks by CPU count.", least=1, most=1024
+        None, "TensorFlow's intra-op threads; null picks by CPU count and load.", least=1, most=1024
     )
     prefetch: int | None = setting(
         None, "Batches prepared in advance; null picks 0 to 2 by hardware.", least=0, most=100

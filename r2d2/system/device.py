@@ -36,18 +36,23 @@ def claim_share(
     """Limits TensorFlow to this rank's GPU and cores, and says whether it has a GPU."""
     gpus = [] if wanted == "cpu" else tf.config.list_physical_devices("GPU")
     own = [gpus[group.local_rank % len(gpus)]] if gpus else []
-    threads = threads or cores_per_rank(group)
     # These raise once TensorFlow has run an op, as in a notebook. Its first settings then stand.
     with contextlib.suppress(RuntimeError):
         tf.config.set_visible_devices(own, "GPU")
         for gpu in own:
             tf.config.experimental.set_memory_growth(gpu, True)
+    use_threads(threads or cores_per_rank(group))
     with contextlib.suppress(RuntimeError):
-        tf.config.threading.set_intra_op_parallelism_threads(threads)
         # With two ops at a time, the order of a sum can depend on which ends first.
         at_a_time = 1 if serial else min(cores_per_rank(group), 2)
         tf.config.threading.set_inter_op_parallelism_threads(at_a_time)
     return bool(own)
+
+
+def use_threads(threads: int) -> None:
+    """For each op. After TensorFlow's first, this changes nothing."""
+    with contextlib.suppress(RuntimeError):
+        import_tensorflow().config.threading.set_intra_op_parallelism_threads(threads)
 
 
 def cores_per_rank(group: Group) -> int:
@@ -61,9 +66,11 @@ def choose_device(wanted: str, threads: int | None, group: Group, serial: bool =
         raise InputError(f"There is a GPU, but {why_unusable(tf)} {_USE_CPU}")
     if not own and wanted == "gpu":
         raise InputError(f"learner.device is gpu, but there is none. Check the host. {_USE_CPU}")
-    if not own:
-        logical = tf.config.list_logical_devices("CPU")
-        return f"CPU:{group.local_rank % len(logical)}"
+    if not own:  # Listing the logical devices would fix the threads, as an op does.
+        logical = tf.config.get_logical_device_configuration(
+            tf.config.list_physical_devices("CPU")[0]
+        )
+        return f"CPU:{group.local_rank % len(logical) if logical else 0}"
     try:
         with tf.device("GPU:0"):  # One op from each of cuBLAS and cuDNN.
             tf.matmul(tf.ones([2, 2]), tf.ones([2, 2])).numpy()

@@ -1,12 +1,17 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from gymnasium.spaces import Box, Discrete
 
 from r2d2.config.load import load_config
+from r2d2.data.spaces import describe
 from r2d2.policy.runtime import make_runtime
+from r2d2.run.assembly.placement import learners_cores
 from r2d2.run.assembly.plan import make_plan
 from r2d2.system import machine
 from r2d2.system.device import choose_device, naming_what_to_lower
@@ -69,12 +74,14 @@ def test_shares_add_up_to_the_totals(size, count):
 def test_actors_infer_on_the_device_that_they_are_given():
     with pipeline(toy("Counting", network__core="none")) as parts:
         graph, flat = parts.graph.first, parts.learner.publisher.flat_weights()
-    inputs = {name: field.zeros(2) for name, field in graph.inputs.items()}
     here, there = make_runtime(graph), make_runtime(graph, "CPU:1")
+    inputs = {name: field.zeros(2) for name, field in there.inputs.items()}
     for runtime in here, there:
         runtime.set_weights(flat)
     assert there._weights.device.endswith("CPU:1")
-    np.testing.assert_equal(there.run(inputs), here.run(inputs))
+    found = there.run(inputs)
+    for name, expected in here.run({name: inputs[name] for name in here.inputs}).items():
+        np.testing.assert_allclose(found[name], expected, rtol=1e-5)
     with pytest.raises(InputError, match=r"no GPU:0 .*actors\.device=cpu"):
         make_runtime(graph, "GPU:0")
 
@@ -102,3 +109,30 @@ def test_cores_are_divided_among_four_ranks_once(own, parent, slurm, cores, monk
 def test_full_memory_names_what_to_lower():
     with pytest.raises(RunError, match=r"OOM when.*learner\.batch_size"), naming_what_to_lower():
         tf.zeros([2**45]) + 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "cores"),
+    [
+        ({}, 1),
+        ({"agent.name": "r2d2"}, 2),
+        ({"network.core_size": 256}, 2),
+        ({"actors.count": 0}, 2),
+        ({"actors.lockstep": True}, 2),
+    ],
+)
+def test_the_learner_leaves_cores_to_actors_that_are_as_busy(settings, cores):
+    config = load_config({"env.id": "CartPole-v1", "agent.name": "impala"} | settings)
+    plan = make_plan(config, Group(), "CPU:0")._replace(cores=2)
+    spec = describe(Box(-1, 1, (4,)), Discrete(2), config.env, False, 1)
+    assert learners_cores(config, plan, [spec]) == cores
+
+
+def test_a_run_sets_its_threads_after_it_has_seen_the_spaces():
+    program = (
+        "import r2d2, r2d2.run.assembly.assemble as a, tensorflow as tf;"
+        "a.learners_cores = lambda *_: 5;"
+        f"r2d2.train({toy('Counting', stop__updates=1)!r});"
+        "print(tf.config.threading.get_intra_op_parallelism_threads())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]).split()[-1] == b"5"

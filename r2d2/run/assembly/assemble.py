@@ -27,7 +27,7 @@ from r2d2.policy.serving import InferenceServer
 from r2d2.run.assembly import policies
 from r2d2.run.assembly.best import stored_best
 from r2d2.run.assembly.memory import check_memory
-from r2d2.run.assembly.placement import Placement
+from r2d2.run.assembly.placement import Placement, learners_cores
 from r2d2.run.assembly.scoring import choose_scoring, estimate_offline
 from r2d2.run.assembly.stores import make_stores
 from r2d2.run.start.resume import Origin
@@ -38,6 +38,7 @@ from r2d2.samplers.samplers import AgentContext, Sampler, Samplers
 from r2d2.storage.episode_log import EpisodeLog
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system import seeds
+from r2d2.system.device import use_threads
 from r2d2.system.group import Group
 
 
@@ -63,6 +64,7 @@ def assemble(
     specs, stored = probe.specs, origin.progress or {}
     scored_by, rivals = choose_scoring(config, specs, stored.get("rivals"), say)
     check_memory(config, plan, group, probe.spec)
+    use_threads(config.learner.threads or learners_cores(config, plan, specs.values()))
     state = Policies(config.for_policies, specs, plan.device)
     for name, own in state.items():
         say(f"The policy {name}:\n" * (len(specs) > 1) + own.agent.model.read.describe())

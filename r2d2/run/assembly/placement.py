@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,9 @@ from r2d2.actor.pool import ActorPool
 from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.settings import Config
 from r2d2.data.datasets import spec_of
+from r2d2.data.spec import EnvSpec
 from r2d2.envs.choose import make_streams
+from r2d2.run.assembly.memory import least_weights
 from r2d2.run.assembly.plan import (
     Plan,
     actors_for,
@@ -29,6 +32,8 @@ from r2d2.system.errors import InputError
 from r2d2.system.group import Group
 from r2d2.system.messages import say
 from r2d2.system.tensorflow_start import import_tensorflow
+
+_TINY_WEIGHTS = 100_000
 
 
 class Placement(NamedTuple):
@@ -93,9 +98,8 @@ def place(
         episodes = max(config.eval.episodes, config.log.window * confirms)
         indices = range(plan.total_envs, plan.total_envs + config.actors.evaluated_at_once)
         judged = config.env, config.eval, indices[:episodes]
-        evaluator = partial(
-            Evaluator, *judged, policies=config.players.policies, costs=[*config.constraints]
-        )
+        policies, costs = config.players.policies, [*config.constraints]
+        evaluator = partial(Evaluator, *judged, policies=policies, costs=costs, timed=not serial)
     if uses_ray(config):
         from r2d2.cluster.ray_connection import connection
 
@@ -114,6 +118,22 @@ def place(
         transport = RayTransport(private is None, group)
     pool = ActorPool(transport, plan.credits, assignments, evaluator, evaluates)
     return Placement(plan, stack.enter_context(contextlib.closing(pool)))
+
+
+def learners_cores(config: Config, plan: Plan, specs: Iterable[EnvSpec]) -> int:
+    """Without replay, a tiny network's actors are as busy as its learner, and keep their cores.
+
+    A thread of the learner that has no core holds up the others, which spin while they wait.
+    """
+    elsewhere = plan.serial or plan.offline or plan.on_gpu or config.ray.address
+    resting = config.uses_replay or config.actors.lockstep
+    if elsewhere or resting or config.network.own_code:
+        return plan.cores
+    for spec in specs:
+        first = sum(x.size for x in spec.observations) * max(config.network.hidden[:1], default=1)
+        if spec.image_names() or first + least_weights(config, spec) > _TINY_WEIGHTS:
+            return plan.cores
+    return max(1, plan.cores - len(plan.actors))
 
 
 def _start_ray(workers: int, gpus: int, group: Group, stack: contextlib.ExitStack) -> PrivateRay:
