@@ -34,3 +34,14 @@ def empty_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # So a collection only walks what tests have left.
+
+
+@pytest.fixture(autouse=True)
+def no_graphs_left_behind():
+    """They are cycles. Gigabytes of them would pile up, and slow every later test."""
+    yield
+    gc.collect()
