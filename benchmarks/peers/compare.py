@@ -111,7 +111,8 @@ def main() -> None:
             if scores := [x[name]["score"] for x in rounds if x[name]["score"] is not None]:
                 line += f", scores {', '.join(f'{score:.4g}' for score in scores)}"
             if name != "r2d2" and "r2d2" in layouts and all(values):
-                ratios = [x["r2d2"]["value"] / x[name]["value"] for x in rounds]
+                most = limit or math.inf  # A peer that never arrives is given the limit.
+                ratios = [x["r2d2"]["value"] / min(x[name]["value"], most) for x in rounds]
                 line += f"; ours is {spread(ratios, '.2f')} times that"
             print(line)
 

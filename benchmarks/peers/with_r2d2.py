@@ -22,10 +22,12 @@ def main() -> None:
     process = subprocess.Popen([*R2D2, "train", *config, *overrides, "--run-dir", run])
     while process.poll() is None and not (run / "metrics.jsonl").exists():
         time.sleep(0.1)
-    with (run / "metrics.jsonl").open() as lines:
+    with (run / "metrics.jsonl").open() as file:
+        unfinished = ""
         while process.poll() is None:
             time.sleep(0.1)
-            for record in map(json.loads, lines.readlines()):
+            *lines, unfinished = (unfinished + file.read()).split("\n")
+            for record in map(json.loads, lines):
                 mean = record["train_return"] if record["episodes"] >= job["window"] else None
                 progress.trained(record["env_steps"], mean)
                 if job["goal"] and mean is not None and mean >= job["goal"]:
