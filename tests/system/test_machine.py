@@ -81,7 +81,7 @@ def test_actors_infer_on_the_device_that_they_are_given():
     assert there._weights.device.endswith("CPU:1")
     found = there.run(inputs)
     for name, expected in here.run({name: inputs[name] for name in here.inputs}).items():
-        np.testing.assert_allclose(found[name], expected, rtol=1e-5)
+        np.testing.assert_equal(found[name], expected)
     with pytest.raises(InputError, match=r"no GPU:0 .*actors\.device=cpu"):
         make_runtime(graph, "GPU:0")
 
