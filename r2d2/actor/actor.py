@@ -222,16 +222,19 @@ class Actor:
 
 def make_actor(assignment: Assignment) -> Actor:
     """With the environments and the runtime that its settings ask for."""
-    env, indices, seed = assignment.env, assignment.indices, assignment.env_seeds[0]
-    envs = make_streams(
-        env,
-        indices,
-        seed,
+    runtime = partial(make_runtime, device=assignment.device)
+    return Actor(assignment, assigned_streams(assignment), runtime)
+
+
+def assigned_streams(assignment: Assignment) -> Streams:
+    return make_streams(
+        assignment.env,
+        assignment.indices,
+        assignment.env_seeds[0],
         together=assignment.lockstep,
-        trial=indices[0] == 0,
+        trial=assignment.indices[0] == 0,
         spare_cores=assignment.spare_cores,
         policies=assignment.players.policies,
         by_player=assignment.by_player,
         threads=not assignment.restarts,  # After one crash, the next must not end them all.
     )
-    return Actor(assignment, envs, partial(make_runtime, device=assignment.device))

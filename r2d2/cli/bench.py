@@ -40,6 +40,8 @@ def run(options: argparse.Namespace) -> None:
     updates, alone = result["updates_per_second"], result["learner_updates_per_second"]
     show(f"Updates per second: {updates:.3g}, and {alone:.3g} for the learner alone.")
     show(f"A train step takes {1e3 * result['step_seconds']:.3g} ms on {result['device']}.")
+    if "inference_device" in result:
+        show(f"Inference alone was timed on {result['inference_device']}.")
     if "actor_cores_needed" in result:
         show(f"It takes {result['actor_cores_needed']:.1f} cores of actors to keep a learner busy.")
     if "allreduce_share" in result:

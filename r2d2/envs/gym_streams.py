@@ -24,7 +24,6 @@ from r2d2.envs.threads import Trial, imprint
 from r2d2.envs.watchdog import pulse
 
 _TRIAL_STEPS, _TRIAL_SECONDS = 200, 0.2
-_KEPT_STEPS = 32  # For threads to repeat. Each holds an observation, which may be large.
 
 
 class GymSurvey(NamedTuple):
@@ -66,7 +65,7 @@ def survey(simulator: Simulator, seed: int, trial: bool, timed: bool) -> GymSurv
         if not (type(result) is tuple and len(result) == 5 and is_info(result[4])):
             break
         observation, _, terminal, truncated, info = result
-        if timed and len(wall) <= _KEPT_STEPS:
+        if timed:
             played.steps.append((given, imprint(result)))
         if masked := may_have_masks and key in (info or {}):
             spec = with_masks(spec) if trial else spec

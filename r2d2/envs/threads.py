@@ -5,6 +5,7 @@ simulators get them only after `undisturbed` has shown that this does no harm.
 """
 
 import contextlib
+import hashlib
 import pickle
 import queue
 import threading
@@ -33,7 +34,7 @@ class Trial(NamedTuple):
 
 def imprint(result: Any) -> bytes:
     """Without `info`, which may hold the time."""
-    return plain_pickle.dumps(result[:4])
+    return hashlib.sha256(plain_pickle.dumps(result[:4])).digest()
 
 
 class Threads(Gathering):

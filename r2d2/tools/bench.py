@@ -52,7 +52,7 @@ def bench(source: ConfigSource, overrides: Overrides, seconds: float) -> dict[st
         per_update = result["pipeline"] / result["updates_per_second"]
         result |= bench_parts.learner(config.learner, parts, per_update, seconds / 2, group)
         if not config.offline:
-            result |= bench_parts.actor(config, placement.plan, parts, seconds / 2, group)
+            result |= bench_parts.actor(placement, parts, seconds / 2, group)
         if not config.offline and result["pipeline"]:
             costs = sum(result[f"cpu_seconds_per_step_{x}"] for x in bench_parts.PARTS)
             result["cpu_limit"] = sum(group.gather(placement.plan.cores)) / costs

@@ -2,19 +2,23 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+import psutil
 import tensorflow as tf
 
-from r2d2.actor.actor import Assignment, make_actor
+from r2d2.actor.actor import Assignment, assigned_streams, make_actor
 from r2d2.config.layout import LearnerSettings
-from r2d2.config.settings import Config
 from r2d2.data.random_actions import RandomActions
-from r2d2.envs.choose import make_streams
+from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import make_runtime
+from r2d2.policy.slots import SLOT
 from r2d2.run.assembly.assemble import Assembly
-from r2d2.run.assembly.plan import Plan
+from r2d2.run.assembly.placement import Placement
 from r2d2.system.group import Group
 
 PARTS = ("environments", "inference", "learner")
@@ -26,9 +30,16 @@ class Speed(NamedTuple):
 
 
 def _speed(
-    work: Callable[[], float], seconds: float, group: Group, before: Callable[[], Any] = int
+    work: Callable[[], float],
+    seconds: float,
+    group: Group,
+    before: Callable[[], Any] = int,
+    helpers: Collection[psutil.Process] = (),
 ) -> Speed:
-    """`before` is not timed. Ranks make the same number of calls, as `work` may be a collective."""
+    """`before` is not timed, and the CPU time of `helpers` counts.
+
+    Ranks make the same number of calls, as `work` may be a collective.
+    """
 
     def timed(calls: int) -> tuple[float, float, float]:
         done = wall = cpu = 0.0
@@ -39,7 +50,10 @@ def _speed(
             wall, cpu = wall + time.perf_counter(), cpu + time.process_time()
         return done, wall, cpu
 
-    done, wall, cpu = timed(group.broadcast(max(3, int(2 * seconds / timed(2)[1]))))
+    calls = group.broadcast(max(3, int(2 * seconds / timed(2)[1])))
+    used = _cpu_seconds(helpers)
+    done, wall, cpu = timed(calls)
+    cpu += sum(now - used[pid] for pid, now in _cpu_seconds(helpers).items())
     return Speed(sum(group.gather(done / wall)), cpu / max(done, 1))
 
 
@@ -77,23 +91,47 @@ def learner(
     return result
 
 
-def actor(
-    config: Config, plan: Plan, parts: Assembly, seconds: float, group: Group
-) -> dict[str, float]:
-    """For one actor on each rank, in the learner's process."""
-    spec, env, by_player = parts.learner.trainer.spec, config.env, not config.actors.envs
-    graph = parts.graph.first
-    newest = parts.learner.publisher.snapshot(0, 2 * plan.total_envs)
+def actor(placement: Placement, parts: Assembly, seconds: float, group: Group) -> dict[str, Any]:
+    """For one actor on each rank, laid out as the run's are, but in the learner's process."""
+    plan, spec, own = placement.plan, parts.learner.trainer.spec, placement.assignments[0]
+    # This process sees no GPU but the learner's, so that stands for an actor's own.
+    on_gpu = plan.acts_centrally(parts.graph.size) or own.gpu is not None
+    device = plan.device if on_gpu else own.device
     # Indices after the run's own, whose simulators still hold their ports.
-    own = plan.actors[0]
-    indices = range(own.start + plan.total_envs, own.stop + plan.total_envs, own.step)
-    envs = make_streams(env, indices, 0, policies=config.players.policies, by_player=by_player)
-    with contextlib.closing(envs):
-        envs.expect(parts.graph.specs)
+    start, stop = own.indices.start + plan.total_envs, own.indices.stop + plan.total_envs
+    assignment = replace(own, indices=range(start, stop, own.indices.step), device=device)
+    newest = parts.learner.publisher.snapshot(0, 2 * plan.total_envs)
+    found = _environments(assignment, parts.graph, spec.stride, seconds / 2, group)
+    inferring = _inference(assignment, parts.graph.first, newest.weights, seconds / 2, group)
+    older = _children()
+    with contextlib.closing(make_actor(assignment)) as whole:
+        whole.start(parts.graph, spec)
+        whole.adopt(newest)
+        acting = _speed(
+            lambda: spec.steps_taken(whole.rollout().segments),
+            seconds / 2,
+            group,
+            helpers=_children() - older,
+        )
+    return found | {
+        "inference_alone": inferring.rate,
+        "inference_device": device,
+        "actor_alone": acting.rate,
+        "cpu_seconds_per_step_actor": acting.cpu_seconds,
+        "cpu_seconds_per_step_inference": inferring.cpu_seconds,
+    }
+
+
+def _environments(
+    assignment: Assignment, graph: PolicySet, rows: int, seconds: float, group: Group
+) -> dict[str, float]:
+    older = _children()
+    with contextlib.closing(assigned_streams(assignment)) as envs:
+        envs.expect(graph.specs)
         policies = {name: RandomActions(own, 0) for name, own in envs.specs.items()}
-        row = envs.reset(list(indices))
-        actions = [policies[envs.policy].step(row)[0] for _ in range(spec.stride)]
-        varies = spec.env.mask or envs.which is not None
+        row = envs.reset(list(assignment.indices))
+        actions = [policies[envs.policy].step(row)[0] for _ in range(rows)]
+        varies = envs.spec.mask or envs.which is not None
 
         def simulate() -> float:
             nonlocal row
@@ -103,21 +141,34 @@ def actor(
                 steps += int((~row["first"]).sum())
             return steps
 
-        simulating = _speed(simulate, seconds / 2, group)
-    runtime = make_runtime(graph)
-    runtime.set_weights(newest.weights[: graph.size])
-    inputs = {name: field.zeros(len(own)) for name, field in graph.inputs.items()}
-    inferring = _speed(lambda: len(own) * bool(runtime.run(inputs)), seconds / 2, group)
-    assignment = Assignment(env, indices, 0, players=config.players, by_player=by_player)
-    with contextlib.closing(make_actor(assignment)) as whole:
-        whole.start(parts.graph, spec)
-        whole.adopt(newest)
-        acting = _speed(lambda: spec.steps_taken(whole.rollout().segments), seconds / 2, group)
-    return {
-        "environments_alone": simulating.rate,
-        "inference_alone": inferring.rate,
-        "actor_alone": acting.rate,
-        "cpu_seconds_per_step_environments": simulating.cpu_seconds,
-        "cpu_seconds_per_step_actor": acting.cpu_seconds,
-        "cpu_seconds_per_step_inference": inferring.cpu_seconds,
-    }
+        speed = _speed(simulate, seconds, group, helpers=_children() - older)
+        return {
+            "environments_alone": speed.rate,
+            "cpu_seconds_per_step_environments": speed.cpu_seconds,
+            "simulators": envs.host.count,
+            "simulators_at_once": envs.host.count if envs.host.apart else 1,
+        }
+
+
+def _inference(
+    assignment: Assignment, graph: PolicyGraph, weights: np.ndarray, seconds: float, group: Group
+) -> Speed:
+    runtime, rows = make_runtime(graph, assignment.device), len(assignment.indices)
+    runtime.set_weights(weights[: graph.size])
+    inputs = {name: field.zeros(rows) for name, field in runtime.inputs.items()}
+    outputs = runtime.run(inputs)  # A device compiles now, and gives each stream a slot.
+    if SLOT in inputs:
+        inputs[SLOT] = outputs[f"next_{SLOT}"]
+    return _speed(lambda: rows * bool(runtime.run(inputs)), seconds, group)
+
+
+def _children() -> set[psutil.Process]:
+    return set(psutil.Process().children(recursive=True))
+
+
+def _cpu_seconds(processes: Iterable[psutil.Process]) -> dict[int, float]:
+    found = {}
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found[process.pid] = sum(process.cpu_times()[:2])
+    return found

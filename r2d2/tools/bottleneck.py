@@ -22,9 +22,10 @@ def _for_actors(found: dict[str, Any], config: Config, actors: int, cores: int) 
         return "Making batches takes longest. Spread it over more learners, with horovodrun."
     if config.actors.lockstep:
         return "Actors and learner take turns. Set actors.lockstep=false, or raise actors.count."
-    asleep = found["environments_alone"] * found["cpu_seconds_per_step_environments"] < 0.25
-    untimed = config.env.processes is not None or config.actors.count == 0
-    if asleep and untimed and not config.env.processes:
+    at_once = found["simulators_at_once"]
+    busy_cores = found["environments_alone"] * found["cpu_seconds_per_step_environments"]
+    asleep = busy_cores < min(at_once, cores) / 4
+    if asleep and at_once < found["simulators"]:
         return "The environments mostly wait. Set env.processes=true, so that they wait together."
     if asleep:
         return "The environments mostly wait. Raise actors.envs if cores are idle."
@@ -32,7 +33,7 @@ def _for_actors(found: dict[str, Any], config: Config, actors: int, cores: int) 
         return f"Cores are spare. Raise actors.count, by {cores - actors} for each learner."
     if found["inference_alone"] < found["environments_alone"] and not found.get("acts_centrally"):
         return "Inference takes longest. Raise actors.envs, or set actors.device=gpu."
-    return "The environments fill the cores. Set env.native=true, or add hosts with ray.address."
+    return "The environments fill the cores. Make them one VectorEnv, or add hosts (ray.address)."
 
 
 def _for_the_learner(found: dict[str, Any], config: Config, device: str) -> str:

@@ -135,3 +135,10 @@ r2d2.train({settings})
         sizes = dict(copy.split(":") for copy in copies)
         assert len(copies) == 2 and sizes.keys() == {"to_device", "to_host"}
         assert int(sizes["to_device"]) < 64 * 512  # The state of 64 rows is 8 times that.
+
+
+def test_bench_times_inference_where_the_run_has_it(gpus):
+    settings = toy("Deaf", actors__count=1, actors__device="gpu", network__core="none")
+    arguments = [*overrides(settings | {"learner.xla": False}), "--seconds=1"]
+    done = r2d2("bench", *arguments, prefix=loopback_only(), env=gpus(1))
+    assert "The policy acts on GPU:0" in done.stderr and "was timed on GPU:0" in done.stdout

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,10 @@ from r2d2.actor.evaluation import Evaluator
 from r2d2.config.environment import EnvSettings
 from r2d2.config.supervision import EvalSettings
 from r2d2.envs.choose import make_streams
+from r2d2.envs.gym_streams import survey
+from r2d2.envs.make import make_env
+from r2d2.envs.simulator import Simulator
+from r2d2.envs.threads import imprint
 from r2d2.system import machine
 from tests import fragile, waiting
 from tests.helpers import toy
@@ -127,3 +132,10 @@ def test_an_evaluation_in_threads_scores_as_one_without():
             outcomes, _ = evaluator.run(weights, 5, 6, False)
             results[evaluator.envs.host.apart] = [x.info["position"] for x in outcomes]
     assert results["thread"] == results[""] and len(set(results[""])) == 6
+
+
+def test_a_trial_keeps_every_step_and_no_observation():
+    simulator = Simulator(EnvSettings("Pendulum-v1"), 0, partial(make_env, count=1, seed=0))
+    steps = survey(simulator, 0, trial=False, timed=True).trial.steps
+    assert len({result for _, result in steps}) == len(steps) > 100
+    assert len(imprint((np.zeros(10**6), 0.0, False, False))) == len(steps[0][1])

@@ -119,3 +119,12 @@ def test_bench():
         assert 0 < result[name] < 1000  # Its steps sleep for 2 ms.
     assert result["learner_alone"] > 0 and result["cpu_limit"] > 0 and result["advice"]
     assert result["step_seconds"] > 0 and result["actor_cores_needed"] > 0
+
+
+@pytest.mark.cluster
+def test_bench_lets_simulators_wait_together_as_the_run_does():
+    settings = toy("Slow", env__kwargs={"seconds": 0.005}, actors__count=1, actors__envs=2)
+    done = r2d2("bench", *overrides(settings), "--seconds=1", "--json", prefix=loopback_only())
+    result = json.loads(done.stdout)
+    assert "A step is slow" in done.stderr and result["simulators_at_once"] == 2
+    assert "env.processes" not in result["advice"] and result["inference_device"] == "CPU:0"

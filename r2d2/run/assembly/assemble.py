@@ -59,7 +59,7 @@ def assemble(
     say: Callable[[str], None],
 ) -> Assembly:
     """`restore` runs on rank 0, and all ranks have its result before any actor has weights."""
-    plan, actors = placement
+    plan, actors, _ = placement
     probe = group.from_first(lambda: actors.probe(config.sequence.period * config.uses_replay))
     specs, stored = probe.specs, origin.progress or {}
     scored_by, rivals = choose_scoring(config, specs, stored.get("rivals"), say)

@@ -38,7 +38,8 @@ _TINY_WEIGHTS = 100_000
 
 class Placement(NamedTuple):
     plan: Plan
-    actors: Any  # LocalActors or a ActorPool.
+    actors: Any  # LocalActors or an ActorPool.
+    assignments: list[Assignment]
 
 
 def place(
@@ -106,10 +107,11 @@ def place(
         address = private.address() if private else str(config.ray.address)
         stack.enter_context(connection(address, private is None, group))
     if not config.env.id:
-        return Placement(plan, NoActors(partial(spec_of, Path(config.demos.paths[0]), config.env)))
+        nobody = NoActors(partial(spec_of, Path(config.demos.paths[0]), config.env))
+        return Placement(plan, nobody, [])
     if serial:
         local = LocalActors(assignments[0], evaluator, evaluates)
-        return Placement(plan, stack.enter_context(contextlib.closing(local)))
+        return Placement(plan, stack.enter_context(contextlib.closing(local)), assignments)
     if transport is None:
         from r2d2.cluster.ray_transport import RayTransport, check_room
 
@@ -117,7 +119,7 @@ def place(
             check_room(len(assignments) + evaluates, group)
         transport = RayTransport(private is None, group)
     pool = ActorPool(transport, plan.credits, assignments, evaluator, evaluates)
-    return Placement(plan, stack.enter_context(contextlib.closing(pool)))
+    return Placement(plan, stack.enter_context(contextlib.closing(pool)), assignments)
 
 
 def learners_cores(config: Config, plan: Plan, specs: Iterable[EnvSpec]) -> int:
