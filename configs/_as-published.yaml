@@ -3,7 +3,14 @@ env: {normalize_observations: false, normalize_images: false, normalize_rewards:
 network: {skip: false, layer_norm: false}
 actors: {envs: 32, stagger: false}
 learner: {epochs: 1, minibatches: 1, publish_every: 2}
-optimizer: {name: adam, learning_rate: 1e-3, momentum: 0.9, clip_norm: 10, average: 0, target_kl: 0}
+optimizer:
+  name: adam
+  learning_rate: 1e-3
+  momentum: 0.9
+  epsilon: 1e-7
+  clip_norm: 10
+  average: 0
+  target_kl: 0
 sequence: {length: 20}
 replay: {ratio: 4}
 curiosity: {at_first: 0}

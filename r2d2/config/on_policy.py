@@ -60,10 +60,13 @@ class ActorCriticSettings(AgentSettings):
         }
 
 
-# Data that is two updates old already acts as momentum (Mitliagkas et al. 2016). With Adam's usual
-# 0.9 as well, the policy overshoots. With none, PPO's gradient grows until learning stalls.
 _LAGGING = ActorCriticSettings.defaults | {
+    # Data that is two updates old already acts as momentum (Mitliagkas et al. 2016). With Adam's
+    # usual 0.9 as well, the policy overshoots. With none, PPO's gradient grows and learning stalls.
     "optimizer.momentum": 0.5,
+    # A solved task leaves only the entropy's tiny gradient. Adam scales any gradient that is above
+    # its ε to a full step.
+    "optimizer.epsilon": 1e-5,
     "optimizer.target_kl": 0.025,
     "network.layer_norm": True,
 }
