@@ -49,6 +49,14 @@ def test_where_every_step_pays_alike_the_policy_stays_undecided():
     assert records("a")[-1]["value/mean"] == pytest.approx(-100, abs=1)
 
 
+@pytest.mark.parametrize(("agent", "seed"), [("ppo", 100), ("impala", 101)])
+def test_a_solved_task_stays_solved(agent, seed):
+    settings = {"env.id": f"{ROOT}/benchmarks/simulators.py:Pair", "agent.name": agent}
+    settings |= {"seed": seed, "actors.count": 0, "learner.threads": 1, "stop.updates": 600}
+    r2d2.train(settings | {"log.every_seconds": 0, "eval.at_end": False}, run_dir="a")
+    assert min(x["train_return"] for x in records("a") if x["updates"] > 60) > 7.5
+
+
 def test_impala_clips_at_any_length_unless_it_has_the_papers_loss():
     for limit in 1e5, 1e7, None:
         plain = {"env.id": "a", "agent.name": "impala", "stop.env_steps": limit}
