@@ -37,7 +37,8 @@ def measure(task: str, seed: int, root: Path, results: Path) -> None:
     if not (wanted := [x for x in TASKS[task] if (task, seed, x) not in known]):
         return
     folder, settings = root / task / f"seed-{seed}", {"env.id": task, "seed": seed}
-    settings |= {"network.layer_norm": False, "optimizer.target_kl": 0}  # For the pace in TASKS.
+    # For the pace in TASKS.
+    settings |= {"network.layer_norm": False, "optimizer.target_kl": 0, "optimizer.epsilon": 1e-7}
     settings |= {"checkpoint.every_seconds": 0, "checkpoint.keep": 1000}
     Run(folder / "run", "agent.name=ppo", settings | {"stop.updates": TASKS[task][-1]}).finish()
     paths = {int(x.name.split("-")[-1]): x for x in checkpoints.listed(folder / "run/checkpoints")}
