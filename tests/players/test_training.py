@@ -57,6 +57,7 @@ def test_self_play_against_a_pool_is_scored_against_a_fixed_opponent(tmp_path):
 @pytest.mark.learns
 def test_two_policies_with_their_own_spaces_learn_to_talk(tmp_path, capsys):
     settings = toy("", stop__updates=200, env__kwargs={"any_order": False}) | QUICK | TWO
+    settings["log.every_seconds"] = 0  # A record is a mean since the one before.
     # With less exploration, two colours often come to share a word.
     r2d2.train(settings | {"agent.entropy_cost": 0.1, "optimizer.learning_rate": 0.01}, run_dir="a")
     assert scored("a", "--greedy")["mean_return"] == 1
