@@ -2,9 +2,9 @@
 # In a race, ours has its defaults, and a peer its authors' own settings.
 r2d2:
   cartpole:
-    - {stop.env_steps: 600_000}
+    - {stop.env_steps: 2_000_000}
   batch:
-    - {stop.env_steps: 600_000, env.native: true}
+    - {stop.env_steps: 2_000_000, env.native: true}
   pong:
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2, learner.threads: 1}
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2}
