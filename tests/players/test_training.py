@@ -57,11 +57,11 @@ def test_self_play_against_a_pool_is_scored_against_a_fixed_opponent(tmp_path):
 @pytest.mark.learns
 def test_two_policies_with_their_own_spaces_learn_to_talk(tmp_path, capsys):
     settings = toy("", stop__updates=200, env__kwargs={"any_order": False}) | QUICK | TWO
-    settings["log.every_seconds"] = 0  # A record is a mean since the one before.
+    settings["log.every_seconds"] = 0  # A record for each update, and one for the end.
     # With less exploration, two colours often come to share a word.
     r2d2.train(settings | {"agent.entropy_cost": 0.1, "optimizer.learning_rate": 0.01}, run_dir="a")
     assert scored("a", "--greedy")["mean_return"] == 1
-    assert records("a")[-1]["policies/listener/policy/entropy"] < 0.7
+    assert records("a")[-2]["policies/listener/policy/entropy"] < 0.7
     speaker, listener = (r2d2.load_policy("a", True, policy=x) for x in ("speaker", "listener"))
     for colour in range(3):
         for policy in speaker, listener:
