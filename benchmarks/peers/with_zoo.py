@@ -2,9 +2,11 @@
 
 import json
 import time
+from functools import partial
 from pathlib import Path
 
 import common
+import gymnasium as gym
 import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
@@ -28,10 +30,12 @@ def main() -> None:
     job = common.job()
     layout, (name, agent) = job["layout"], common.TASKS[job["workload"]]
     torch.set_num_threads(layout["threads"])
-    envs = make_vec_env(name, layout["envs"], job["seed"])
+    # Given an id, SB3 sets a render mode, in which LunarLander slowly simulates its exhaust.
+    make = partial(gym.make, name)
+    envs = make_vec_env(make, layout["envs"], job["seed"])
     model = getattr(sb3, agent.upper())("MlpPolicy", envs, seed=job["seed"], **layout["settings"])
     model.learn(10**9, UntilGoal(job))
-    mean, _ = evaluate_policy(model, make_vec_env(name, 10, 9000), 100)
+    mean, _ = evaluate_policy(model, make_vec_env(make, 10, 9000), 100)
     Path(job["folder"], "score.json").write_text(json.dumps({"mean_return": float(mean)}))
     time.sleep(60)  # The benchmark ends it.
 
