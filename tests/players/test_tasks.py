@@ -61,12 +61,12 @@ def test_shares_of_steps_follow_the_weights_whatever_the_lengths(processes):
         ):
             envs.setup = directions
             steps = Counter()
-            while steps.total() < 2500:
+            while steps.total() < 10_000:  # Each environment may stop within a round of 256.
                 row = envs.step(policy.step(row)[0])
                 assert (row["context.task"] == row["observation"][:, 0]).all()
                 steps.update(row["context.task"][~row["first"]].tolist())
             assert steps[0] / steps.total() == pytest.approx(share, abs=0.03)
-        assert {(x.task, x.steps, x.info["x"]) for x in envs.outcomes()[-200:]} == {
+        assert {(x.task, x.steps, x.info["x"]) for x in envs.outcomes()[-1000:]} == {
             ("short", 1, 4),
             ("long", 30, 4),
         }
