@@ -33,8 +33,8 @@ def job() -> dict[str, Any]:
 
 
 def make(workload: str) -> gym.Env:
-    if workload == "cartpole":
-        return gym.make("CartPole-v1")
+    if workload != "breakout":
+        return gym.make(TASKS[workload][0])
     from minatar.gym import BaseEnv
 
     env = gym.wrappers.FlattenObservation(BaseEnv("breakout", use_minimal_action_set=True))

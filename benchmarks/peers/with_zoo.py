@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 import common
-import gymnasium as gym
 import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
@@ -28,10 +27,10 @@ class UntilGoal(BaseCallback):
 
 def main() -> None:
     job = common.job()
-    layout, (name, agent) = job["layout"], common.TASKS[job["workload"]]
+    layout, (_, agent) = job["layout"], common.TASKS[job["workload"]]
     torch.set_num_threads(layout["threads"])
     # Given an id, SB3 sets a render mode, in which LunarLander slowly simulates its exhaust.
-    make = partial(gym.make, name)
+    make = partial(common.make, job["workload"])
     envs = make_vec_env(make, layout["envs"], job["seed"])
     model = getattr(sb3, agent.upper())("MlpPolicy", envs, seed=job["seed"], **layout["settings"])
     model.learn(10**9, UntilGoal(job))
