@@ -40,3 +40,49 @@ class MaskedByMethod(gym.Wrapper):
 
     def action_masks(self):
         return [True, False]
+
+
+class Walk(gym.Env):
+    """Six steps along a line, to a goal."""
+
+    place = spaces.Box(-9, 9, (1,))
+    observation_space = spaces.Dict(achieved_goal=place, desired_goal=place)
+    action_space = spaces.Discrete(2)
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return -float(abs(achieved_goal[0] - desired_goal[0]))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps, self.now, self.goal = 0, 0, self.np_random.integers(-3, 4)
+        return self._seen(), {}
+
+    def step(self, action):
+        self.steps, self.now = self.steps + 1, self.now + 2 * action - 1
+        return self._seen(), -float(abs(self.now - self.goal)), False, self.steps == 6, {}
+
+    def _seen(self):
+        return {"achieved_goal": np.float32([self.now]), "desired_goal": np.float32([self.goal])}
+
+
+class OneWay(Walk):
+    def action_masks(self):
+        return [False, True]
+
+
+def walks(num_envs):
+    """The stored run neither obeys their masks nor relabels their goals."""
+    return gym.vector.SyncVectorEnv([OneWay] * num_envs, autoreset_mode="SameStep")
+
+
+class Gaps(Walk):
+    """It leaves its mask out of every other step, gives None for false, and pays a bonus that
+    `compute_reward` lacks."""
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed)[0], {"action_mask": [1, 0]}
+
+    def step(self, action):
+        seen, reward, _, truncated, _ = super().step(action)
+        info = {} if self.steps % 2 else {"action_mask": [1, 1]}
+        return seen, reward + 1, None, truncated, info | {"wear": float(action)}
