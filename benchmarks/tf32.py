@@ -11,7 +11,8 @@ import json
 
 import numpy as np
 
-from r2d2.actor.evaluation import Evaluator
+from r2d2.actor.evaluation import make_evaluator
+from r2d2.envs.choose import Purpose
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import TensorFlowRuntime
 from r2d2.system.tensorflow_start import import_tensorflow
@@ -38,7 +39,9 @@ def errors(run: str, steps: int) -> dict[str, dict[str, float]]:
     exact, rough = TensorFlowRuntime(graph), TensorFlowRuntime(rounded(graph))
     for runtime in exact, rough:
         runtime.set_weights(trained.weights)
-    with contextlib.closing(Evaluator(config.env, config.eval, range(8))) as evaluator:
+    with contextlib.closing(
+        make_evaluator(config.env, config.eval, range(8), 0, Purpose())
+    ) as evaluator:
         envs, found = (
             evaluator.envs,
             {name: [] for name in graph.outputs if name.startswith("extras.")},

@@ -1,5 +1,5 @@
 # R2D3 on MiniGrid's DoorKey-8x8. Record demonstrations first, and set demos.path.
-base: _r2d2-as-published.yaml
+base: _r2d2-small.yaml
 env:
   id: MiniGrid-DoorKey-8x8-v0
   observation_keys: [image]

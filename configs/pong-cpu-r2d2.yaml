@@ -1,6 +1,6 @@
 # R2D2 on Pong from pixels, made for two CPU cores: small frames, a small network and an LSTM. It
 # stops when an evaluation scores 18.
-base: _r2d2-as-published.yaml
+base: _r2d2-small.yaml
 env:
   id: ALE/Pong-v5
   kwargs: {repeat_action_probability: 0.0, img_height: 42, img_width: 42}

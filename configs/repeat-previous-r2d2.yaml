@@ -1,5 +1,5 @@
 # R2D2 on POPGym's RepeatPreviousEasy, a memory task with a best return of 1.
-base: _r2d2-as-published.yaml
+base: _r2d2-small.yaml
 env: {id: popgym-RepeatPreviousEasy-v0, reward_scale: 10}
 agent: {name: r2d2, discount: 0.9, n_steps: 1, epsilon: 0.4, target_every: 100}
 sequence: {burn_in: 10}

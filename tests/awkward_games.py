@@ -77,9 +77,13 @@ class Pickup(Rounds):
 
 
 class Sleeper(Rounds):
-    """Nothing is paid in an instance's first 40 games. Then the higher number wins."""
+    """Nothing is paid in the first 40 games after a seed. Then the higher number wins."""
 
     games = 0
+
+    def reset(self, seed=None, options=None):
+        self.games *= seed is None
+        return super().reset(seed, options)
 
     def play(self, actions):
         self.games += 1
@@ -107,6 +111,7 @@ class Turns(Simple, AECEnv):
             dict.fromkeys(self.agents, 0) for _ in range(4)
         )
         self.infos, self.paid, self.games = {"a": {}, "b": {}}, {"a": 0, "b": 0}, self.games + 1
+        self.games = self.games if seed is None else 1
 
     def observe(self, agent):
         return self.paid[agent]

@@ -81,11 +81,13 @@ class Forbidding(Coin):
 
 
 class MaskedInLaterEpisodes(Coin):
-    episodes = 0
+    def __init__(self, after=3):
+        super().__init__()
+        self.episodes, self.after = 0, after
 
     def about(self):
         self.episodes += self.calls == 10
-        return {"action_mask": [1, 1]} if self.episodes > 3 and self.calls else {}
+        return {"action_mask": [1, 1]} if self.episodes > self.after and self.calls else {}
 
 
 class Odd(Coin):

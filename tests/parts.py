@@ -73,9 +73,9 @@ def episodes_of(name, count=3, rows=60, **settings):
     """The rows of each episode of each stream under random actions, the outcomes, and the spec."""
     from r2d2.config.environment import EnvSettings
     from r2d2.data.random_actions import RandomActions
-    from r2d2.envs.choose import make_streams
+    from r2d2.envs.choose import Purpose, make_streams
 
-    envs = make_streams(EnvSettings(name, **settings), range(count), 0, trial=True)
+    envs = make_streams(EnvSettings(name, **settings), range(count), 0, Purpose(explores=True))
     with contextlib.closing(envs):
         policy, row = RandomActions(envs.spec, 0), envs.reset(range(count))
         under_way, ended = {}, []

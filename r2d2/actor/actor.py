@@ -7,26 +7,29 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from multiprocessing.connection import Connection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from r2d2.actor.annotations import Annotations, find_costs
 from r2d2.actor.constants import ConstantInputs
+from r2d2.actor.evaluation import Evaluator
 from r2d2.actor.hindsight import Hindsight
 from r2d2.actor.opponents import FromPool
 from r2d2.actor.recorder import Recorder
-from r2d2.actor.relabelling import Relabeller
+from r2d2.actor.relabelling import Relabeller, check_goals
 from r2d2.config.environment import EnvSettings
+from r2d2.config.features import Form
 from r2d2.config.players import PlayerSettings
+from r2d2.config.supervision import EvalSettings
 from r2d2.data.cutter import Cutter
 from r2d2.data.episodes import Episode
-from r2d2.data.random_actions import RandomActions
 from r2d2.data.segment import SegmentSpec, concatenate, count
 from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.envs.choose import make_streams
-from r2d2.envs.game_streams import GameStreams
+from r2d2.envs.choose import Purpose, make_streams
+from r2d2.envs.failures import Failure
+from r2d2.envs.games.streams import GameStreams
 from r2d2.envs.streams import Outcome, Streams
+from r2d2.envs.trial import find_costs, random_rows
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy_set import PolicySet
@@ -53,14 +56,14 @@ class Assignment:
     restarts: int = 0  # How often this actor has, since then.
     lockstep: bool = False
     stagger: bool = False
-    # The cores that no process of the run has. With None, it never gives environments processes.
-    spare_cores: int | None = None
+    serial: bool = False  # It is in the learner's process.
     device: str = "CPU:0"  # For inference.
     gpu: Gpu | None = None  # The one that its process sees, where it has a process of its own.
     players: PlayerSettings = field(default_factory=PlayerSettings)
     by_player: bool = False  # In a game, each index stands for a player and not for a whole game.
     costs: tuple[str, ...] = ()  # The names in `constraints`.
     relabel: float = 0.0  # As goals.relabel.
+    evaluation: EvalSettings = field(default_factory=EvalSettings)  # If it shares its simulator.
 
     def after(self, restarts: int) -> "Assignment":
         seed = seeds.derive(self.seed, "restart", restarts) if restarts else self.seed
@@ -81,7 +84,8 @@ class Assignment:
 class Probe(NamedTuple):
     specs: dict[str, EnvSpec]  # By policy.
     packed_row_bytes: float  # One row's images after compression, under random actions.
-    apart: str = ""  # What each environment has of its own: a "process" or a "thread".
+    form: str = Form.OFFLINE.value
+    seeded: bool = False  # Each simulator's constructor gets a seed.
 
     @property
     def spec(self) -> EnvSpec:
@@ -102,20 +106,28 @@ class Actor:
 
     def probe(self, rows: int) -> Probe:
         """Tells the learner the spaces and, from `rows` steps, how well images compress."""
-        spec, specs = self._envs.spec, self._envs.specs
-        find_costs(self._envs, self._assignment.costs, self._seeds)
-        apart = self._envs.host.apart
-        if not rows or not spec.image_names() or spec.players:
-            return Probe(specs, math.inf, apart)
-        envs, policy = self._envs, RandomActions(spec, self._assignment.seed)
-        row, seen = envs.reset(self._seeds), defaultdict[tuple[int, str], list](list)
-        while max(map(len, seen.values()), default=0) < rows:
+        envs, assignment = self._envs, self._assignment
+        find_costs(envs, assignment.costs, self._seeds)
+        if assignment.relabel and envs.spec.goals and envs.settings.strict and not envs.players:
+            check_goals(envs, self._seeds)
+        apart = bool(envs.host.apart) and envs.settings.places_itself
+        specs = {name: replace(spec, apart=apart) for name, spec in envs.specs.items()}
+        seeded = envs.host.order.make.seeded
+        return Probe(specs, self._packed_row_bytes(rows), envs.survey.form.value, seeded)
+
+    def _packed_row_bytes(self, rows: int) -> float:
+        envs, names = self._envs, self._envs.spec.image_names()
+        if not rows or not names or envs.players:
+            return math.inf
+        seen = defaultdict[tuple[int, str], list](list)
+        for row in random_rows(envs, self._seeds):
             for place, env in enumerate(range(envs.count) if envs.which is None else envs.which):
-                for name in spec.image_names():
+                for name in names:
                     seen[env, name].append(row[name][place])
-            row = envs.step(policy.step(row)[0])
+            if max(map(len, seen.values())) == rows:
+                break
         sizes = [len(compress(np.stack(frames))) for frames in seen.values() if len(frames) == rows]
-        return Probe(specs, float(np.mean(sizes)) * len(spec.image_names()) / rows, apart)
+        return float(np.mean(sizes)) * len(names) / rows
 
     def infer_through(self, line: Connection) -> None:
         """Before `start`. The line leads to an InferenceServer."""
@@ -125,17 +137,17 @@ class Actor:
         assignment, envs, self._graph = self._assignment, self._envs, graph
         seed = seeds.derive(assignment.seed, "actions", assignment.indices[0])
         envs.expect(graph.specs)
-        envs.signals = sorted({name for own in graph.members.values() for name in own.signals})
+        signals = sorted({name for own in graph.members.values() for name in own.signals})
+        envs.carry(signals)
         if isinstance(envs, GameStreams) and assignment.players.opponents == "pool":
             self._pool = envs.matchmaker = FromPool(
                 envs, graph, assignment.players.pool_share, seed
             )
         self._steppers = Steppers(graph, self._make_runtime, envs.count, seed, False, envs.in_step)
-        self._annotations = Annotations(envs, self._steppers)
         self._recorder = Recorder(spec.env, envs.count) if assignment.log_episodes else None
         self._may_stagger, self._spec = assignment.stagger, spec
         self._row: Arrays = {}
-        self._constants = ConstantInputs(envs.specs, envs.signals)
+        self._constants = ConstantInputs(envs.specs, signals)
         self._surplus: list[Arrays] = []
         if not (assignment.env.tasks or assignment.env.controls):  # Those come with the weights.
             self._reset()
@@ -184,7 +196,7 @@ class Actor:
                 episodes += [x for _, x in self._recorder.add(row, envs.rewards, actions, which)]
             began = time.perf_counter()
             self._row = envs.step(actions)
-            outcomes += self._annotations.outcomes(self._row)
+            outcomes += map(self._with_context, envs.outcomes())
             simulation += time.perf_counter() - began
         segments, self._surplus = concatenate(cuts), []
         if missing < 0:
@@ -196,19 +208,38 @@ class Actor:
             segments, outcomes, episodes, seconds, envs.failures(), self._constants.found()
         )
 
+    def evaluate(self, *arguments: Any) -> tuple[list[Outcome], list[Failure]]:
+        """`Evaluator.run` on this actor's own simulator. Its episode under way is cut short."""
+        assignment, envs = self._assignment, self._envs
+        evaluator = Evaluator(envs.on(envs.host), assignment.evaluation, assignment.costs)
+        evaluator.start(self._graph)
+        result = evaluator.run(*arguments)
+        if self._row:
+            self._seeds = [seeds.derive(seed, "evaluated") for seed in self._seeds]
+            self._row = envs.reset(self._seeds)
+        return result
+
+    def _with_context(self, outcome: Outcome) -> Outcome:
+        """Before its stream acts again. In a game, it is that of our first player."""
+        if not outcome.streams:
+            return outcome
+        stream = outcome.streams[0]
+        context = self._steppers[self._envs.policy_of(stream)].context
+        return outcome._replace(context={name: x[stream].tolist() for name, x in context.items()})
+
     def _reset(self) -> None:
         envs = self._envs
         self._row = envs.reset(self._seeds)
-        self._annotations.outcomes(self._row)
         streams = self._assignment.streams(envs.instances, envs.count // envs.instances)
         self._cutter, self._hindsight = Cutter(self._spec, streams), None
-        if envs.spec.goals and (share := self._assignment.relabel):
+        if envs.spec.goals and not envs.players and (share := self._assignment.relabel):
             seed, own = seeds.derive(self._seeds[0], "goals"), streams + _RELABELLED
             parts = Relabeller(envs, share, seed), self._steppers[""].sibling(len(own), seed)
             self._hindsight = Hindsight(envs, *parts, self._spec, own)
 
     def _keep_out_of_step(self, outcomes: list[Outcome]) -> None:
         """Episodes of one fixed length would show each batch only one part of the task."""
+        outcomes = [outcome for outcome in outcomes if not outcome.failed]
         if self._may_stagger and len(outcomes) > max(1, self._envs.count // 2):
             longest = max(outcome.steps for outcome in outcomes)
             alike = [outcome for outcome in outcomes if outcome.steps == longest]
@@ -227,14 +258,12 @@ def make_actor(assignment: Assignment) -> Actor:
 
 
 def assigned_streams(assignment: Assignment) -> Streams:
-    return make_streams(
-        assignment.env,
-        assignment.indices,
-        assignment.env_seeds[0],
-        together=assignment.lockstep,
-        trial=assignment.indices[0] == 0,
-        spare_cores=assignment.spare_cores,
+    purpose = Purpose(
+        explores=assignment.indices[0] == 0,
+        serial=assignment.serial,
+        repeatable=assignment.serial,
+        lockstep=assignment.lockstep,
         policies=assignment.players.policies,
         by_player=assignment.by_player,
-        threads=not assignment.restarts,  # After one crash, the next must not end them all.
     )
+    return make_streams(assignment.env, assignment.indices, assignment.env_seeds[0], purpose)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from r2d2.actor import opponents
-from r2d2.actor.annotations import Annotations
 from r2d2.actor.recorder import Recorder
 from r2d2.config.environment import EnvSettings
 from r2d2.config.load import merge
@@ -17,12 +16,13 @@ from r2d2.config.supervision import EvalSettings
 from r2d2.config.tasks import controls_at
 from r2d2.data.episodes import Episode
 from r2d2.data.spec import EnvSpec
-from r2d2.envs.choose import make_streams
+from r2d2.envs.choose import Purpose, make_streams
 from r2d2.envs.failures import Failure
-from r2d2.envs.game_streams import GameStreams
-from r2d2.envs.make import has_time_limit
-from r2d2.envs.simulator import EpisodeSetup
+from r2d2.envs.games.streams import GameStreams
+from r2d2.envs.plain import EpisodeSetup
+from r2d2.envs.registry import has_time_limit
 from r2d2.envs.streams import Outcome, Streams
+from r2d2.envs.trial import find_costs
 from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.stepper import Steppers
@@ -38,6 +38,7 @@ def play(
     seed: int,
     record: bool = False,
     after_row: Callable[[], bool | None] = lambda: None,
+    rebuild: bool = False,
 ) -> Iterator[tuple[Outcome, list[Episode]]]:
     """Each environment has a quota: taking the first to finish would favour short episodes.
 
@@ -46,15 +47,14 @@ def play(
     instances = range(envs.instances)
     quota = [len(range(env, episodes, envs.instances)) for env in instances]
     recorder = Recorder(envs.spec, envs.count) if record else None
-    row = envs.reset([seeds.derive(seed, "play", env) for env in instances])
+    row = envs.reset([seeds.derive(seed, "play", env) for env in instances], rebuild)
     recorded = defaultdict[int, list[Episode]](list)
-    annotations = Annotations(envs)
     while not after_row():
         actions, _ = policies[envs.policy].step(row, envs.which)
         if recorder:
-            for stream, episode in recorder.add(row, envs.rewards, actions, envs.which, False):
+            for stream, episode in recorder.add(row, envs.rewards, actions, envs.which):
                 recorded[stream * envs.instances // envs.count].append(episode)
-        for outcome in annotations.outcomes(row):
+        for outcome in envs.outcomes():
             own = recorded.pop(outcome.env, [])
             if quota[outcome.env]:
                 quota[outcome.env] -= 1
@@ -64,53 +64,45 @@ def play(
         row = envs.step(actions)
 
 
+def make_evaluator(
+    env: EnvSettings,
+    settings: EvalSettings,
+    indices: range,
+    seed: int,
+    purpose: Purpose,
+    costs: Sequence[str] = (),
+) -> "Evaluator":
+    """With simulators of its own. `seed` is for those that take one when they are built."""
+    changes = settings.env_kwargs
+    tasks = {
+        name: task | {"kwargs": merge(task.get("kwargs", {}), changes)}
+        for name, task in env.tasks.items()
+    }
+    controls = controls_at(env.controls, None)
+    env = replace(env, kwargs=merge(env.kwargs, changes), tasks=tasks, controls=controls)
+    envs = make_streams(env, indices, seed, replace(purpose, repeatable=True))
+    return Evaluator(envs, settings, costs)
+
+
 class Evaluator:
     """With tasks, it plays each as often. Controls have their last values."""
 
-    def __init__(
-        self,
-        env: EnvSettings,
-        settings: EvalSettings,
-        indices: range,
-        render: bool = False,
-        trial: bool = False,
-        policies: dict[str, list[str]] | None = None,
-        costs: Sequence[str] = (),
-        timed: bool = False,
-    ) -> None:
-        """`trial` is for a policy that is not a trained one, and so does not know of masks.
+    def __init__(self, envs: Streams, settings: EvalSettings, costs: Sequence[str] = ()) -> None:
+        self.envs, self._settings, self._costs, self._told = envs, settings, costs, False
+        envs.setup = EpisodeSetup(options=controls_at(envs.settings.controls, None))
+        envs.cut_at = None if has_time_limit(envs.settings) else settings.max_steps
+        envs.carry(costs)
 
-        If `timed`, a few random steps show whether simulators wait. Those then wait together.
-        """
-        self._settings, self._limit, changes = settings, None, settings.env_kwargs
-        self._told = False
-        tasks = {
-            name: task | {"kwargs": merge(task.get("kwargs", {}), changes)}
-            for name, task in env.tasks.items()
-        }
-        controls = controls_at(env.controls, None)
-        env = replace(env, kwargs=merge(env.kwargs, changes), tasks=tasks, controls=controls)
-        if not has_time_limit(env):
-            self._limit = settings.max_steps
-            env = replace(env, time_limit=self._limit)
-        timed = timed and env.processes is None
-        self.envs = make_streams(
-            env,
-            indices,
-            0,
-            render,
-            together=timed,  # So the scores are those of stepping one after another.
-            trial=trial,
-            spare_cores=0 if timed else None,
-            policies=policies,
-            only_cuts=bool(self._limit),
-        )
-        self.envs.signals = costs
+    def check_costs(self) -> None:
+        """Its simulators may be built otherwise than training's, and name their costs otherwise."""
+        find_costs(self.envs, self._costs, range(self.envs.instances))
 
     def start(self, graph: PolicySet) -> None:
         self.envs.expect(graph.specs)
         for spec in graph.specs:
             _check_spaces(self.envs, spec)
+        if self._settings.env_kwargs:
+            self.check_costs()
         self._graph = graph
         self._runtimes = {id(own): make_runtime(own) for own in graph.members.values()}
 
@@ -156,8 +148,9 @@ class Evaluator:
         alone = np.eye(len(envs.settings.tasks)).tolist()
         for shares in alone or [[]]:
             if shares:
-                envs.setup = EpisodeSetup(shares, envs.settings.controls)
-            results = play(envs, policy(), episodes, seed, after_row=give_up)
+                envs.setup = envs.setup._replace(shares=shares)
+            repeated = self._settings.seed is not None and envs.settings.strict
+            results = play(envs, policy(), episodes, seed, after_row=give_up, rebuild=repeated)
             # By environment, as the order in which they end can depend on their speed.
             outcomes += sorted((outcome for outcome, _ in results), key=lambda outcome: outcome.env)
         self.tell_of_cuts(outcomes)
@@ -165,13 +158,13 @@ class Evaluator:
 
     def cuts(self, outcomes: list[Outcome]) -> int:
         """The episodes that eval.max_steps ended."""
-        return sum(outcome.truncated and outcome.steps == self._limit for outcome in outcomes)
+        return sum(outcome.truncated and outcome.steps == self.envs.cut_at for outcome in outcomes)
 
     def tell_of_cuts(self, outcomes: list[Outcome]) -> None:
         if (cut := self.cuts(outcomes)) and not self._told:
             say(
-                f"{cut} of {len(outcomes)} episodes had not ended after {self._limit:,} steps, and "
-                "were cut there. Set eval.max_steps or env.time_limit for another length."
+                f"{cut} of {len(outcomes)} episodes had not ended after {self.envs.cut_at:,} "
+                "steps, and were cut there. Set eval.max_steps or env.time_limit for another limit."
             )
             self._told = True
 

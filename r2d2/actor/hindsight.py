@@ -1,18 +1,17 @@
 """Turns relabelled episodes into segments, as further streams of an actor."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 
-from r2d2.actor.relabelling import Relabeller
+from r2d2.actor.relabelling import Pursuit, Relabeller
 from r2d2.data.cutter import Cutter
 from r2d2.data.segment import SegmentSpec, concatenate
 from r2d2.data.spec import Arrays
 from r2d2.envs.streams import Streams
 from r2d2.policy.stepper import Stepper
 
-LONGEST = 10_000  # Rows. A longer episode is not relabelled.
+_LONGEST = 1000  # Steps. A longer episode is relabelled a stretch at a time.
 
 
 class Hindsight:
@@ -29,7 +28,7 @@ class Hindsight:
         self._envs, self._relabeller, self._stepper = envs, relabeller, stepper
         self._cutter, fields = Cutter(spec, streams), spec.row_fields()
         self._names = [name for name in fields if not name.startswith("extras.")]
-        self._under_way = defaultdict[int, list[tuple[Arrays, int, Any]]](list)
+        self._under_way = defaultdict[int, list[tuple[Arrays, int, Pursuit]]](list)
         self._waiting = [{name: fields[name].zeros(0) for name in self._names} for _ in streams]
         self._names.remove("context.hindsight")
 
@@ -41,13 +40,13 @@ class Hindsight:
         kept = {name: row[name].copy() for name in self._names}
         for place, stream in enumerate(range(envs.count) if envs.which is None else envs.which):
             own = self._under_way[stream]
-            if row["first"][place] or len(own) > LONGEST:
+            if row["first"][place]:
                 own.clear()
-            if own or row["first"][place]:
-                own.append((kept, place, dict(envs.given(place)[1])))
-            if row["last"][place] and own:
+            own.append((kept, place, Pursuit.at(envs, place)))
+            if (row["last"][place] or len(own) > _LONGEST) and self._relabeller.share:
                 rows = {name: np.array([x[name][at] for x, at, _ in own]) for name in kept}
-                copies += self._relabeller.copies(rows, [info for *_, info in own[1:]])
+                copies += self._relabeller.copies(rows, [pursuit for *_, pursuit in own])
+                del own[:-1]
         for copy in copies:
             shortest = int(np.argmin([len(own["first"]) for own in self._waiting]))
             self._waiting[shortest] = concatenate([self._waiting[shortest], copy])

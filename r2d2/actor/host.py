@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from r2d2.envs import watchdog
-from r2d2.envs.payload import Payload
+from r2d2.envs.hosts import watchdog
+from r2d2.envs.hosts.payload import Payload
 from r2d2.system import machine
 
 
@@ -21,7 +21,8 @@ class ActorHost:
     def build(self, payload: Payload, gpu: machine.Gpu | None) -> None:
         os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"
         with self._guard():
-            machine.show_only(gpu)  # Asking Ray for none does not hide them.
+            if gpu:  # Otherwise it sees what its learner does, as a simulator may need one.
+                machine.show_only(gpu)
             make, settings = payload.open()
             watchdog.watch(settings, self.notes)
             self._hosted = make()

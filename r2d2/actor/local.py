@@ -24,7 +24,10 @@ class LocalActors:
         make_evaluator: Callable[[], Evaluator] | None,
         evaluates: bool,
     ) -> None:
-        """Unless it `evaluates` all along, the evaluator is made when it is first needed."""
+        """Unless it `evaluates` all along, the evaluator is made when it is first needed.
+
+        Without a way to make one, evaluation shares the actor's simulator.
+        """
         self._actor, self._make_evaluator = make_actor(assignment), make_evaluator
         self._evaluator = make_evaluator() if make_evaluator and evaluates else None
         self.interrupted: Callable[[], bool] = lambda: False  # It ends an evaluation early.
@@ -36,9 +39,9 @@ class LocalActors:
 
     def start(self, graph: PolicySet, spec: SegmentSpec) -> None:
         self._graph = graph
-        self._actor.start(graph, spec)
         if self._evaluator:
             self._evaluator.start(graph)
+        self._actor.start(graph, spec)
 
     def publish(self, weights: PolicyWeights, wait: bool) -> None:
         self._newest = weights
@@ -54,11 +57,11 @@ class LocalActors:
         return rollout
 
     def begin_evaluation(self, weights: np.ndarray, seed: int, episodes: int, rivals: bool) -> None:
-        if not self._evaluator:
-            assert self._make_evaluator
+        if self._make_evaluator and not self._evaluator:
             self._evaluator = self._make_evaluator()
             self._evaluator.start(self._graph)
-        outcomes, failures = self._evaluator.run(weights, seed, episodes, rivals, self.interrupted)
+        run = self._evaluator.run if self._evaluator else self._actor.evaluate
+        outcomes, failures = run(weights, seed, episodes, rivals, self.interrupted)
         self._outcomes = outcomes or None
         self._failures += failures
 

@@ -10,9 +10,8 @@ import numpy as np
 from r2d2.data import codec
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.envs.game_spec import encode
-from r2d2.envs.game_streams import GameStreams, Match
-from r2d2.envs.seats import Turn
+from r2d2.envs.games.seats import Turn
+from r2d2.envs.games.streams import GameStreams, Match
 from r2d2.policy.policy_set import PolicySet, averaged
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.script import Script
@@ -30,7 +29,7 @@ class _Opponent:
     version: int | None = None
 
     def __init__(self, envs: GameStreams) -> None:
-        self._mask_key = envs.settings.mask_key
+        self._read = envs.read
         self._specs = {x: envs.specs[envs.policy_of(x)] for x in range(len(envs.players))}
 
     def act(self, streams: Sequence[int], turns: Sequence[Turn]) -> Sequence[Any]:
@@ -38,7 +37,8 @@ class _Opponent:
         specs = {spec.policy: spec for spec in (self._specs[turn.seat] for turn in turns)}
         for spec in specs.values():
             own = {x: t for x, t in zip(streams, turns, strict=True) if self._specs[t.seat] is spec}
-            row = encode(spec, list(own.values()), self._mask_key)
+            row = self._read(spec, list(own.values()))
+            row["reward"] = row["reward"].astype(np.float32)
             chosen = codec.split_actions(spec, self._choose(spec, row, own))
             actions.update(zip(own, chosen, strict=True))
         return [actions[stream] for stream in streams]
@@ -115,7 +115,7 @@ def sides(envs: GameStreams) -> list[Collection[int]]:
     if len(envs.players) < 2:
         raise InputError(f"{envs.settings.id} has one player, and so no seat for an opponent.")
     if len(envs.specs) == 1:
-        return [{seat} for seat in range(max(2, envs.seats_at_start))]
+        return [{seat} for seat in range(max(2, envs.survey.size))]
     return [set(map(envs.players.index, spec.players)) for spec in envs.specs.values()]
 
 

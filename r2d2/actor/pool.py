@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,14 +15,14 @@ from r2d2.actor.evaluation import Evaluator
 from r2d2.actor.roster import Roster
 from r2d2.actor.supervisor import Supervisor, WorkerHandle, WorkerLost
 from r2d2.actor.transport import Transport
+from r2d2.config.environment import EnvSettings
 from r2d2.data.segment import SegmentSpec
 from r2d2.envs.failures import Failure
-from r2d2.envs.payload import Payload
+from r2d2.envs.hosts.payload import Payload
 from r2d2.envs.streams import Outcome
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.serving import InferenceServer
-from r2d2.system import seeds
 from r2d2.system.local_code import LocalCode
 from r2d2.system.machine import Gpu
 
@@ -39,7 +40,7 @@ class ActorPool:
         transport: Transport,
         credits: int,
         assignments: Sequence[Assignment],
-        make_evaluator: Callable[[], Evaluator] | None,
+        make_evaluator: Callable[[EnvSettings], Evaluator] | None,
         evaluates: bool,
     ) -> None:
         """Unless it `evaluates` all along, the evaluator starts when it is first needed."""
@@ -68,7 +69,8 @@ class ActorPool:
         ]
         for actor in self._actors:  # Once: Ray takes longer to pass its handle than a rollout.
             actor.prepare("follow", transport.store)
-        self._evaluator = supervised("The evaluator", lambda _: make_evaluator, spare=not evaluates)
+        maker = partial(_evaluator_maker, make_evaluator, env)
+        self._evaluator = supervised("The evaluator", maker, spare=not evaluates)
         self._early = self._actors + [self._evaluator] * bool(make_evaluator and evaluates)
         for supervisor in self._early:
             supervisor.present()
@@ -119,13 +121,19 @@ class ActorPool:
             return None
         actor = self._done.popleft()
         try:
-            rollout = actor.result(self._pending[actor].popleft())
+            rollout = self._received(actor)
         except WorkerLost:
             self._void(actor)
             return None
-        actor.back_off.worked(rollout.segments["valid"].size, bool(rollout.outcomes))
-        self._failures.extend(rollout.failures)
         self._ask(actor)
+        return rollout
+
+    def _received(self, actor: Supervisor) -> Rollout:
+        rollout = actor.result(self._pending[actor].popleft())
+        actor.back_off.worked(
+            rollout.segments["valid"].size, any(not x.failed for x in rollout.outcomes)
+        )
+        self._failures.extend(rollout.failures)
         return rollout
 
     def _connect(self, worker: Any) -> None:
@@ -180,20 +188,21 @@ class ActorPool:
         )
 
     def evaluation(self, timeout: float) -> list[Outcome] | None:
+        return self._evaluated("run", timeout)
+
+    def _evaluated(self, method: str, timeout: float) -> list[Outcome] | None:
         evaluator = self._evaluator
         if evaluator.worker and evaluator.worker.waiting():
             evaluator.borrow()
             self._evaluation = None
         if self._evaluation is None and evaluator.present():
-            self._evaluation = evaluator.worker.ask("call", "run", *self._to_evaluate)
+            self._evaluation = evaluator.worker.ask("call", method, *self._to_evaluate)
         if self._evaluation is None or not self._transport.done([self._evaluation], timeout):
             return None
         done, self._evaluation = self._evaluation, None
         try:
             outcomes, failures = evaluator.result(done)
         except WorkerLost:
-            weights, seed, *rest = self._to_evaluate  # The same episodes might fail again.
-            self._to_evaluate = weights, seeds.derive(seed, "restart"), *rest
             return None
         evaluator.back_off.worked(0, True)
         self._failures.extend(failures)
@@ -204,10 +213,18 @@ class ActorPool:
         return own + self._transport.tend()
 
     def close(self) -> None:
-        workers = [own.worker for own in (*self._actors, self._evaluator) if own.worker]
+        workers = [own.worker for own in {*self._actors, self._evaluator} if own.worker]
         tickets = [ticket for own in self._pending.values() for ticket in own]
         self._transport.dismiss(workers, tickets, _CLOSE_SECONDS)
+        for supervisor in *self._actors, self._evaluator:
+            supervisor.worker = None
+        self._pending.clear()
 
 
 def _actor_maker(assignment: Assignment, restarts: int) -> Callable[[], Actor]:
     return partial(make_actor, assignment.after(restarts))
+
+
+def _evaluator_maker(make: Any, env: EnvSettings, restarts: int) -> Callable[[], Evaluator]:
+    """If a simulator took the one before down, the next must see which episode does that."""
+    return partial(make, replace(env, processes=True, threads=False) if restarts else env)

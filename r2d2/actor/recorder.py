@@ -19,16 +19,17 @@ class Recorder:
         rewards: np.ndarray,
         actions: Sequence[np.ndarray],
         which: np.ndarray | None = None,
-        keep_cut: bool = True,
     ) -> list[tuple[int, Episode]]:
         """The episodes that this row ends, each with its stream."""
         columns, ended = [rewards, *(row[name] for name in self._names), *actions], []
         for place, env in enumerate(range(len(self._open)) if which is None else which.tolist()):
             rows = self._open[env]
             if row["first"][place]:
-                if keep_cut and len(rows) > 1:  # A failure cut it short.
+                if len(rows) > 1:  # A crash cut it short.
                     ended.append((env, self._episode(rows, False)))
                 rows.clear()
+            elif not rows:  # Its episode was cut, and its batch cannot reset it.
+                continue
             rows.append([column[place].copy() for column in columns])
             if row["last"][place]:
                 ended.append((env, self._episode(rows, bool(row["terminal"][place]))))

@@ -10,7 +10,7 @@ from typing import Any
 
 from r2d2.cli import arguments
 from r2d2.config.constraints import over_limit
-from r2d2.system.errors import InputError
+from r2d2.system.errors import InputError, RunError
 from r2d2.system.messages import show
 
 
@@ -64,9 +64,11 @@ def run(options: argparse.Namespace) -> None:
             label, result = trained.label, score(trained, episodes, seed)
     if options.json:
         show(json.dumps(result))
-        return
-    each = " of each task" * ("tasks" in result)
-    show(f"{label}, {episodes} episodes{each}", *_lines(result), sep="\n")
+    else:
+        each = " of each task" * ("tasks" in result)
+        show(f"{label}, {episodes} episodes{each}", *_lines(result), sep="\n")
+    if result["failed_episodes"] == len(result["returns"]):
+        raise RunError("Every episode crashed. Fix the cause above.")
 
 
 def _lines(result: dict[str, Any]) -> Iterator[str]:
@@ -85,7 +87,7 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
     if result["cut_episodes"]:
         yield f"{result['cut_episodes']} episodes were cut at eval.max_steps"
     if result["failed_episodes"]:
-        yield f"{result['failed_episodes']} episodes crashed, and others were played in their place"
+        yield f"{result['failed_episodes']} episodes crashed, and count with what they had earned"
     if "against" in result:
         won = f"won {percent(result['win_rate'])}{within(result['win_rate_interval'], percent)}"
         others = f"drew {percent(result['draw_rate'])}, lost {percent(result['loss_rate'])}"

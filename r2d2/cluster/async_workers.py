@@ -12,7 +12,7 @@ from r2d2.cluster.ray_worker import RayWorker, done, free, this_host
 from r2d2.cluster.workers import Learner, OptimizerStore, ray
 from r2d2.config.layout import LearnerSettings
 from r2d2.envs.failures import Failure
-from r2d2.envs.payload import Payload
+from r2d2.envs.hosts.payload import Payload
 from r2d2.system.errors import InputError
 from r2d2.system.machine import Gpu
 

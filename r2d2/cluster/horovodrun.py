@@ -8,17 +8,25 @@ import os
 import re
 import secrets
 import shlex
+import subprocess
 import sys
+import threading
 from typing import Any
 
 from r2d2.cluster import rendezvous, secret
 from r2d2.system.errors import InputError, RunError
+
+_PROBE = (
+    "import runpy, sys; sys.argv[1:] = sys.stdin.read().split(); "
+    "runpy.run_module('horovod.runner.task_fn', run_name='__main__')"
+)
 
 
 def horovodrun(arguments: list[str]) -> None:
     try:
         from horovod.runner import gloo_run, launch
         from horovod.runner.common.util import env
+        from horovod.runner.driver import driver_service
         from horovod.runner.http import http_server
     except ImportError:
         raise InputError("Horovod is not installed. Run `r2d2 install-horovod`.") from None
@@ -46,11 +54,26 @@ def horovodrun(arguments: list[str]) -> None:
             launch_gloo(command, run, settings, nics, added, ip)
 
         gloo_run.get_remote_command, gloo_run.launch_gloo = remote_command, launch_on
+        driver_service._launch_task_servers = _probe_hosts
         sys.argv = ["r2d2 horovodrun", "--gloo", *arguments]
         try:
             launch.run_commandline()
         except (RuntimeError, ValueError) as error:
             raise RunError(str(error).strip()) from None
+
+
+def _probe_hosts(hosts: list[str], local: set[str], addresses: Any, settings: Any) -> None:
+    """Starts the programs that find a common interface. Their arguments hold a key."""
+    from horovod.runner.common.util import codec
+    from horovod.runner.util.remote import get_remote_command
+
+    ssh = {"port": settings.ssh_port, "identity_file": settings.ssh_identity_file}
+    for index, host in enumerate(hosts):
+        command = shlex.join([sys.executable, "-c", _PROBE])
+        command = command if host in local else get_remote_command(command, host=host, **ssh)
+        arguments = map(codec.dumps_base64, [index, len(hosts), addresses, settings])
+        probe = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, text=True)
+        threading.Thread(target=probe.communicate, args=[" ".join(arguments)], daemon=True).start()
 
 
 def _listening(ip: str) -> tuple[Any, int]:

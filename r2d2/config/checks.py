@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from r2d2.config import features
 from r2d2.config.environment import EnvSettings
 from r2d2.config.model import NetworkSettings
 from r2d2.config.settings import Config
@@ -20,35 +21,13 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
         )
     if config.uses_demos and not demos.path:
         yield "demos.ratio", "demos.ratio is above 0 but demos.path is not set. Name a dataset."
-    if agent.needs_behaviour and (config.uses_demos or replay.prefill):
-        yield (
-            "demos.ratio" if config.uses_demos else "replay.prefill",
-            f"{agent.name} needs behaviour log-probabilities, which episode files lack. Clone "
-            "them with agent.name=bc, and pass that run as init.from.",
-        )
-    if agent.acts_on_values and config.env.critic_keys:
-        yield (
-            "env.critic_keys",
-            f"{agent.name} cannot have env.critic_keys: its values choose its actions, so the "
-            "policy would need whatever they read. Set agent.name=ppo, or set "
-            "env.critic_keys=null and leave those parts out with env.observation_keys.",
-        )
+    asked = features.asked(vars(config))
+    yield from features.refused_by_agent(asked, agent)
+    if config.offline:
+        yield from features.refused_by_form(asked, features.Form.OFFLINE)
     if config.offline and config.eval.every and not config.env.id:
         yield "eval.every", "Evaluation needs a simulator. Name one, or set eval.every=null."
-    if agent.needs_behaviour and config.goals.relabel:
-        yield (
-            "goals.relabel",
-            f"{agent.name} learns only from goals that it has pursued. Set goals.relabel=0, or "
-            "choose r2d2 or sac.",
-        )
-    unfit = agent.acts_on_values or not hasattr(agent, "discount")
-    if config.constraints and agent.name and unfit:
-        yield (
-            "agent.name",
-            f"{agent.name} cannot keep constraints, which need a critic and a policy that is "
-            "evaluated as it acts in training. Set agent.name=ppo.",
-        )
-    elif config.constraints and (config.uses_demos or replay.prefill):
+    if config.constraints and not config.offline and (config.uses_demos or replay.prefill):
         yield "constraints", "Episode files hold no costs. Train without them, or without limits."
     yield from _own_network(config.network)
     yield from _tasks(config.env)
@@ -78,9 +57,8 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             f"stop.env_steps ({limit:,}) is not above replay.min_fill ({replay.min_fill:,}), so "
             "the run would end before its first update. Raise the one or lower the other.",
         )
-    if replay.prefill and not (config.uses_replay or agent.needs_behaviour):
-        fix = "Set replay.prefill=null." if config.offline else "Set mix.fresh=0.5."
-        yield "replay.prefill", f"replay.prefill is set but nothing is replayed. {fix}"
+    if replay.prefill and not (config.uses_replay or config.offline or agent.needs_behaviour):
+        yield "replay.prefill", "replay.prefill is set but nothing is replayed. Set mix.fresh=0.5."
     if config.offline:
         for key in ("env_steps", "episodes"):
             if getattr(config.stop, key) and not (config.stop.updates or config.stop.seconds):
@@ -121,14 +99,32 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
         yield "actors.device", "ONNX Runtime infers on the CPU alone. Set actors.runtime=auto."
     if config.ray.address and config.actors.count == 0 and not config.learner.asynchronous:
         yield "ray.address", "actors.count=0 runs without Ray. Set ray.address=null."
-    if config.env.native and (
-        config.env.wrappers or config.env.action_repeat > 1 or config.env.time_limit
-    ):
+    if config.env.native and config.env.wrappers:
         yield (
             "env.native",
-            "A native vector environment steps and resets all its environments itself, so it takes "
-            "no env.wrappers, env.action_repeat or env.time_limit. Set env.native=false, or use "
-            "its own env.kwargs.",
+            "env.wrappers are for an id's single form, which films and scripts use too. Set "
+            "env.native=false, or give the wrapped vector environment by a function.",
+        )
+    if config.env.threads and config.env.processes:
+        yield "env.threads", "A simulator has a thread or a process. Set env.processes=null."
+    yield from _one_simulator(config)
+
+
+def _one_simulator(config: Config) -> Iterator[tuple[str, str]]:
+    if not config.has_one_simulator:
+        return
+    actors, one = config.actors, "actors.total_envs=1 means one simulator"
+    if (actors.count or 0) > 1:
+        yield "actors.count", f"{one}, and each actor needs its own. Set actors.count=1."
+    if actors.lockstep and config.learner.batch_size > 1:
+        yield (
+            "actors.total_envs",
+            f"{one}, and lock-step has one for each segment of a batch. Set actors.lockstep=false.",
+        )
+    if config.eval.env_kwargs and not config.offline:
+        yield (
+            "eval.env_kwargs",
+            f"{one}, which evaluation shares as it was built. Set eval.env_kwargs=null.",
         )
 
 
@@ -152,11 +148,8 @@ def _tasks(env: EnvSettings) -> Iterator[tuple[str, str]]:
         yield "env.tasks", "Every task has a weight of 0. Raise one."
     if env.curriculum != "none" and len(env.tasks) < 2:
         yield "env.curriculum", f"env.curriculum={env.curriculum} needs two or more env.tasks."
-    if env.native and (env.tasks or env.controls):
-        yield (
-            "env.native",
-            "A native vector form takes no env.tasks or env.controls. Set env.native=false.",
-        )
+    if env.native:
+        yield from features.refused_by_form(features.asked({"env": env}), features.Form.RESETTABLE)
     scored = env.ladder_score is not None or any("score" in task for task in env.tasks.values())
     if scored and env.curriculum == "progress":
         yield "env.curriculum", "Only a ladder moves on at a score. Set env.curriculum=ladder."

@@ -6,10 +6,11 @@ from typing import Any
 
 from r2d2.config.fields import setting
 
-FORMAT = 3  # Of what a run stores. docs/formats.md has the differences.
+FORMAT = 4  # Of what a run stores. docs/formats.md has the differences.
 
 # The weights were made for these.
 _INPUTS: dict[str, Any] = {"resume": "fixed", "inherit": "always", "traced": True}
+_PROBLEM: dict[str, Any] = {"scored": True, "problem": True}
 _REWARDS: dict[str, Any] = {"inherit": "same_env", "traced": True}
 
 
@@ -19,22 +20,25 @@ class EnvSettings:
         "",
         "A Gymnasium id, `module:Name-v0`, or a class or function as `file.py:name`.",
         imports=True,
-        scored=True,
+        **_PROBLEM,
     )
-    kwargs: dict = setting({}, "Keyword arguments for the environment.", scored=True, private=True)
+    kwargs: dict = setting({}, "Keyword arguments for the environment.", private=True, **_PROBLEM)
     wrappers: list = setting(
         [],
         "Wrappers, innermost first: `module:Class`, or `{module:Class: {arguments}}`.",
-        scored=True,
         private=True,
+        **_PROBLEM,
     )
     native: bool = setting(
         False, "Where an id has both a single and a vector form, use the vector one."
     )
     processes: bool | None = setting(
         None,
-        "One process per simulator, like SB3's SubprocVecEnv; null gives slow ones a process or a "
-        "thread.",
+        "One process per simulator, like SB3's SubprocVecEnv; null does so for those that are slow "
+        "or are seen to disturb each other.",
+    )
+    threads: bool = setting(
+        False, "One thread per simulator, for those that mostly wait and share no global state."
     )
     start_timeout: float | None = setting(
         600.0, "Seconds allowed to build an environment; null is no limit.", above=0
@@ -55,8 +59,8 @@ class EnvSettings:
         1,
         "Repeat each action for this many steps (frame skip), and sum the rewards.",
         least=1,
-        scored=True,
         inherit="same_env",
+        **_PROBLEM,
     )
     observation_keys: list[str] = setting(
         [], "Keys of a Dict observation to keep; empty is all.", resume="fixed", inherit="same_env"
@@ -129,7 +133,7 @@ class EnvSettings:
     tasks: dict = setting(
         {},
         "Tasks for multi-task training, as `name: {id, kwargs, weight, score}`; each is optional.",
-        scored=True,
+        **_PROBLEM,
     )
     curriculum: str = setting(
         "none",
@@ -156,8 +160,18 @@ class EnvSettings:
         [],
         "Checks that the run began without.",
         internal=True,
-        choices=("masks", "more_masks", "wrappers"),
+        choices=("masks", "more_masks", "wrappers", "contract"),
     )
+
+    @property
+    def strict(self) -> bool:
+        """False for a run that began in format 3 or before. docs/formats.md says what it keeps."""
+        return "contract" not in self.exempt
+
+    @property
+    def places_itself(self) -> bool:
+        """Whether a trial decides where its simulators run."""
+        return self.processes is None and not self.threads
 
     @property
     def seeks_masks(self) -> bool:

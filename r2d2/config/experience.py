@@ -71,6 +71,12 @@ class ReplaySettings:
         most=1,
     )
     save: bool = setting(True, "Save the replay buffer with the run, and reload it on a resume.")
+    carry_over: bool = setting(
+        False,
+        "On a resume with a changed simulator, train on its old replay, which is otherwise set "
+        "aside. It holds for that resume alone.",
+        resume="unrelated",
+    )
     prefill: str | None = setting(
         None,
         "A Minari dataset or `.npz` episodes to preload into replay; null starts empty.",
@@ -80,10 +86,10 @@ class ReplaySettings:
 
 @dataclass(frozen=True)
 class GoalSettings:
-    relabel: float = setting(
+    relabel: float | None = setting(
         0.0,
-        "Steps stored with a goal that their episode reached (HER), for each real step. It applies "
-        "where the simulator has `achieved_goal`, `desired_goal` and `compute_reward`.",
+        "Steps stored with a goal that their episode reached (HER), for each real step; null is 4 "
+        "if the simulator has `achieved_goal`, `desired_goal` and `compute_reward`, or else 0.",
         least=0,
         most=100,
         before=0.0,

@@ -32,6 +32,7 @@ def setting(default: Any, help: str, **rules: Any) -> Any:
     - `inherit` is "always" if `init.from` takes it along with the weights, and "same_env" if it
       does so for the same env.id.
     - `scored` says that scores under different values cannot be compared.
+    - `problem` says that experience under different values is of different problems.
     - `traced` says that the trained policy has it built in, so that `r2d2 eval` cannot change it.
     - `before` is the value that stands for a stored config from before the key existed.
 

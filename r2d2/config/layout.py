@@ -21,7 +21,8 @@ class ActorSettings:
     )
     total_envs: int = setting(
         64,
-        "Environments (SB3's n_envs), or a game's players, in all. Used if actors.envs is null.",
+        "Environments (SB3's n_envs), or a game's players, in all. Used if actors.envs is null. "
+        "With 1, evaluation shares that simulator.",
         least=1,
         most=MAX_ENVS,
     )
@@ -57,10 +58,6 @@ class ActorSettings:
         "What runs the policy; auto is ONNX Runtime where the graph converts.",
         choices=("auto", "onnx", "tensorflow"),
     )
-
-    @property
-    def evaluated_at_once(self) -> int:
-        return self.envs or 32
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,22 @@ from r2d2.config.variables import escaped
 
 def migrated(tree: dict[str, Any], new_run: bool = False) -> dict[str, Any]:
     """A `new_run` only takes the old one's settings, and goes by today's rules."""
-    if "format" in tree:
-        return tree
-    tree = {"format": FORMAT} | escaped(tree)  # `${NAME}` was plain text.
+    if "format" not in tree:
+        tree = _from_format_2(tree, new_run)
+    return _from_format_3(tree, new_run) if tree["format"] == 3 else tree
+
+
+def _from_format_3(tree: dict[str, Any], new_run: bool) -> dict[str, Any]:
+    env, goals = tree.setdefault("env", {}), tree.get("goals", {})
+    if not new_run:
+        env["exempt"] = [*env.get("exempt", []), "contract"]
+    if goals.get("relabel") == 4:  # The default, which applied only where there were goals.
+        goals["relabel"] = None
+    return tree | {"format": FORMAT}
+
+
+def _from_format_2(tree: dict[str, Any], new_run: bool) -> dict[str, Any]:
+    tree = {"format": 3} | escaped(tree)  # `${NAME}` was plain text.
     env, optimizer = tree.setdefault("env", {}), tree.get("optimizer", {})
     # Format 1 lacks these three keys.
     exempt = ["more_masks"] + ["masks"] * (not env.pop("find_masks", False))

@@ -30,7 +30,7 @@ class R2D2Settings(AgentSettings):
         "optimizer.name": "muon",
         "actors.total_envs": 32,
         "eval.every": 1000,
-        "goals.relabel": 4,
+        "goals.relabel": None,
         "env.max_choices": 65_536,
     }
     acts_on_values: ClassVar[bool] = True
@@ -170,7 +170,7 @@ class SACSettings(AgentSettings):
         "network.core_size": 32,
         "network.layer_norm": True,
         "actors.total_envs": 8,
-        "goals.relabel": 4,
+        "goals.relabel": None,
         "env.max_choices": 0,
     }
 

@@ -30,6 +30,8 @@ from r2d2.config.sections import NetworkConfig, PolicyConfig
 from r2d2.config.supervision import CheckpointSettings, EvalSettings, LogSettings, StopSettings
 from r2d2.config.variables import as_written
 
+_RELABEL = 4.0
+
 
 @dataclass(frozen=True)
 class Config:
@@ -75,6 +77,20 @@ class Config:
     @property
     def uses_replay(self) -> bool:
         return min(ends(self.mix.fresh)) < 1 and not self.offline
+
+    @property
+    def relabel(self) -> float:
+        """The relabelled steps for each real one, where the simulator has goals."""
+        return _RELABEL if self.goals.relabel is None else self.goals.relabel
+
+    @property
+    def has_one_simulator(self) -> bool:
+        """Evaluation then shares it."""
+        return self.actors.total_envs == 1 and not self.actors.envs and self.env.strict
+
+    @property
+    def evaluated_at_once(self) -> int:
+        return 1 if self.has_one_simulator else self.actors.envs or 32
 
     @property
     def has_own_learning_code(self) -> bool:

@@ -1,16 +1,15 @@
 """The settings as TensorBoard, trackers and exports get them: without what could be a secret."""
 
-import re
 from typing import Any
 
 from r2d2.config.agents import BUILT_IN
 from r2d2.config.load import schema
+from r2d2.config.secrets import SECRET_NAME
 from r2d2.config.settings import Config
 from r2d2.config.variables import VARIABLE
 from r2d2.system.urls import without_logins
 
 HIDDEN = "<hidden>"
-_SECRET_NAME = re.compile(r"(?i)pass(word|wd|code)|secret|(^|[_-])(token|key|pin)$")  # Or number.
 
 
 def shareable(config: Config) -> dict[str, Any]:
@@ -37,7 +36,7 @@ def without_text(value: Any, name: Any = "") -> Any:
         return [without_text(item, name) for item in value]
     if isinstance(value, str):
         return value if VARIABLE.fullmatch(value) else HIDDEN
-    return HIDDEN if value is not None and _SECRET_NAME.search(str(name)) else value
+    return HIDDEN if value is not None and SECRET_NAME.search(str(name)) else value
 
 
 def _only(mapping: dict[str, Any], key: str) -> dict[str, Any]:

@@ -71,7 +71,7 @@ class Lines(dict[Any, Any]):
 class _Builder:
     def __init__(self, loader: _Loader, text: str, source: str, problems: list[str]) -> None:
         self.loader, self.text, self.source, self.problems = loader, text, source, problems
-        self.values = -len(text)
+        self.values, self.characters = -len(text), 0
 
     def build(self, node: yaml.Node, depth: int = 0) -> Any:
         self.values += 1
@@ -80,6 +80,12 @@ class _Builder:
             raise InputError(
                 f"{origin}: expands by more than {MAX_ALIASED:,} values or {MAX_DEPTH} levels. "
                 "Look for an alias that is repeated or contains itself."
+            )
+        self.characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if self.characters > MAX_BYTES:
+            raise InputError(
+                f"{origin}: expands to over {MAX_BYTES >> 20} MiB, the limit for a config. Look "
+                "for a long value whose alias is repeated."
             )
         kind = node.tag.removeprefix(_TAG)
         if kind == "seq" and isinstance(node, yaml.SequenceNode):

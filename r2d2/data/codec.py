@@ -15,10 +15,6 @@ class BadValue(ValueError):
     """A value does not fit its space. The message starts with the field's name."""
 
 
-class Misfit(BadValue):
-    """A value is not of the kind that is declared for it, however often it is asked for."""
-
-
 def nest(
     items: Sequence[tuple[Path, Any]],
     as_dict: Callable[[Any], Any] = dict,
@@ -40,7 +36,7 @@ def pick(value: Any, leaf: Leaf, root: str, path: Path | None = None) -> Any:
         for key in leaf.path if path is None else path:
             value = value[key]
     except (KeyError, IndexError, TypeError):
-        raise BadValue(f"{leaf.name(root)} is missing") from None
+        raise BadValue(f"{leaf.name(root)} is missing. Give every part of its space") from None
     return value
 
 
@@ -60,25 +56,29 @@ def column(values: Any, leaf: Leaf, root: str) -> np.ndarray:
         if given.dtype != leaf.dtype:
             with np.errstate(all="ignore"):
                 array = given.astype(leaf.dtype)
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, RuntimeError) as error:
         raise BadValue(f"{name} does not fit {leaf.dtype}{list(leaf.shape)} ({error})") from None
     if array is not given and given.dtype.kind in "biuf":
         kept = np.isfinite(array) if array.dtype.kind == "f" else array == given
         if not kept.all() and np.isfinite(lost := given[~kept][0]):
-            raise Misfit(
+            raise BadValue(
                 f"{name} holds {lost:g}, which its declared type {leaf.dtype} cannot hold. Change "
                 "the space's dtype, or the values"
             )
         if not kept.all():
-            raise BadValue(f"{name} holds NaN or infinity")
+            raise BadValue(f"{name} holds NaN or infinity. Give finite numbers")
     if array.shape[1:] != leaf.shape:
-        raise BadValue(f"{name} has shape {array.shape[1:]}, but its space has {leaf.shape}")
+        raise BadValue(
+            f"{name} has shape {array.shape[1:]}, but its space has {leaf.shape}. Change one"
+        )
     if array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise BadValue(f"{name} holds NaN or infinity")
+        raise BadValue(f"{name} holds NaN or infinity. Give finite numbers")
     if leaf.kind == "discrete":
         flat = array.reshape(len(array), -1)
         if (outside := (flat < leaf.low) | (flat > leaf.high)).any():
-            raise Misfit(f"{name} is outside its space: it holds {flat[outside][0]}")
+            raise BadValue(
+                f"{name} is outside its space: it holds {flat[outside][0]}. Widen the space"
+            )
     return array
 
 
@@ -140,10 +140,8 @@ def _columns(observations: Sequence[Any], leaves: dict[str, Leaf]) -> Arrays:
     }
 
 
-def encode_observations(
-    spec: EnvSpec, observations: Sequence[Any], infos: Sequence[Any], mask_key: str | None
-) -> Arrays:
-    """Stacks single observations, with their masks."""
+def encode_observations(spec: EnvSpec, observations: Sequence[Any]) -> Arrays:
+    """Stacks single observations."""
     arrays: Arrays = {}
     for leaves in spec.alike:
         arrays |= _columns(observations, leaves)
@@ -154,27 +152,7 @@ def encode_observations(
             name = dotted(("observation", *leaf.sequence, "present"))
             if not np.array_equal(arrays.setdefault(name, flags), flags):
                 raise BadValue(f"{leaf.name('observation')} has not as many items as its siblings")
-    if spec.mask:
-        holders = infos if spec.mask == "info" else observations
-        arrays["mask"] = encode_masks(spec, [(x or {}).get(mask_key) for x in holders])
     return arrays
-
-
-def encode_masks(spec: EnvSpec, masks: Sequence[Any]) -> np.ndarray:
-    """`bool[len(masks), choices, options]` from masks with one flag for each option, in order."""
-    choices = spec.choices
-    flat = np.ones((len(masks), sum(choices)), bool)
-    for row, mask in zip(flat, masks, strict=True):
-        if mask is not None:  # Many environments leave it out of their last step.
-            flags = _flags(mask)
-            if len(flags) != len(row):
-                raise Misfit(
-                    f"the mask has {len(flags)} flags for {len(row)} options. Give 1 or 0 for each"
-                )
-            row[:] = flags
-    padded = np.zeros((len(masks), *spec.options), bool)
-    padded[:, real_options(spec)] = flat
-    return padded
 
 
 def real_options(spec: EnvSpec) -> np.ndarray:
@@ -187,23 +165,6 @@ def real_options(spec: EnvSpec) -> np.ndarray:
 def by_choice(spec: EnvSpec, values: np.ndarray) -> list[np.ndarray]:
     """Each choice's `[rows, its options]`, from `[rows, *spec.options]`."""
     return np.split(values[:, real_options(spec)], np.cumsum(spec.choices)[:-1], 1)
-
-
-def _flags(mask: Any) -> np.ndarray:
-    if isinstance(mask, dict):
-        mask = [mask[key] for key in sorted(mask)]
-    if isinstance(mask, list | tuple) and not all(map(np.isscalar, mask)):
-        return np.concatenate([_flags(part) for part in mask if part is not None])
-    values = np.asarray(mask).ravel()
-    if values.dtype == bool:
-        return values
-    if values.dtype.kind not in "iuf" or (len(values) > 2 and values[-1] == len(values) - 1):
-        raise Misfit(f"the mask is {mask!r}. Give a 1 or 0 for each option, not a list of options")
-    if (
-        values.min(initial=0) < 0
-    ):  # It is added to the logits, and has 0 where an option is allowed.
-        return values >= 0
-    return values > 0
 
 
 def has_bounds(leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@
 | Gym's old `reset` and `step` | refused, with the signatures below |
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from r2d2.system.errors import SimulatorError
@@ -26,17 +26,11 @@ SIGNATURES = (
 )
 
 
-def refuse_other_masks(holders: Iterable[Any]) -> None:
-    """For a run without a mask. Each holder is an observation or an `info`."""
-    for holder in holders:
-        if isinstance(holder, Mapping) and (found := OTHER_MASKS.intersection(holder)):
-            key = min(found)
-            raise SimulatorError(
-                f"The environment gives {key!r}, which looks like an action mask. If it has 1 for "
-                f"each allowed option, set env.mask_key={key}. To ignore it, set env.mask_key=null."
-            )
-
-
-def success(numbers: dict[str, float]) -> float | None:
-    """1 or 0, from the numbers in an episode's last `info`. None if they do not say."""
-    return next((float(numbers[key] > 0) for key in SUCCESS_KEYS if key in numbers), None)
+def refuse_other_masks(names: Iterable[Any]) -> None:
+    """For a run without a mask. `names` are the keys of an observation and of an `info`."""
+    if found := OTHER_MASKS.intersection(names):
+        key = min(found)
+        raise SimulatorError(
+            f"The environment gives {key!r}, which looks like an action mask. If it has 1 for "
+            f"each allowed option, set env.mask_key={key}. To ignore it, set env.mask_key=null."
+        )

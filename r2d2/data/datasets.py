@@ -3,16 +3,23 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from r2d2.config.environment import EnvSettings
+from r2d2.config.secrets import without_secrets
+from r2d2.config.yaml_reader import as_overrides
 from r2d2.data import minari_files, npz_files
 from r2d2.data.codec import BadValue
-from r2d2.data.episodes import Episode, from_fields, preprocessing
+from r2d2.data.episodes import Episode, from_fields, preprocessing, problem
 from r2d2.data.spec import EnvSpec
 from r2d2.system.errors import InputError
+from r2d2.system.messages import PATIENCE_SECONDS
+
+_NAME = "Name a Minari dataset's folder, a folder of .npz episodes, or one .npz file."
 
 
 def files_of(path: Path) -> list[Path]:
@@ -20,8 +27,11 @@ def files_of(path: Path) -> list[Path]:
     files = sorted(filter(Path.is_file, folder.rglob("*"))) if folder else npz_files.files_in(path)
     if not files:
         raise InputError(
-            f"{path} {'holds no episodes' if path.exists() else 'does not exist'}. Name a Minari "
-            "dataset's folder, a folder of .npz episodes, or one .npz file."
+            f"{path} {'holds no episodes' if path.exists() else 'does not exist'}. {_NAME}"
+        )
+    if path.is_file() and path.suffix.lower() != ".npz" and not zipfile.is_zipfile(path):
+        raise InputError(
+            f"{path} is no .npz episode, and tables and other kinds of file are not read. {_NAME}"
         )
     return files
 
@@ -53,12 +63,44 @@ def read_episodes(
     settings: EnvSettings,
     limit: int | None = None,
     vouched: bool = False,
+    tell: Callable[[str], None] = lambda text: None,
 ) -> Iterator[Episode]:
-    """`vouched` skips the check that the episodes had the run's wrappers and action repeat."""
+    """`vouched` skips the check that the episodes had the run's wrappers and action repeat.
+
+    `tell` hears of a long read's progress, and of episodes that are of another simulator.
+    """
+    return counted(_read(path, spec, settings, limit, vouched, tell), f"Reading {path}", tell)
+
+
+def counted(
+    episodes: Iterator[Episode], doing: str, tell: Callable[[str], None]
+) -> Iterator[Episode]:
+    told_at = time.monotonic()
+    for count, episode in enumerate(episodes, 1):
+        if time.monotonic() - told_at > PATIENCE_SECONDS:
+            tell(f"{doing}: {count:,} episodes so far.")
+            told_at = time.monotonic()
+        yield episode
+
+
+def _read(
+    path: Path,
+    spec: EnvSpec,
+    settings: EnvSettings,
+    limit: int | None,
+    vouched: bool,
+    tell: Callable[[str], None],
+) -> Iterator[Episode]:
+    unstated, expected = preprocessing(EnvSettings()), preprocessing(settings)
+    ours, named = problem(settings), list[Any]()
 
     def episode(fields: dict[str, Any], stated: dict[str, Any]) -> Episode:
-        stated = preprocessing(EnvSettings()) | stated
-        for key, wanted in preprocessing(settings).items():
+        for theirs in stated.get("problem", []) if settings.id else []:
+            if theirs not in named and not any(own | theirs == own for own in ours):
+                named.append(theirs)
+                tell(_mismatch(path, theirs, ours))
+        stated = without_secrets(unstated | stated)
+        for key, wanted in expected.items():
             if stated[key] != wanted and not vouched:
                 raise BadValue(
                     f"it was recorded with env.{key}={stated[key]} and the run has {wanted}, which "
@@ -83,6 +125,17 @@ def read_episodes(
         with _blame(f"{where}, episode {index}"):
             result = episode(reader.read(index), reader.preprocessing)
         yield result
+
+
+def _mismatch(path: Path, theirs: dict[str, Any], ours: list[dict[str, Any]]) -> str:
+    def name(simulator: dict[str, Any]) -> str:
+        arguments = simulator.get("kwargs")
+        return f"{simulator['id']} with {as_overrides(arguments)}" if arguments else simulator["id"]
+
+    return (
+        f"Warning: {path} was recorded on {name(theirs)}, and this run is of "
+        f"{' and '.join(map(name, ours))}. Its rewards and its best actions may not hold here."
+    )
 
 
 def describe(path: Path, returns: Sequence[float], steps: int) -> str:

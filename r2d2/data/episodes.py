@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from r2d2.config.environment import EnvSettings
+from r2d2.config.secrets import fingerprint, variable_fingerprints, without_secrets
 from r2d2.config.variables import as_written
-from r2d2.data import codec
+from r2d2.data import codec, masks
 from r2d2.data.spec import Arrays, EnvSpec, Leaf
 
 _SLACK = 0.25  # Of half a Box's width.
@@ -62,7 +63,30 @@ def preprocessing(settings: EnvSettings) -> dict[str, Any]:
         {name.rpartition(":")[2]: as_written(arguments) for name, arguments in wrapper.items()}
         for wrapper in settings.wrappers
     ]
-    return {"wrappers": wrappers, "action_repeat": settings.action_repeat}
+    return without_secrets({"wrappers": wrappers, "action_repeat": settings.action_repeat})
+
+
+def provenance(settings: EnvSettings) -> dict[str, Any]:
+    """What a recording says of where it comes from."""
+    return preprocessing(settings) | {"problem": problem(settings)}
+
+
+def problem(settings: EnvSettings) -> list[dict[str, Any]]:
+    """Each task's simulator: its name, and its arguments with a fingerprint in place of a text."""
+
+    def shown(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {str(key): shown(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(shown, value))
+        return f"#{fingerprint(value)}" if isinstance(value, str) else value
+
+    found = []
+    for own in settings.of_each_task():
+        written = without_secrets(as_written(own.kwargs))
+        variables = variable_fingerprints(own.kwargs)
+        found.append({"id": own.id.rpartition(":")[2], "kwargs": shown(written) | variables})
+    return found
 
 
 def from_fields(fields: dict[str, Any], spec: EnvSpec) -> Episode:
@@ -98,10 +122,10 @@ def _masks(fields: dict[str, Any], spec: EnvSpec, actions: list[np.ndarray]) -> 
     flags = Leaf((), "box", (sum(spec.choices),), "float64", (-np.inf,), (np.inf,))
     if given is not None and np.asarray(given).dtype.kind == "f":  # Added to logits, maybe.
         fields = {"action_mask": np.maximum(given, -1)}
-    masks = list(_checked(fields, flags, "action_mask", steps + (not short)))
-    ways = [[None, *masks], [*masks, None]] if short else [masks]
+    found = list(_checked(fields, flags, "action_mask", steps + (not short)))
+    ways = [[None, *found], [*found, None]] if short else [found]
     taken, fitting = codec.encode_actions(spec, actions)["action.discrete"].T, []
-    for mask in (codec.encode_masks(spec, way) for way in ways):
+    for mask in (masks.encode(spec, way) for way in ways):
         pairs = zip(codec.by_choice(spec, mask[:-1]), taken, strict=True)
         forbidden = np.any([~own[np.arange(steps), index] & own.any(1) for own, index in pairs], 0)
         fitting += [] if forbidden.any() else [mask]

@@ -60,7 +60,8 @@ def stated_spec(folder: Path, settings: EnvSettings) -> EnvSpec:
     seen, masked = storage.observation_space, any(settings.mask_key in info for info in infos)
     spec = describe(seen, storage.action_space, settings, masked, settings.frame_stack or 1)
     if settings.seeks_masks and spec.choices and not spec.mask:
-        refuse_other_masks([*infos, getattr(seen, "spaces", {})])
+        parts = seen.spaces if isinstance(getattr(seen, "spaces", None), dict) else {}
+        refuse_other_masks(name for holder in [*infos, parts] for name in holder)
     return spec
 
 
@@ -70,7 +71,9 @@ class MinariReader:
         self._mask_key = settings.mask_key
         self.preprocessing: dict[str, Any] = json.loads(metadata.get(_OURS, "{}"))
         if _OURS not in metadata and metadata.get("env_spec"):
-            self.preprocessing["wrappers"] = _wrappers(json.loads(metadata["env_spec"]), settings)
+            recorded = json.loads(metadata["env_spec"])
+            self.preprocessing["wrappers"] = _wrappers(recorded, settings)
+            self.preprocessing["problem"] = [{"id": recorded["id"]}]
         self.episodes = int(metadata["total_episodes"])
         whole = replace(settings, critic_keys=[])
         if settings.observation_keys:

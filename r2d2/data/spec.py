@@ -124,6 +124,7 @@ class EnvSpec:
     competitive: bool = False  # As random play at the run's start suggests.
     mask_method: bool = False  # The mask in `info` is put there from `action_masks()`.
     goals: bool = False  # They can be relabelled. Such rows have 1 in `context.hindsight`.
+    apart: bool = False  # A trial gave each simulator a process.
 
     @functools.cached_property
     def choices(self) -> list[int]:

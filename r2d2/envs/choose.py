@@ -1,122 +1,147 @@
-"""Picks what the simulators of a config are, and where they run."""
+"""Opens the simulators of a config: finds what they are, and picks where they run."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 import psutil
+from gymnasium.vector import AutoresetMode
 
+from r2d2.config import features
 from r2d2.config.environment import EnvSettings
-from r2d2.envs import game_spec, gym_streams
-from r2d2.envs.atari import Atari
-from r2d2.envs.batched import Batched, VectorSurvey
-from r2d2.envs.game import Game
-from r2d2.envs.game_spec import GameSurvey
-from r2d2.envs.game_streams import GameStreams
-from r2d2.envs.gym_streams import GymStreams, GymSurvey
-from r2d2.envs.hosts import Host, Local, Processes
-from r2d2.envs.make import is_atari, is_batched, make_env
-from r2d2.envs.simulator import Make, Simulator
+from r2d2.config.features import Form
+from r2d2.data.codec import BadValue
+from r2d2.envs.batch_streams import BatchStreams, NoFiller
+from r2d2.envs.contract import after_reset, breach
+from r2d2.envs.games.streams import GameStreams
+from r2d2.envs.games.survey import by_policy
+from r2d2.envs.hosts.host import Host, Local, Order, Processes
+from r2d2.envs.hosts.simulator import Simulator
+from r2d2.envs.hosts.threads import Threads
+from r2d2.envs.make import Recipe
+from r2d2.envs.plain import Survey
+from r2d2.envs.single_streams import SingleStreams
 from r2d2.envs.streams import Streams
-from r2d2.envs.task_mix import TaskMix
-from r2d2.envs.threads import Threads
-from r2d2.envs.vector import VectorStreams
-from r2d2.system import machine
+from r2d2.envs.trial import Trial
+from r2d2.system import machine, seeds
 from r2d2.system.errors import InputError
 
 _SLOW_SECONDS = 2e-3  # A step in another process costs a tenth of this.
 
 
-def make_streams(
-    settings: EnvSettings,
-    indices: Sequence[int],
-    seed: int,
-    render: bool = False,
-    together: bool = False,
-    trial: bool = False,
-    spare_cores: int | None = None,
-    policies: dict[str, list[str]] | None = None,
-    by_player: bool = False,
-    only_cuts: bool = False,
-    threads: bool = True,
-) -> Streams:
-    """With one environment for each run-wide index. `seed` is the first one's.
+@dataclass(frozen=True)
+class Purpose:
+    """What simulators are opened for."""
 
-    With `together`, every row is of all environments, even if each has its own process. With
-    `trial`, random steps look for masks that `reset` does not give. With `spare_cores`, they are
-    timed, and slow environments get their own processes or `threads`. `policies` are for a game
-    and, with `by_player`, each index stands for one player of it. With `only_cuts`, the time limit
-    is only for episodes that would never end.
-    """
-    count, atari = len(indices), is_atari(settings) and not settings.tasks
-    settings = replace(settings, native=settings.native and not render)
-    make: Make = TaskMix if settings.tasks else partial(make_env, count=count, seed=seed)
-    make = partial(make, render_mode="rgb_array") if render else make
-    make = partial(Atari, count=count) if atari else make
-    own = indices[:1] if atari or is_batched(settings) else indices
-    host: Host = Local(settings, own, make)
-    if settings.processes and not render:
-        host = Processes(settings, own, make, together)
+    explores: bool = False  # No trained policy says whether they have masks, or are rivals.
+    serial: bool = False  # They stay in this process, unless they would disturb each other.
+    repeatable: bool = False  # Rows are not to depend on their speed, unless env.processes asks.
+    lockstep: bool = False  # Not even then.
+    render: bool = False
+    policies: dict[str, list[str]] = field(default_factory=dict)  # For a game.
+    by_player: bool = False  # In a game, each index stands for a player and not for a whole game.
+
+
+def make_streams(
+    settings: EnvSettings, indices: Sequence[int], seed: int, purpose: Purpose | None = None
+) -> Streams:
+    """With one environment for each run-wide index. `seed` is the first one's."""
+    purpose = purpose or Purpose()
+    if purpose.render:
+        settings = replace(settings, native=False, processes=False, threads=False)
+    recipe = Recipe(settings, len(indices), purpose.render)
+    first_seeds = {x: seeds.derive(seed, "built", x) for x in indices} | {indices[0]: seed}
+    if recipe.batched:
+        first_seeds = {indices[0]: seed}
+    together = purpose.lockstep or (purpose.repeatable and not settings.processes)
+    kind = Threads if settings.threads else Processes if settings.processes else Local
+    host: Host = kind(Order(settings, recipe, first_seeds, together))
     try:
-        timed = settings.processes is None and spare_cores is not None and count > 1
-        found = host.call(partial(_survey, seed, trial, timed, policies or {}))
-        if isinstance(found, VectorSurvey):
-            host.close(keep=1)
-            if not atari:
-                _refuse_for_vectors(settings, only_cuts)
-            return VectorStreams(settings, host, found, None if atari else settings.time_limit)
-        if len(own) < count:  # It takes `num_envs`, and is a single environment all the same.
-            raise InputError(f"{settings.id} takes num_envs, so it must give a VectorEnv.")
-        if isinstance(found, GameSurvey):
-            host.close(keep=-(-count // found.at_start) if by_player else count)
-            host.together |= spare_cores is None  # So that evaluations can be repeated.
-            return GameStreams(settings, host, found)
-        if threads and found.trial and _gains_from_threads(found, count, spare_cores or 0):
-            host.close()
-            host = threaded = Threads(settings, indices, make, together)
-            if threaded.undisturbed(found.trial, found.seconds):
-                return GymStreams(settings, host, found.spec)
-            host.close()
-            host = Local(settings, indices, make)
-        if timed and _gains_from_processes(found, count, spare_cores or 0):
-            host.close()
-            host = Processes(settings, indices, make, together)
-        return GymStreams(settings, host, found.spec)
+        envs = _streams(host, host.call(_survey), len(indices), purpose)
+        if isinstance(envs, BatchStreams):
+            return _with_its_mode(envs, seed)
+        _try_out(envs, seed, purpose)
+        return envs
     except BaseException:
         host.close()
         raise
 
 
-def _survey(
-    seed: int, trial: bool, timed: bool, policies: dict[str, list[str]], simulator: Simulator
-) -> GameSurvey | GymSurvey | VectorSurvey:
-    env = simulator.built()
-    if isinstance(env, Atari | Batched):
-        return env.describe(simulator)
-    if isinstance(env.current if isinstance(env, TaskMix) else env, Game):
-        return game_spec.survey(simulator, policies, trial)
-    return gym_streams.survey(simulator, seed + simulator.is_replacement, trial, timed)
-
-
-def _refuse_for_vectors(settings: EnvSettings, only_cuts: bool) -> None:
-    asked = {"action_repeat": settings.action_repeat > 1, "controls": settings.controls}
-    asked["time_limit"] = settings.time_limit and not only_cuts
-    for key in filter(asked.get, asked):
-        raise InputError(
-            f"{settings.id} is a vector environment, which steps and resets all its environments "
-            f"itself, so it takes no env.{key}. Build that into it."
+def _survey(simulator: Simulator) -> Survey:
+    """Runs where the simulator is."""
+    try:
+        return simulator.built().survey(
+            simulator.settings, lambda: after_reset(simulator.peek().shown)
         )
+    except BadValue as error:
+        raise breach(simulator.settings, "on reset", error) from None
 
 
-def _waits(step: GymSurvey) -> bool:
-    return step.seconds > _SLOW_SECONDS and step.cpu_seconds < step.seconds / 4
+def _streams(host: Host, survey: Survey, count: int, purpose: Purpose) -> Streams:
+    settings = host.order.settings
+    asked = features.asked({"env": settings})
+    asked += [features.SEQUENCES] * any(spec.sequences() for spec in survey.specs.values())
+    features.refuse(asked, survey.form)
+    if survey.form not in (Form.SINGLE, Form.GAME):
+        host.close(keep=1)
+        return BatchStreams(settings, host, survey)
+    if host.count < count:
+        raise InputError(
+            f"{settings.id} takes num_envs, so it must give a batch of environments. If it gives "
+            "one, rename that parameter."
+        )
+    if survey.form == Form.SINGLE:
+        return SingleStreams(settings, host, survey)
+    host.close(keep=math.ceil(count / survey.size) if purpose.by_player else count)
+    if purpose.repeatable:
+        host.order = host.order._replace(together=True)
+    return GameStreams(
+        settings, host, survey._replace(specs=by_policy(survey.specs, purpose.policies))
+    )
 
 
-def _gains_from_threads(step: GymSurvey, count: int, spare_cores: int) -> bool:
-    """Threads take turns on one core."""
-    return _waits(step) and (count * step.cpu_seconds < step.seconds or not spare_cores)
+def _with_its_mode(envs: BatchStreams, seed: int) -> Streams:
+    """A batch that declares no autoreset mode has Gymnasium's default, unless it shows another."""
+    if envs.survey.autoreset is None and envs.settings.strict:
+        try:
+            Trial(envs, seed)
+        except NoFiller:
+            survey = envs.survey._replace(autoreset=AutoresetMode.SAME_STEP)
+            return BatchStreams(envs.settings, envs.host, survey)
+    return envs
 
 
-def _gains_from_processes(step: GymSurvey, count: int, spare_cores: int) -> bool:
-    fits = count * psutil.Process().memory_info().rss < machine.free_memory() / 4
-    return fits and (_waits(step) or (step.seconds > _SLOW_SECONDS and spare_cores > 0))
+def _try_out(envs: Streams, seed: int, purpose: Purpose) -> None:
+    """Looks for masks and rivals, and gives the simulators processes where they need them."""
+    settings, host, recipe = envs.settings, envs.host, envs.host.order.make
+    assert isinstance(recipe, Recipe)
+    unmasked = any(spec.choices and not spec.mask for spec in envs.specs.values())
+    explores = purpose.explores and (envs.players or (unmasked and settings.seeks_masks))
+    to_place = settings.places_itself and host.count > 1
+    may_need_seed = settings.strict and recipe.takes_seed
+    if not (explores or to_place or may_need_seed):
+        return
+    trial = Trial(envs, seed)
+    if explores and len(envs.players) > 1:
+        rivals = trial.are_rivals()
+        envs.specs = {name: replace(x, competitive=rivals) for name, x in envs.specs.items()}
+    if may_need_seed and not trial.repeats():  # The seed of `reset` does not reach it.
+        envs.host = host.anew(replace(recipe, seeds_singles=True))
+    if to_place and _needs_processes(trial, envs.host, purpose):
+        envs.host = envs.host.in_processes()
+
+
+def _needs_processes(trial: Trial, host: Host, purpose: Purpose) -> bool:
+    if trial.step_seconds > _SLOW_SECONDS and _fit(host) and not purpose.serial:
+        return True
+    repeats = trial.repeats()
+    if not trial.can_have_company():
+        return True
+    if not repeats:  # What it keeps from one episode to the next is not to be the trial's.
+        host.simulators[0].close()
+    return repeats and trial.is_disturbed()
+
+
+def _fit(host: Host) -> bool:
+    """Whether there is memory for a process for each simulator."""
+    return host.count * psutil.Process().memory_info().rss < machine.free_memory() / 4

@@ -1,15 +1,24 @@
 """Gymnasium-Robotics' convention for goals, and what the simulator says of other goals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 
-from r2d2.data import codec
-from r2d2.data.spec import Arrays, EnvSpec, Leaf
-from r2d2.envs.simulator import Simulator
+from r2d2.config.environment import EnvSettings
+from r2d2.data.spec import EnvSpec
+from r2d2.system.errors import SimulatorError
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
+
+
+class Wish(NamedTuple):
+    """For each of some steps: what it achieved, a goal, and its `info`."""
+
+    achieved: Sequence[Any]
+    desired: Sequence[Any]
+    infos: Sequence[Any]
 
 
 class Judged(NamedTuple):
@@ -18,44 +27,49 @@ class Judged(NamedTuple):
     terminal: list[bool] | None  # If the simulator has `compute_terminated`.
 
 
-def leaves_of(spec: EnvSpec, key: str) -> list[Leaf]:
-    return [leaf for leaf in spec.observations if leaf.path[:1] == (key,)]
+def has_goals(adapter: Any, space: gym.Space, settings: EnvSettings, spec: EnvSpec) -> bool:
+    """A run of format 3 or before has them only if it is shown both, and has no tasks."""
+    keys = set(space.spaces) if isinstance(space, gym.spaces.Dict) else set()
+    if not settings.strict:
+        keys = set() if settings.tasks else {str(x.path[0]) for x in spec.observations if x.path}
+    return {ACHIEVED, DESIRED} <= keys and adapter.method("compute_reward") is not None
 
 
-def has_goals(env: Any, spec: EnvSpec) -> bool:
-    achieved, desired = (
-        [(x.path[1:], x.shape, x.kind, x.sequence) for x in leaves_of(spec, key)]
-        for key in (ACHIEVED, DESIRED)
-    )
-    plain = all(kind != "text" and sequence is None for *_, kind, sequence in achieved)
-    return (
-        bool(achieved) and achieved == desired and plain and env.has_wrapper_attr("compute_reward")
-    )
+def cannot_relabel(cause: str) -> SimulatorError:
+    return SimulatorError(f"Goals cannot be relabelled: {cause}. Or set goals.relabel=0.")
 
 
-def goals_in(rows: Arrays, spec: EnvSpec, key: str) -> list[Any]:
-    """Each row's, as the simulator gave it."""
-    leaves = leaves_of(spec, key)
-    return [
-        codec.nest([(x.path[1:], rows[x.name("observation")][row]) for x in leaves])
-        for row in range(len(rows["reward"]))
-    ]
-
-
-def judge(
-    achieved: Sequence[Any], infos: Sequence[Any], wishes: Sequence[Any], simulator: Simulator
-) -> list[Judged]:
-    """Runs where the simulator is. Each wish has a goal for each of an episode's first steps.
-
-    Goals go in one at a time, as `step` gives them, so the methods need not take batches.
-    """
-    env, found = simulator.built(), []
-    pay = env.get_wrapper_attr("compute_reward")
-    ends = env.has_wrapper_attr("compute_terminated") and env.get_wrapper_attr("compute_terminated")
-    for goals in wishes:
-        steps = list(zip(achieved, goals, infos, strict=False))
-        rewards = [np.asarray(pay(*step)).item() for step in steps]
-        full = np.asarray(pay(goals[-1], *steps[-1][1:])).item()
-        terminal = [bool(ends(*step)) for step in steps] if ends else None
-        found.append(Judged(rewards, [reward >= full for reward in rewards], terminal))
+def judge(wishes: Sequence[Wish], task: int | None, simulator: Any) -> list[Judged]:
+    """Runs where the simulator is."""
+    adapter = simulator.built() if task is None else simulator.built().of_task(task)
+    pay, ends = adapter.method("compute_reward"), adapter.method("compute_terminated")
+    if pay is None:
+        raise cannot_relabel("one of the tasks has no `compute_reward`. Add it")
+    found = []
+    for wish in wishes:
+        goal = wish.desired[-1:]
+        rewards = _of_each_step(pay, wish, "compute_reward")
+        (most,) = _of_each_step(pay, Wish(goal, goal, wish.infos[-1:]), "compute_reward")
+        try:
+            flags = _of_each_step(ends, wish, "compute_terminated") if ends else None
+        except NotImplementedError:
+            flags = ends = None
+        terminal = None if flags is None else list(map(bool, flags))
+        found.append(Judged(rewards, [reward >= most for reward in rewards], terminal))
     return found
+
+
+def _of_each_step(method: Callable[..., Any], wish: Wish, name: str) -> list[float]:
+    """It gets a step at a time or, if it cannot take that, a batch as in Stable-Baselines3."""
+    try:
+        return [float(np.asarray(method(*step)).item()) for step in zip(*wish, strict=True)]
+    except Exception as error:
+        if isinstance(error, NotImplementedError) and name == "compute_terminated":
+            raise
+        try:
+            batch = np.array(wish.achieved), np.array(wish.desired), np.array(wish.infos)
+            return np.asarray(method(*batch), float).reshape(len(wish.infos)).tolist()
+        except Exception as second:
+            raise cannot_relabel(
+                f"`{name}` raised {error!r} for one step, and {second!r} for a batch. Mend it"
+            ) from error

@@ -1,168 +1,162 @@
-"""Finds an environment by its id and builds one."""
+"""Builds a simulator with its wrappers, and gives it the adapter of its convention."""
 
 import inspect
-import os
-import re
-from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.vector import AutoresetMode
 
+from r2d2.config import features
 from r2d2.config.environment import EnvSettings
-from r2d2.config.load import MISSING_ENV
 from r2d2.config.variables import as_read
 from r2d2.data.conventions import MASK_METHOD
-from r2d2.envs.batched import Batched
-from r2d2.envs.game import is_pettingzoo, make_game
+from r2d2.envs.adapters.atari import FRAMES, Atari, OneAtari
+from r2d2.envs.adapters.batches import Batch, BatchAsEnv, EnvPool, ManiSkill, layers
+from r2d2.envs.adapters.single import Single, give_five_values
+from r2d2.envs.adapters.stable_baselines import VecEnv
+from r2d2.envs.adapters.task_mix import TaskMix
+from r2d2.envs.games.game import ParallelGame, TurnBasedGame
+from r2d2.envs.registry import find, is_atari
 from r2d2.envs.wrappers import ActionRepeat, MaskFromMethod
-from r2d2.system.errors import InputError, missing_extra, nearest
-from r2d2.system.imports import import_module, import_object
+from r2d2.system.errors import InputError
+from r2d2.system.imports import import_object
 
-# Families that register themselves on import: a pattern of their ids, the module, our extra.
-_FAMILIES = (
-    (r"ale/|.*noframeskip", "ale_py", "atari"),
-    (r"minigrid|babyai", "minigrid", "tasks"),
-    (r"popgym", "popgym", "tasks"),
-    (r"minatar", "minatar.gym", "tasks"),
-)
 # Where Gymnasium's wrappers and their copies keep them, and our setting for the same.
 _RUNNING_STATISTICS = dict.fromkeys(["obs_rms", "ob_rms"], "env.normalize_observations")
 _RUNNING_STATISTICS |= dict.fromkeys(["return_rms", "ret_rms"], "env.normalize_rewards")
 
 
-def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
-    """The registry's entry or the user's factory. Starts no simulator."""
-    if not env_id:
-        raise InputError(MISSING_ENV)
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    where, _, name = env_id.rpartition(":")
-    if where.split(".")[0] in ("pettingzoo", "mpe2") and not find_spec(where.split(".")[0]):
-        raise missing_extra(env_id, "players")
-    if where:
-        module = import_module(where)
-        if name not in gym.registry and (hasattr(module, name) or not re.search(r"-v\d+$", name)):
-            return import_object(env_id)
-    for pattern, family, extra in _FAMILIES:
-        if name not in gym.registry and re.match(pattern, name.lower()):
-            try:
-                module = import_module(family)
-            except InputError as error:
-                raise missing_extra(name, extra) from error
-            if family == "minatar.gym" and "MinAtar/Breakout-v1" not in gym.registry:
-                module.register_envs()
-    if name not in gym.registry:
-        raise InputError(
-            f"env.id: no environment {name!r}. {nearest(name, gym.registry)} If an import "
-            f"registers it, name that module too, as in env.id=my_module:{name}"
-        )
-    return gym.registry[name]
+@dataclass(frozen=True)
+class Recipe:
+    """How the simulators of one host are built."""
 
+    settings: EnvSettings
+    count: int = 1  # For a batch's `num_envs`.
+    render: bool = False
+    seeds_singles: bool = False  # A single environment's `seed` gets one too, as a batch's does.
 
-def problems_of(settings: EnvSettings) -> Iterator[tuple[str, str]]:
-    """Yields the key and the problem for a mistyped id or wrapper."""
-    atari = False
-    try:
-        atari = bool(settings.id) and is_atari(settings)
-    except InputError as error:
-        yield "env.id", str(error)
-    for name, task in zip(settings.tasks, settings.of_each_task(), strict=False):
+    def __call__(self, index: int, seed: int) -> Any:
+        """The adapter of the simulator with this run-wide index."""
+        if self.settings.tasks:
+            return TaskMix(self.settings, index, partial(self._task, index, seed))
+        if is_atari(self.settings.id):
+            return Atari(self.settings, self.count)
+        return _adapted(self._built(index, seed), self.settings)
+
+    @property
+    def batched(self) -> bool:
+        """As far as that shows before it is built."""
+        if self.settings.tasks:
+            return False
+        creator, registered_batch = self._creator()
+        of_class = isinstance(creator, type) and issubclass(creator, gym.vector.VectorEnv)
+        single = isinstance(creator, type) and not self.settings.strict and not of_class
+        takes_size = "num_envs" in inspect.signature(creator).parameters and not single
+        return is_atari(self.settings.id) or registered_batch or of_class or takes_size
+
+    @property
+    def takes_seed(self) -> bool:
+        """Whether a constructor has a `seed` that neither the config nor the registry gives."""
+        if self.settings.tasks:
+            return any(replace(self, settings=x).takes_seed for x in self.settings.of_each_task())
+        if is_atari(self.settings.id):
+            return False
+        given = getattr(find(self.settings.id), "kwargs", {}) | self.settings.kwargs
+        return "seed" in inspect.signature(self._creator()[0]).parameters and "seed" not in given
+
+    @property
+    def seeded(self) -> bool:
+        return self.takes_seed and (self.batched or self.seeds_singles)
+
+    def _task(self, index: int, seed: int, settings: EnvSettings) -> Any:
+        if is_atari(settings.id):
+            return Single(OneAtari(settings), FRAMES)
+        adapter = replace(self, settings=settings)(index, seed)
+        if isinstance(adapter, Batch):
+            adapter.close()
+            features.refuse(["env.tasks"], features.Form.BATCH)
+        return adapter
+
+    def _creator(self) -> tuple[Any, bool]:
+        """The class or function that builds it, and whether it is the registry's for batches."""
+        found = find(self.settings.id)
+        creator: Any = getattr(found, "entry_point", found)
+        for_batches = getattr(found, "vector_entry_point", None)
+        registered_batch = bool(for_batches and (self.settings.native or not creator))
+        creator = for_batches if registered_batch else creator
+        if isinstance(creator, str):
+            creator = gym.envs.registration.load_env_creator(creator)
+        return creator, registered_batch
+
+    def _arguments(self, index: int, seed: int) -> dict[str, Any]:
+        named = inspect.signature(self._creator()[0]).parameters
+        ours = {"num_envs": self.count} if self.batched and "num_envs" in named else {}
+        if self.seeded:
+            ours["seed"] = seed % 2**31
+        arguments = ours | as_read(self.settings.kwargs)  # A copy, which it may change.
+        arguments |= {"env_index": index} if "env_index" in named else {}
+        return arguments | ({"render_mode": "rgb_array"} if self.render else {})
+
+    def _built(self, index: int, seed: int) -> Any:
+        settings, arguments = self.settings, self._arguments(index, seed)
+        found, (creator, registered_batch) = find(settings.id), self._creator()
         try:
-            find(task.id)
-        except InputError as error:
-            yield "env.tasks", f"env.tasks: {name}: {error}"
-    if atari and settings.controls:
-        yield "env.controls", "Atari's `reset` takes no options. Set env.controls=null."
+            if callable(found):
+                env: Any = found(**arguments)
+            elif registered_batch:
+                size, mode = arguments.pop("num_envs", self.count), "vector_entry_point"
+                env = gym.make_vec(found, size, mode, **arguments)
+            elif self.batched:
+                env = creator(**found.kwargs | arguments)
+            else:  # The contract checks all that Gymnasium's checker would, and on every step.
+                env = gym.make(
+                    replace(found, order_enforce=False), disable_env_checker=True, **arguments
+                )
+            return _wrapped(env, settings)
+        except TypeError as error:
+            # Gymnasium adds all the arguments, secrets among them.
+            cause = str(error).partition(" was raised from the environment creator")[0]
+            if "argument" not in cause:
+                error.args = (cause,)
+                raise
+            raise InputError(
+                f"Check env.kwargs and env.wrappers of {settings.id}: {cause}"
+            ) from None
+        except gym.error.DependencyNotInstalled as error:
+            raise InputError(f"{settings.id}: {error}") from error
+
+
+def _wrapped(env: Any, settings: EnvSettings) -> Any:
+    if isinstance(env, gym.Env) and not _batch_adapter(env):
+        give_five_values(env)
     for wrapper in settings.wrappers:
-        try:
-            import_object(next(iter(wrapper)))
-        except InputError as error:
-            yield "env.wrappers", f"env.wrappers: {error}"
-    if atari and (settings.wrappers or settings.action_repeat > 1):
-        yield (
-            "env.id",
-            "Atari runs in ALE's native vector environment, which takes no env.wrappers or "
-            "env.action_repeat. Use env.kwargs, such as frameskip.",
-        )
+        ((name, arguments),) = wrapper.items()
+        kind = import_object(name)
+        for_one = isinstance(kind, type) and issubclass(kind, gym.Wrapper)
+        if for_one and _batch_adapter(env) not in (None, BatchAsEnv):
+            raise InputError(
+                f"env.wrappers: {name} wraps one environment, and this is a batch of them. Use "
+                "one of gymnasium.wrappers.vector or, for a VecEnv, a VecEnvWrapper."
+            )
+        env = kind(env, **as_read(arguments))
+    return env
 
 
-def is_atari(settings: EnvSettings) -> bool:
-    return getattr(find(settings.id), "entry_point", None) == "ale_py.env:AtariEnv"
-
-
-def has_time_limit(settings: EnvSettings) -> bool:
-    if settings.tasks:
-        return all(map(has_time_limit, settings.of_each_task()))
-    registered = getattr(find(settings.id), "max_episode_steps", None)
-    own = settings.time_limit or settings.kwargs.get("max_episode_steps")
-    return bool(own or registered or is_atari(settings))
-
-
-def _creator(settings: EnvSettings) -> tuple[Any, bool]:
-    """The class or function that builds it, and whether that is known to give a VectorEnv."""
-    found = find(settings.id)
-    creator: Any = getattr(found, "entry_point", found)
-    vector = (settings.native or not creator) and getattr(found, "vector_entry_point", None)
-    if isinstance(creator := vector or creator, str):
-        creator = gym.envs.registration.load_env_creator(creator)
-    if isinstance(creator, type):
-        return creator, issubclass(creator, gym.vector.VectorEnv)
-    return creator, bool(vector) or "num_envs" in inspect.signature(creator).parameters
-
-
-def is_batched(settings: EnvSettings) -> bool:
-    """As far as that shows before it is built."""
-    return not settings.tasks and _creator(settings)[1]
-
-
-def make_env(
-    settings: EnvSettings, index: int = 0, count: int = 1, seed: int = 0, **extra: Any
-) -> Any:
-    """One simulator with its wrappers. It gets `env_index` if its constructor has that name.
-
-    So does a vector environment get `num_envs`, and `seed`, as EnvPool's `reset` takes none.
-    """
-    found, (creator, batched) = find(settings.id), _creator(settings)
-    kwargs = as_read(settings.kwargs) | extra  # It may change what it is given.
-    if "env_index" in (named := inspect.signature(creator).parameters):
-        kwargs["env_index"] = index
-    # Our own checks name the field and the step, and hold for every step.
-    build: Any = found if callable(found) else partial(gym.make, found, disable_env_checker=True)
-    if batched:
-        ours = {"num_envs": count, "seed": seed % 2**31}
-        kwargs = {name: x for name, x in ours.items() if name in named} | kwargs
-    if batched and not callable(found):
-        build = partial(creator, **found.kwargs)
-        if found.vector_entry_point:
-            mode, size = gym.VectorizeMode.VECTOR_ENTRY_POINT, kwargs.pop("num_envs", count)
-            build = partial(gym.make_vec, found, size, mode)
-    try:
-        env = build(**kwargs)
-        for wrapper in settings.wrappers:
-            ((name, arguments),) = wrapper.items()
-            _check_wrapper(name, env)
-            env = import_object(name)(env, **as_read(arguments))
-    except TypeError as error:
-        # Gymnasium adds all the arguments, secrets among them.
-        cause = str(error).partition(" was raised from the environment creator")[0]
-        if "argument" not in cause:
-            error.args = (cause,)
-            raise
-        raise InputError(f"Check env.kwargs and env.wrappers of {settings.id}: {cause}") from None
-    except gym.error.DependencyNotInstalled as error:
-        raise InputError(f"{settings.id}: {error}") from error
-    if is_pettingzoo(env):
-        return make_game(env, settings)
-    if isinstance(env, gym.vector.VectorEnv) and not settings.tasks:
+def _adapted(env: Any, settings: EnvSettings) -> Any:
+    if "pettingzoo" in _packages(env):
+        parallel = any(kind.__name__ == "ParallelEnv" for kind in type(env).__mro__)
+        return (ParallelGame if parallel else TurnBasedGame)(env, settings)
+    if adapter := _batch_adapter(env):
         _refuse_running_statistics(env)
-        return Batched(settings, env)
+        return _checked(adapter(env, settings), settings)
     if settings.native:
         raise InputError(f"{settings.id} has no native vector form. Set env.native=false.")
     if not isinstance(env, gym.Env):
         raise InputError(
-            f"{settings.id} gave {env!r}. It must return a gymnasium.Env or a PettingZoo one or, "
-            "outside env.tasks, a VectorEnv."
+            f"{settings.id} gave {env!r}. It must return a gymnasium.Env, a VectorEnv, a "
+            "PettingZoo environment or a VecEnv of Stable-Baselines3."
         )
     for name in "observation_space", "action_space":
         if not isinstance(getattr(env, name, None), gym.Space):
@@ -173,26 +167,52 @@ def make_env(
         env = MaskFromMethod(env, settings.mask_key)
     if settings.action_repeat > 1:
         env = ActionRepeat(env, settings.action_repeat, settings.mask_key)
-    return gym.wrappers.TimeLimit(env, settings.time_limit) if settings.time_limit else env
+    return Single(env)
 
 
-def _check_wrapper(name: str, env: Any) -> None:
-    kind = import_object(name)
-    single = isinstance(kind, type) and issubclass(kind, gym.Wrapper)
-    if single and isinstance(env, gym.vector.VectorEnv):
-        raise InputError(
-            f"env.wrappers: {name} wraps one environment, and this is a vector of them. Use one of "
-            "gymnasium.wrappers.vector."
+def _packages(env: Any) -> set[str]:
+    """Those that its class and its bases come from."""
+    return {kind.__module__.partition(".")[0] for kind in type(env).__mro__}
+
+
+def _batch_adapter(env: Any) -> type[Batch] | None:
+    packages = _packages(layers(env)[-1])
+    if isinstance(env, gym.vector.VectorEnv):
+        return (
+            EnvPool if "envpool" in packages else ManiSkill if "mani_skill" in packages else Batch
         )
+    if isinstance(env, gym.Env):
+        is_batch = all(map(env.has_wrapper_attr, ["num_envs", "single_observation_space"]))
+        return BatchAsEnv if is_batch else None
+    return VecEnv if hasattr(env, "num_envs") and hasattr(env, "step") else None
+
+
+def _checked(batch: Batch, settings: EnvSettings) -> Batch:
+    for name, value in batch.declared().items():
+        if value is None:
+            raise InputError(f"{settings.id} is a batch of environments without {name}. Set it.")
+    modes = [None, *AutoresetMode, *(mode.value for mode in AutoresetMode)]
+    if batch.autoreset not in modes:
+        raise InputError(
+            f"{settings.id} has the autoreset_mode {batch.autoreset!r}. Use one of "
+            f"{', '.join(mode.value for mode in AutoresetMode)}."
+        )
+    if "mani_skill" in _packages(batch.core) and not getattr(batch.envs, "auto_reset", False):
+        raise InputError(f"{settings.id} never resets itself. Give it in a ManiSkillVectorEnv.")
+    if len({id(member.unwrapped) for member in batch.members}) < len(batch.members):
+        raise InputError(f"{settings.id} holds one environment several times. Build each anew.")
+    for member in batch.members if settings.strict else []:
+        _refuse_running_statistics(member)
+    return batch
 
 
 def _refuse_running_statistics(env: Any) -> None:
-    while isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
+    for wrapper in layers(env)[:-1]:
+        frozen = not getattr(wrapper, "update_running_mean", vars(wrapper).get("training", True))
         for attribute, ours in _RUNNING_STATISTICS.items():
-            if attribute in vars(env) and getattr(env, "update_running_mean", True):
+            if attribute in vars(wrapper) and not frozen:
                 raise InputError(
-                    f"The wrapper {type(env).__name__} keeps running statistics, which evaluation "
-                    f"and exports would lack. Remove it: {ours}=true, the default, does its work "
-                    "and is saved."
+                    f"The wrapper {type(wrapper).__name__} keeps running statistics, which "
+                    f"evaluation and exports would lack. Remove it: {ours}=true, the default, does "
+                    "its work and is saved."
                 )
-        env = env.env

@@ -1,4 +1,4 @@
-"""Wrappers that Gymnasium lacks."""
+"""Wrappers that Gymnasium lacks, and action repeat for each form of simulator."""
 
 import copy
 from typing import Any
@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from r2d2.data.conventions import MASK_METHOD
-from r2d2.envs.info import SKIPPED
+from r2d2.data.spec import Arrays
+from r2d2.envs.values import SKIPPED, as_number
 
 
 class KeepIndices(gym.ObservationWrapper):
@@ -88,11 +89,45 @@ class ActionRepeat(gym.Wrapper):
         self._repeat.goes_on(observation, info)
         return observation, info
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         total = 0.0
         self._repeat.begin(action)
         while True:
             observation, reward, terminated, truncated, info = self.env.step(action)
-            total += float(np.asarray(reward).item())
+            paid = as_number(reward)
+            if paid is None:  # The contract names it.
+                return observation, reward, terminated, truncated, info
+            total += paid
             if terminated or truncated or not self._repeat.goes_on(observation, info):
                 return observation, total, terminated, truncated, self._repeat.end(info)
+
+
+class BatchRepeat:
+    """The same for the streams of a batch, each of which is at its own point of its repeat."""
+
+    def __init__(self, times: int, count: int) -> None:
+        self._times, self._left = times, np.zeros(count, int)
+        self._sums: Arrays = {}
+        self._masks: Any = None
+
+    def begin(self, streams: np.ndarray, row: Arrays) -> None:
+        """These streams choose an action for this row."""
+        self._left[streams] = self._times
+        for sums in self._sums.values():
+            sums[streams] = 0
+        if "mask" in row:
+            self._masks[streams] = row["mask"]
+
+    def add(self, row: Arrays) -> np.ndarray:
+        """Puts the sums so far into a row of all streams, and gives those that must choose."""
+        self._left -= 1
+        for name in [name for name in row if name == "reward" or name.startswith("signals.")]:
+            sums = self._sums.setdefault(name, np.zeros_like(row[name]))
+            sums[row["first"]] = 0
+            sums += row[name]
+            row[name] = sums.copy()
+        due = (self._left <= 0) | row["first"] | row["last"]
+        if "mask" in row:
+            due |= (row["mask"] != self._masks).any((1, 2))
+            self._masks = row["mask"].copy()
+        return due.nonzero()[0]

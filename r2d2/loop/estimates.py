@@ -43,9 +43,10 @@ def estimate(
     """
     starts, ends, random = logged.first.nonzero()[0], logged.last.nonzero()[0], _random()
     episodes = [np.arange(start, end) for start, end in zip(starts, ends, strict=True)]
-    returns = [logged.reward[rows + 1] @ discount ** np.arange(len(rows)) for rows in episodes]
     lengths, cut = ends - starts, ~logged.terminal[ends]
-    horizon = int(lengths.max()) if cut[lengths == lengths.max()].any() else None
+    horizon = _horizon(lengths, cut)
+    rewards = [logged.reward[rows + 1][:horizon] for rows in episodes]
+    returns = [own @ discount ** np.arange(len(own)) for own in rewards]
     iterations = int(min(horizon or np.inf, 7 / (1 - discount + 1e-9), _MOST_ITERATIONS))
     seen = _standardized(logged.seen)
     taken, chosen = _points(logged, seen)
@@ -62,13 +63,35 @@ def estimate(
         if give_up():
             return None
         values.append(fit(chosen, drawn.tolist()))
-    value, known = float(np.median(values)), float(np.mean(returns))
+    value, known = float(np.median(values)), _logged_value(rewards, cut, discount)
     reach = scipy.stats.t.ppf(0.975, _FITS - 1) * np.std(values, ddof=1)
     reach += 0.02 * np.std(returns)  # For the ridge's bias, which all fits share.
     reach = float(reach + abs(fit(taken[None], range(len(starts))) - known))
     unsupported = unsupported_share(logged, seen)
     about = unsupported <= MOST_UNSUPPORTED, unsupported, discount, horizon, len(starts)
     return Estimate(value, [value - reach, value + reach], known, *about)
+
+
+def _horizon(lengths: np.ndarray, cut: np.ndarray) -> int | None:
+    """The most steps for which at least half of the episodes say what is paid.
+
+    One that has terminated says so for ever. None is for logs that are followed to their end.
+    """
+    known_for = np.sort(np.where(cut, lengths, np.inf))[len(lengths) // 2]
+    if known_for < np.inf:
+        return int(known_for)
+    return int(lengths.max()) if cut[lengths == lengths.max()].any() else None
+
+
+def _logged_value(rewards: Sequence[np.ndarray], cut: np.ndarray, discount: float) -> float:
+    """An episode that was cut early would have gone on as the others did (Kaplan and Meier)."""
+    lengths = np.array([len(own) for own in rewards])
+    steps = np.concatenate([np.arange(length) for length in lengths])
+    going_on = np.bincount(steps)
+    mean_reward = np.bincount(steps, np.concatenate(rewards)) / going_on
+    terminating = np.bincount(lengths - 1, ~cut) / going_on
+    surviving = np.cumprod(np.r_[1, 1 - terminating[:-1]])
+    return float(np.sum(discount ** np.arange(len(going_on)) * surviving * mean_reward))
 
 
 def _points(logged: Logged, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

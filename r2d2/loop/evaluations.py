@@ -10,7 +10,7 @@ import numpy as np
 
 from r2d2.config.constraints import Limits, over_limit
 from r2d2.config.supervision import EvalSettings
-from r2d2.envs.rivalry import Rivalry
+from r2d2.envs.games.rivalry import Rivalry
 from r2d2.envs.streams import Outcome, mean_signals
 from r2d2.loop.actors import Actors
 from r2d2.loop.estimates import Estimate
@@ -34,6 +34,7 @@ class Scoring:
     varied: bool = False  # Training's episodes are of several tasks, or of easier stages.
     may_be_rivals: bool = False  # The run's games decide whether their players are.
     limits: Limits = field(default_factory=dict)
+    estimated: bool = False  # It ends with an estimate, in place of an evaluation.
 
     def over_limit(self, outcomes: Sequence[Outcome]) -> float:
         return over_limit(self.limits, mean_signals(outcomes)) if self.limits and outcomes else 0.0
@@ -105,14 +106,16 @@ class Evaluations:
         self._misled = 0
         self._recent = deque[Outcome](maxlen=scoring.window * bool(scoring.limits))
         self._over_limit = 0.0  # Of those.
+        self.final_estimate: Estimate | None = None
         self.confirming = False  # Training is paused while this is true.
 
-    def observe(self, outcomes: Sequence[Outcome], updates: int, weights: np.ndarray) -> None:
-        """Takes in episodes of training, and the weights that the actors got last."""
+    def observe(self, outcomes: Sequence[Outcome], updates: int) -> None:
+        """Takes in episodes of training."""
         progress = self._progress
         if self._scoring.may_be_rivals and outcomes:
             for outcome in outcomes:
-                self._rivalry.add(outcome.returns)
+                if not outcome.failed:
+                    self._rivalry.add(outcome.returns)
             verdict = self._rivalry.verdict(_GAMES_TO_REVISE)
             if verdict is not None and verdict != progress.rivals and self._playing is None:
                 self._settings, self._latest = self._scoring.evaluation(verdict), None
@@ -123,14 +126,15 @@ class Evaluations:
             self._recent.extend(outcomes)
             self._over_limit = self._scoring.over_limit(self._recent) if self._recent else math.inf
         if not self._settings.every and progress.score is not None:
-            self._offer(progress.score, "train_return", updates, weights, self._over_limit)
+            self._offer(progress.score, "train_return", updates, None, self._over_limit)
 
     def poll(self, updates: int, settle: Callable[[], int] | None = None) -> Result | None:
         """A result, if one is new. `settle` waits for the updates under way, and counts all."""
         settle = settle or (lambda: updates)
         every, progress = self._settings.every, self._progress
-        if updates >= max(_FIRST_ESTIMATE, 2 * self._estimated_at):
-            self._offer_estimate(settle, bool)
+        due = updates >= max(_FIRST_ESTIMATE, 2 * self._estimated_at)
+        if due and (found := self._estimated(settle, bool)):
+            say(f"After {self._estimated_at:,} updates, {found.describe()}")
         if self._playing is None and every and updates - self._begun_at >= every:
             self._begin(updates)
         new = progress.counts["episodes"] >= self._not_before and updates > self._begun_at
@@ -155,28 +159,28 @@ class Evaluations:
     def conclude(self, updates: int, waiting: Callable[[], bool]) -> Result | None:
         """Scores the final weights. It gives up when `waiting`, which it calls often, is false."""
         asked = self._settings.every
-        if updates >= _FIRST_ESTIMATE and updates > self._estimated_at:
-            self._offer_estimate(lambda: updates, lambda: not waiting())
+        if updates and (self._scoring.estimated or updates >= _FIRST_ESTIMATE):
+            self.final_estimate = self._estimated(lambda: updates, lambda: not waiting())
         # A task whose episodes have never ended has no return. Offline, nothing is known of that.
         endless = self._progress.counts["env_steps"] and not self._progress.counts["episodes"]
         if not (self._settings.at_end and updates and (asked or not endless)):
             return None
         try:
             return self._final(updates, waiting)
-        except (InputError, RunError) as error:
-            if asked:
+        except RunError as error:
+            if asked or isinstance(error, InputError):
                 raise
             say(f"The final weights have no score, as their evaluation failed: {error}")
             return None
 
-    def _offer_estimate(self, settle: Callable[[], int], give_up: Callable[[], bool]) -> None:
+    def _estimated(self, settle: Callable[[], int], give_up: Callable[[], bool]) -> Estimate | None:
         """It ranks by the low end of the interval, since the highest estimate may be luck."""
         if not self._estimate:
-            return
+            return None
         self._estimated_at, weights = settle(), self._weights()
         if found := self._estimate(weights, give_up):
-            say(f"After {self._estimated_at:,} updates, {found.describe()}")
             self._offer(found.interval[0], "estimate", self._estimated_at, weights, None)
+        return found
 
     def _final(self, updates: int, waiting: Callable[[], bool]) -> Result | None:
         def awaited() -> Result | None:
@@ -214,9 +218,17 @@ class Evaluations:
         return self._latest
 
     def _offer(
-        self, score: float, score_of: str, updates: int, weights: np.ndarray, over: float | None
+        self,
+        score: float,
+        score_of: str,
+        updates: int,
+        weights: np.ndarray | None,
+        over: float | None,
     ) -> None:
-        """Limits come before the score. Of two equal evaluations, the later has trained more."""
+        """Limits come before the score. Of two equal evaluations, the later has trained more.
+
+        Without `weights`, it is the present ones' score.
+        """
         best, progress, evaluated = self.best, self._progress, score_of != "train_return"
         if best and best.measure == progress.measure:
             ours, theirs = (-(over or 0), score), (-best.over_limit, best.score)
@@ -224,6 +236,7 @@ class Evaluations:
                 return
             if not evaluated and ours <= theirs:
                 return
+        weights = self._weights() if weights is None else weights
         about = progress.measure, progress.rivals, weights, over or 0.0
         self.best = Scored(score, score_of, updates, *about)
 

@@ -91,12 +91,11 @@ class LearnerLoop:
             return self.meters.record() | self.validate() | scheduled | self.updates.metrics()
 
     def _vote(self, voting: Voting, staged: bool, env_steps: int) -> Vote:
-        outcomes, newest, result = self.feed.outcomes(), self.publisher.newest, None
+        outcomes, result = self.feed.outcomes(), None
         self.meters.episodes(outcomes, "episode")
         self.samplers.observe(outcomes)
         if self.group.rank == 0:
-            if newest:
-                self.evaluations.observe(outcomes, newest.version, newest.weights)
+            self.evaluations.observe(outcomes, self.updates.version)
             result = self.evaluations.poll(self.updates.version, self.settle)
         ready = staged and self.updates.has_room() and not self.evaluations.confirming
         return voting.hold(ready, env_steps, outcomes, self._failures(), **self._of(result))
@@ -124,6 +123,7 @@ class LearnerLoop:
         self.meters.episodes(result.outcomes, "evaluation")
         about = {"eval_return": result.score, "eval_updates": result.updates}
         about["over_limit"] = -1 if result.over_limit is None else result.over_limit
+        about["failed_episodes"] = sum(outcome.failed for outcome in result.outcomes)
         return about | {"evaluated": True, "confirmed": result.confirmed}
 
     def _failures(self) -> list[Failure]:

@@ -9,8 +9,9 @@ from r2d2.data.segment import DROPS
 
 RESTARTS = ("env_restarts", "actor_restarts", "store_restarts", "learner_restarts")
 COUNTERS: tuple[str, ...] = ("env_steps", "trained_steps", "updates", "episodes", "skipped_updates")
-COUNTERS += (*RESTARTS, *DROPS, "stale_gradients")
-RECORDED = (*COUNTERS, "seconds", "train_return", "eval_return", "eval_updates", "over_limit")
+COUNTERS += (*RESTARTS, *DROPS, "stale_gradients", "train_failed_episodes")
+EVALUATED = ("eval_return", "eval_updates", "over_limit", "failed_episodes")  # Of the latest one.
+RECORDED = (*COUNTERS, "seconds", "train_return", *EVALUATED)
 
 
 class Vote(NamedTuple):
@@ -28,6 +29,7 @@ class Vote(NamedTuple):
     actor_restarts: float = 0
     store_restarts: float = 0
     learner_restarts: float = 0
+    train_failed_episodes: float = 0
     archived: float = 0  # Its replay is on disk, for the checkpoint under way.
     # Rank 0 alone fills in the rest.
     seconds: float = 0
@@ -37,6 +39,7 @@ class Vote(NamedTuple):
     eval_return: float = 0
     eval_updates: float = 0
     over_limit: float = 0  # -1 without constraints.
+    failed_episodes: float = 0
     confirmed: float = 0  # That evaluation was of the present weights, and has reached stop.score.
     concluded: float = 0  # It has the score of the final weights, or has given up on it.
     written: float = 0  # 1 when that checkpoint is on disk, and -1 if it has failed.
@@ -65,13 +68,15 @@ def without_scores(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def summarized(record: dict[str, Any]) -> dict[str, Any]:
-    """Its eval_return is of the final weights, or else absent."""
+    """Its eval_return is of the final weights. Without one, failed_episodes are training's."""
     summary = {name: record.get(name, 0 if name in COUNTERS else None) for name in RECORDED}
     if record.get("confirmed") is not None:  # Format 2 notes no other evaluation's updates.
         summary["eval_updates"] = summary["updates"]
     final = summary["eval_updates"] == summary["updates"]
+    if final:
+        return summary
     return (
-        summary if final else summary | dict.fromkeys(["eval_return", "eval_updates", "over_limit"])
+        summary | dict.fromkeys(EVALUATED) | {"failed_episodes": summary["train_failed_episodes"]}
     )
 
 
@@ -96,6 +101,7 @@ class Progress:
         self.eval_return: float | None = stored.get("eval_return") if self._evaluated else None
         self.eval_updates: int | None = stored.get("eval_updates") if self._evaluated else None
         self.over_limit: float | None = stored.get("over_limit") if self._evaluated else None
+        self.failed_episodes: int | None = stored.get("failed_episodes") if evaluated else None
         self.confirmed = confirmed_score(stored)
         # Episodes and their total return, for each round in which some ended.
         self._window: deque[tuple[int, float]] = deque(map(tuple, stored.get("window", [])))
@@ -122,11 +128,12 @@ class Progress:
 
     def add(self, vote: Vote) -> None:
         self.seconds = vote.seconds
-        for name in "env_steps", *RESTARTS:
+        for name in "env_steps", "train_failed_episodes", *RESTARTS:
             self.counts[name] += int(getattr(vote, name))
         if vote.evaluated:
             self.eval_return, self.eval_updates = vote.eval_return, int(vote.eval_updates)
             self.over_limit = vote.over_limit if vote.over_limit >= 0 else None
+            self.failed_episodes = int(vote.failed_episodes)
             self.confirmed = vote.eval_return if vote.confirmed else None
         if vote.episodes:
             self.counts["episodes"] += int(vote.episodes)
@@ -138,6 +145,7 @@ class Progress:
     def rescore(self, rivals: bool, evaluated: bool) -> None:
         self.rivals, self._evaluated, self.measure = rivals, evaluated, uuid.uuid4().hex
         self.eval_return = self.eval_updates = self.over_limit = self.confirmed = None
+        self.failed_episodes = None
 
     def count(self, counts: dict[str, int]) -> None:
         for name, count in counts.items():
@@ -152,9 +160,8 @@ class Progress:
         return limit_reached(self._stop, reached)
 
     def record(self) -> dict[str, Any]:
-        returns = {"train_return": self.train_return, "eval_return": self.eval_return}
-        returns |= {"eval_updates": self.eval_updates, "over_limit": self.over_limit}
-        return {**self.counts, "seconds": self.seconds, **returns}
+        scores = {name: getattr(self, name) for name in ("train_return", *EVALUATED)}
+        return {**self.counts, "seconds": self.seconds, **scores}
 
     def save(self) -> dict[str, Any]:
         return self.record() | {

@@ -42,6 +42,7 @@ class Voting:
             hooks.signal == signal.SIGTERM,
             hooks.asked_to_stop(),
             hooks.called_off(),
+            train_failed_episodes=sum(outcome.failed for outcome in outcomes),
             **Counter(failure.counter for failure in failures),
             **more,
             **(self._clock() if self._group.rank == 0 else {}),

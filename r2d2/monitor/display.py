@@ -30,6 +30,9 @@ class Display:
         for name, key in ("return", "train_return"), ("eval", "eval_return"):
             if record[key] is not None:
                 parts.append(f"{name} {record[key]:.4g}")
+        for name, key in ("training", "train_failed_episodes"), ("eval", "failed_episodes"):
+            if record.get(key):
+                parts.append(f"{record[key]:,} crashed in {name}")
         if record["train_return"] is None and "episode/reward_per_step" in record:
             parts.append(f"reward per step {record['episode/reward_per_step']:.4g}")
         if "validation/loss" in record:

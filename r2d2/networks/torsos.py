@@ -1,6 +1,8 @@
 """Torsos: each takes the shape of one input and gives a Keras model from it to a vector."""
 
 import contextlib
+import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,6 +11,7 @@ import tensorflow as tf
 from keras import layers
 
 from r2d2.networks.normalizer import Standardized
+from r2d2.system.device import repeats_on_gpu
 
 Shape = tuple[int, ...]
 
@@ -84,12 +87,29 @@ def dqn(shape: Shape, norm: bool = False) -> keras.Model:
     return keras.Sequential([keras.Input(shape), *stack, layers.Flatten(), *dense(512, norm)])
 
 
+class _MaxPooling(layers.MaxPooling2D):
+    """On a GPU, TensorFlow's own has no gradient that repeats its bits, as a serial run must."""
+
+    def call(self, inputs: Any) -> Any:
+        return _max_of_windows(inputs) if repeats_on_gpu() else super().call(inputs)
+
+
+def _max_of_windows(images: Any) -> Any:
+    """Pooling of 3 × 3 with a stride of 2, padded as TensorFlow's "same" is."""
+    _, height, width, _ = images.shape
+    padding = [[0, 0], [height % 2, 1], [width % 2, 1], [0, 0]]
+    padded = tf.pad(images, padding, constant_values=images.dtype.min)
+    corners = itertools.product(range(3), repeat=2)
+    windows = (padded[:, y : y + height : 2, x : x + width : 2] for y, x in corners)
+    return functools.reduce(tf.maximum, windows)
+
+
 def resnet(shape: Shape, norm: bool = False) -> keras.Model:
     """The deep network of Espeholt et al. 2018."""
     x = image = keras.Input(shape)
     for channels in (16, 32, 32):
         x = layers.Conv2D(channels, 3, padding="same")(x)
-        x = layers.MaxPooling2D(3, 2, padding="same")(x)
+        x = _MaxPooling(3, 2, padding="same")(x)
         for _ in range(2):
             branch = layers.Conv2D(channels, 3, padding="same", activation="relu")(layers.ReLU()(x))
             x = x + layers.Conv2D(channels, 3, padding="same")(branch)

@@ -7,7 +7,7 @@ import numpy as np
 
 from r2d2.config.environment import EnvSettings
 from r2d2.config.variables import as_read, as_written, expanded
-from r2d2.data import codec
+from r2d2.data import codec, masks
 from r2d2.data.spec import Arrays
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import make_runtime
@@ -87,6 +87,10 @@ class Policy:
         if env.mask == "observation" and not (isinstance(observation, dict) and key in observation):
             raise InputError(f"This policy was trained with a mask. The observation lacks {key!r}.")
         try:
-            return codec.encode_observations(env, [observation], [info], key)
+            row = codec.encode_observations(env, [observation])
+            if env.mask:
+                holder = info if env.mask == "info" else observation
+                row["mask"] = masks.encode(env, [(holder or {}).get(key)])
+            return row
         except codec.BadValue as error:
             raise InputError(f"{error}.") from None

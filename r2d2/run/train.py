@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from r2d2.config.layers import ConfigSource, Overrides
+from r2d2.config.settings import Config
 from r2d2.loop.progress import summarized
-from r2d2.run.start.branch import branch
+from r2d2.run.start.branch import branch, set_aside
 from r2d2.run.start.notices import changed, notices
 from r2d2.run.start.ranks import agree_on, join
 from r2d2.run.start.request import Request, read_request
-from r2d2.run.start.resume import check_spaces, finished_by, policy_in
+from r2d2.run.start.resume import check_spaces, finished_by, outdates_replay, policy_in
 from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text
 from r2d2.storage.run_folder import RunFolder
@@ -62,6 +63,8 @@ def train(
             finished = _summary_if_finished(request)
             for notice in [] if finished else notices(request):
                 say(notice)
+            if not finished:
+                _set_replay_aside(request)
             return request.config, (request.origin(), finished)
 
         settings, (origin, finished) = agree_on(group, first_rank_reads)
@@ -99,7 +102,9 @@ def train(
         reason = summary["stopped_by"]
         if request and request.mirror:
             request.mirror.close()
-        tell(_ending(summary, path))
+        tell(_ending(summary, path, settings))
+        if estimate := parts.learner.evaluations.final_estimate:
+            tell(f"For the final weights, {estimate.describe()}")
         if settings.constraints and (best := parts.learner.evaluations.best):
             tell(_on_limits(summary["over_limit"], best.over_limit))
         # A launcher ends every rank when the first exits, so all wait for this.
@@ -108,16 +113,36 @@ def train(
         request.mirror.finish()
     if missing := sorted({name for names in unwritten for name in names}):
         raise RunError(f"The run is saved, but could not write {', '.join(missing)}. Make room.")
+    if _only_crashes(summary, settings):
+        raise RunError(
+            f"The run is saved, but each of its {summary['episodes']:,} episodes crashed. Fix the "
+            "cause above, and resume."
+        )
     if reason in ("SIGINT", "SIGTERM"):
         raise exception_for(signal.Signals[reason])
     return summary
 
 
-def _ending(summary: dict[str, Any], path: Path) -> str:
-    saved = f"Stopped by {summary['stopped_by']}, and saved."
-    text = f"{saved} Score it on 100 episodes with: r2d2 eval {shlex.quote(str(path))}"
-    score = summary["eval_return"]
-    return text if score is None else f"{text}\nThe final weights score {score:.4g}."
+def _ending(summary: dict[str, Any], path: Path, config: Config) -> str:
+    text, run = f"Stopped by {summary['stopped_by']}, and saved.", shlex.quote(str(path))
+    if not config.env.id:
+        return text
+    text += f" Score it on 100 episodes with: r2d2 eval {run}"
+    score, failed = summary["eval_return"], summary["failed_episodes"]
+    if score is None:
+        return text
+    crashes = f", with {failed:,} episodes that crashed" if failed else ""
+    return f"{text}\nThe final weights score {score:.4g}{crashes}."
+
+
+def _only_crashes(summary: dict[str, Any], config: Config) -> bool:
+    """In a task whose episodes never end, a crash is the only end. Its evaluation has others."""
+    crashed = summary["train_failed_episodes"]
+    if not summary["stopped_by"].startswith("stop.") or not 0 < crashed == summary["episodes"]:
+        return False
+    if summary["eval_return"] is None:
+        return crashed >= config.env.max_failures
+    return summary["failed_episodes"] >= config.eval.episodes
 
 
 def _on_limits(final: float | None, best: float) -> str:
@@ -142,6 +167,16 @@ def _folder_to_use(run_dir: str | Path | None, resume: bool | str | Path) -> str
     folder = branch(Path(source), target)
     say(f"{folder} goes on from a copy of {source}, whose own run stays as it is.")
     return folder
+
+
+def _set_replay_aside(request: Request) -> None:
+    if request.resumed and (causes := outdates_replay(request.resumed, request.config)):
+        kept = shlex.quote(str(set_aside(request.resumed, request.folder)))
+        say(
+            f"Replay is set aside, because of the change to {' and '.join(causes)}. To train on it "
+            f"all the same, make that change with replay.carry_over=true in: r2d2 train --resume "
+            f"{kept} --run-dir NEW"
+        )
 
 
 def _summary_if_finished(request: Request) -> dict[str, Any] | None:

@@ -9,9 +9,9 @@ import numpy as np
 
 from r2d2.config.environment import EnvSettings
 from r2d2.config.tasks import controls_at, weights_of
-from r2d2.envs.info import numbers_in
-from r2d2.envs.simulator import EpisodeSetup
+from r2d2.envs.plain import EpisodeSetup
 from r2d2.envs.streams import Outcome
+from r2d2.envs.values import numbers_in
 
 _STALLED_WINDOWS = 10  # Without a new best, after which a task with no score to reach is passed.
 _FAST, _SLOW = 50, 200  # Episodes that the two means of a task's returns remember.

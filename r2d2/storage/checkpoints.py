@@ -42,8 +42,15 @@ def listed(folder: Path) -> list[Path]:
     return sorted(found, key=_number)
 
 
+def set_aside(folder: Path) -> list[Path]:
+    """In `best/`, the policies that were best by an earlier score."""
+    return sorted(
+        x for x in folder.glob("earlier-*") if re.fullmatch(rf"earlier-\d+-{NAME}", x.name)
+    )
+
+
 def _number(path: Path) -> int:
-    return int(path.name.partition("-")[0])
+    return int(path.name.split("-")[-3])
 
 
 def save(
@@ -66,7 +73,7 @@ def save(
     spans = [max(lasting.values(), default=0), checkpoint.progress.get("seconds", 0)]
     before, now = (seconds // (3600 * every_hours) if every_hours else 0 for seconds in spans)
     manifest["for_good"] = now > before
-    number = _number(older[-1]) + 1 if older else 0
+    number = 1 + max(map(_number, older + set_aside(folder)), default=-1)  # Never one again.
     path = folder / f"{number:06}-updates-{checkpoint.progress['updates']}"
     try:
         for name, data in (files | {MANIFEST: json.dumps(manifest).encode()}).items():

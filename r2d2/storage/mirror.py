@@ -19,6 +19,7 @@ from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text, share_file
 from r2d2.storage.remote import SCRATCH, WRITERS, Remote, gist, whole_checkpoints
 from r2d2.storage.run_folder import RunFolder
+from r2d2.storage.without_secrets import cleaned, cleaned_checkpoint
 from r2d2.system.errors import InputError, RunError
 
 _REPLAY = r"replay/\w+-\d+-\d+\.npz"
@@ -68,7 +69,7 @@ class Mirror:
             elif not remote.create(WRITERS, text.encode()):
                 raise taken
             for name in (name for name in first_files if name not in names):
-                remote.replace(name, first_files[name].encode())
+                remote.replace(name, cleaned(name, first_files[name].encode()))
         for left in self._folder.root.glob(f"{SCRATCH}*"):  # By a process that was killed.
             shutil.rmtree(left, ignore_errors=True)
         self._thread.start()
@@ -133,10 +134,10 @@ class Mirror:
                 self._remote.write(name, Path(scratch, name).read_bytes())
             for name in wanted:
                 self._check_writer()
-                files = sorted(Path(scratch, name).iterdir(), key=_is_manifest)
-                for file in files:
+                changed = cleaned_checkpoint(Path(scratch, name))
+                for file in sorted(Path(scratch, name).iterdir(), key=_is_manifest):
                     send = self._remote.replace if _is_manifest(file) else self._remote.write
-                    send(f"{name}/{file.name}", file.read_bytes())
+                    send(f"{name}/{file.name}", changed.get(file.name) or file.read_bytes())
         if folder.summary.exists():
             self._send_changed(folder.summary, folder.summary.name, there)
         self._prune()
@@ -145,7 +146,7 @@ class Mirror:
         """Links what is to be sent, as the run may prune it meanwhile. Gives folders and replay."""
         folder = self._folder
         newest = checkpoints.listed(folder.checkpoints)[-1:]
-        places = newest + checkpoints.listed(folder.best)[-1:]
+        places = newest + checkpoints.set_aside(folder.best) + checkpoints.listed(folder.best)[-1:]
         places += checkpoints.for_good(folder.checkpoints)
         names = [str(place.relative_to(folder.root)) for place in dict.fromkeys(places)]
         wanted = [name for name in names if f"{name}/{checkpoints.MANIFEST}" not in there]
@@ -168,7 +169,7 @@ class Mirror:
         state = status.st_size, status.st_mtime_ns
         only_grows = "/" in name and there.get(name) == status.st_size
         if (self._sent.get(name) != state or name not in there) and not only_grows:
-            self._remote.replace(name, file.read_bytes())
+            self._remote.replace(name, cleaned(name, file.read_bytes()))
             self._sent[name] = state
 
     def _prune(self) -> None:
@@ -181,7 +182,9 @@ class Mirror:
         def read(name: str) -> bytes:
             return remote.files.cat_file(remote.path(name))
 
-        kept = {*whole[-2:], *whole_checkpoints(there, "best")[-1:]}
+        bests = whole_checkpoints(there, "best")
+        ours = [f"best/{place.name}" for place in checkpoints.listed(self._folder.best)[-1:]]
+        kept = {*whole[-2:], *([name for name in ours if name in bests] or bests[-1:])}
         for name in whole[:-2]:
             if json.loads(read(f"{name}/{checkpoints.MANIFEST}")).get("for_good"):
                 kept.add(name)

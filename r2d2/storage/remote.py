@@ -140,9 +140,10 @@ def fetch_run(remote: Remote, folder: RunFolder) -> None:
         names = remote.sizes()
         if folder.starts_file.name not in names and whole_checkpoints(names):
             raise OSError(f"it lacks {folder.starts_file.name}")
-        whole = (*whole_checkpoints(names), *whole_checkpoints(names, "best"))
         cut_off = [x for x in names if x.startswith(("checkpoints/", "best/"))]
-        cut_off = [x for x in cut_off if x.rpartition("/")[0] not in whole]
+        cut_off = [
+            x for x in cut_off if f"{x.rpartition('/')[0]}/{checkpoints.MANIFEST}" not in names
+        ]
         remote.download([x for x in names.keys() - cut_off if ".partial" not in x], Path(scratch))
         entries = sorted(Path(scratch).iterdir(), key=lambda x: x.name == folder.starts_file.name)
         for entry in (entry for entry in entries if (folder.root / entry.name).exists()):

@@ -4,10 +4,11 @@ import contextlib
 import json
 import re
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from r2d2.storage.atomic import replace_text
+from r2d2.storage.atomic import replace_text, share_file
 from r2d2.storage.checkpoints import listed
 from r2d2.storage.lock import Lock
 from r2d2.system.errors import InputError
@@ -43,6 +44,17 @@ class RunFolder:
         found += self.tensorboard.glob("plugins/profile/*/*.xplane.pb")
         found += (x for x in self.episodes.glob("*.npz") if re.fullmatch(r"rank-\d+-\d+", x.stem))
         return sorted(filter(Path.is_file, found))
+
+    def earlier(self, updates: int) -> "RunFolder":
+        """Where the checkpoint of this update and its replay go, if the simulator then changes."""
+        return RunFolder(self.root / "earlier" / f"updates-{updates}")
+
+    def share_replay(self, names: Iterable[str], other: "RunFolder") -> None:
+        """Gives the other folder those of these files that are on this host."""
+        for name in names:
+            if (self.replay / name).exists() and not (other.replay / name).exists():
+                other.replay.mkdir(parents=True, exist_ok=True)
+                share_file(self.replay / name, other.replay / name)
 
     def hold(self) -> None:
         """Makes the folder, and from now on follows it wherever it is moved."""

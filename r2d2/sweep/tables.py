@@ -15,7 +15,9 @@ def trial_row(trial: Trial, folder: Path) -> Row:
     row = {"run": str(folder / trial.path.name), "seed": trial.seed, **trial.chosen()}
     if trial.parts > 1:
         row["copied"] = " ".join(trial.history()["copied"])
-    return row | {"env_steps": trial.summary().get("env_steps"), "score": trial.score()}
+    summary = trial.summary()
+    row |= {"env_steps": summary.get("env_steps"), "score": trial.score()}
+    return row | {"failed_episodes": summary.get("failed_episodes")}
 
 
 def ranking(table: list[list[Trial]]) -> list[Row]:
@@ -26,6 +28,7 @@ def ranking(table: list[list[Trial]]) -> list[Row]:
         about = {"seeds": len(scores), "iqm": mean, "low": low, "high": high}
         if trials[0].sweep.config(trials[0].first, trials[0].seed).constraints:
             about["over_limit"] = sum(trial.over_limit() > 0 for trial in trials)
+        about["failed_episodes"] = sum(x.summary().get("failed_episodes") or 0 for x in trials)
         rows.append({"trial": number, **trials[0].first, **about})
     # A choice whose runs fail is not to win on those that were lucky.
     return sorted(

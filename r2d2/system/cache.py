@@ -5,10 +5,12 @@ import hashlib
 import importlib.metadata
 import os
 import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 _MOST_BYTES = 500 * 2**20
+_TRIAL_FILES, _TRIAL_BYTES = 16, 8 * 2**20  # More than a run stores.
 _DIGEST = hashlib.sha256().digest_size
 
 
@@ -24,7 +26,8 @@ def keep_compiled_steps() -> None:
             _prune(folder)
         os.environ["TF_XLA_FLAGS"] = (
             f'{flags} --tf_xla_persistent_cache_directory="{folder}" '
-            "--tf_xla_persistent_cache_device_types=CPU"
+            "--tf_xla_persistent_cache_device_types=CPU "
+            f"--tf_xla_persistent_cache_read_only={str(not _has_room(folder)).lower()}"
         )
 
 
@@ -55,14 +58,23 @@ def kept(make: Callable[[], bytes], *sources: object) -> bytes:
 
 
 def _folder() -> Path | None:
-    """TensorFlow fails a step that it cannot store, so nothing is kept where room is short."""
     with contextlib.suppress(OSError, RuntimeError):  # The latter is for a user without a home.
         folder = cache_root() / f"compiled-{_target()}"
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        own = folder.stat().st_uid == os.getuid() and os.access(folder, os.W_OK)
-        if own and shutil.disk_usage(folder).free > 2 * _MOST_BYTES:
+        if folder.stat().st_uid == os.getuid():
             return folder
     return None
+
+
+def _has_room(folder: Path) -> bool:
+    """TensorFlow fails a step that it cannot store. A quota shows only to one who writes."""
+    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+        for _ in range(_TRIAL_FILES):
+            file = stack.enter_context(tempfile.TemporaryFile(dir=folder))
+            os.posix_fallocate(file.fileno(), 0, _TRIAL_BYTES)
+        os.fsync(file.fileno())
+        return shutil.disk_usage(folder).free > 2 * _MOST_BYTES
+    return False
 
 
 def _target() -> str:

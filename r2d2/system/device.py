@@ -3,7 +3,9 @@
 import contextlib
 import ctypes
 import os
+import re
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +15,7 @@ from r2d2.system.group import Group
 from r2d2.system.tensorflow_start import cause_of, import_tensorflow
 
 _USE_CPU = "Or train on the CPU with learner.device=cpu."
+_repeating = threading.Event()
 
 
 def why_unusable(tf: Any) -> str:
@@ -53,6 +56,16 @@ def use_threads(threads: int) -> None:
     """For each op. After TensorFlow's first, this changes nothing."""
     with contextlib.suppress(RuntimeError):
         import_tensorflow().config.threading.set_intra_op_parallelism_threads(threads)
+
+
+def repeat_on_gpu() -> None:
+    """From now on, this process's ops give the same bits each time."""
+    import_tensorflow().config.experimental.enable_op_determinism()
+    _repeating.set()
+
+
+def repeats_on_gpu() -> bool:
+    return _repeating.is_set()
 
 
 def cores_per_rank(group: Group) -> int:
@@ -124,6 +137,8 @@ def naming_what_to_lower() -> Iterator[None]:
         if not tf or not isinstance(error, tf.errors.OpError):
             raise
         cause = cause_of(error)
+        if re.search("quota exceeded|No space left", cause):
+            raise RunError(f"The disk has filled up ({cause[:200]}). Resume the run.") from None
         copying = "Dst tensor is not initialized" in cause  # A copy to a GPU that is full.
         if not (copying or isinstance(error, tf.errors.ResourceExhaustedError)):
             raise

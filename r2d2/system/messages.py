@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+PATIENCE_SECONDS = 5.0  # Before the user is told what the run waits for.
+
 
 class Forgiving:
     """A standard stream that may go away, as a terminal or the other end of a pipe does."""

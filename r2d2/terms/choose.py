@@ -30,7 +30,7 @@ def make_terms(
     if isinstance(agent.value_head, PopArt):
         terms.append(ValueScaling(agent, None))
     if config.optimizer.target_kl:
-        terms.append(Pace(agent, config.optimizer))
+        terms.append(Pace(agent, config.optimizer, config.networks.env.strict))
     if losses := chosen_losses(config.auxiliary):
         terms.append(Auxiliary(agent, live("auxiliary", config.auxiliary), losses))
     if config.curiosity.kind == "counts":

@@ -8,6 +8,7 @@ import tensorflow as tf
 from r2d2.data.batch import Batch, Tensor
 from r2d2.losses.clipping import sampled_kl
 from r2d2.losses.statistics import masked_mean
+from r2d2.system.errors import InputError
 from r2d2.terms.term import Addition, Forward, Term
 
 _GAIN = 1 / 80  # Of the pace's logarithm, for each optimizer step.
@@ -25,6 +26,10 @@ class Pace(Term):
     absorbs_every_pass = True
     optional = True
 
+    def __init__(self, agent: Any, settings: Any, strict: bool) -> None:
+        self._strict = strict
+        super().__init__(agent, settings)
+
     def build(self) -> None:
         self.share = tf.Variable(1.0, trainable=False)
         # A divergence adds up over the parts of an action.
@@ -33,6 +38,7 @@ class Pace(Term):
 
     def loss(self, batch: Batch, forward: Forward) -> Addition:
         if forward.loss.log_ratio is None:
+            self._refuse_if_asked_for()
             return Addition()
         kl_t, counted_t = sampled_kl(forward.loss.log_ratio), batch.trained * batch.fresh
         metrics = {"kl": masked_mean(kl_t, counted_t), "share": self.share + 0}
@@ -48,3 +54,12 @@ class Pace(Term):
 
     def variables(self) -> dict[str, Any]:
         return {"pace.share": self.share}
+
+    def _refuse_if_asked_for(self) -> None:
+        """A user's agent may have a built-in one's defaults without its loss."""
+        inherited = self.agent.settings.defaults.get("optimizer.target_kl")
+        if self.settings.target_kl != inherited and self._strict:
+            raise InputError(
+                "optimizer.target_kl needs the `log_ratio` of the agent's loss. Give it, or set "
+                "optimizer.target_kl=0."
+            )

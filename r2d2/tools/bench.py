@@ -8,7 +8,7 @@ from typing import Any
 from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.settings import Config
 from r2d2.config.supervision import StopSettings
-from r2d2.envs.make import is_atari
+from r2d2.envs.registry import is_atari
 from r2d2.run.assembly.placement import place
 from r2d2.run.start.ranks import agree_on, join
 from r2d2.run.start.request import checked_config
@@ -52,6 +52,7 @@ def bench(source: ConfigSource, overrides: Overrides, seconds: float) -> dict[st
         per_update = result["pipeline"] / result["updates_per_second"]
         result |= bench_parts.learner(config.learner, parts, per_update, seconds / 2, group)
         if not config.offline:
+            placement.actors.close()  # There may be licences for no more simulators than theirs.
             result |= bench_parts.actor(placement, parts, seconds / 2, group)
         if not config.offline and result["pipeline"]:
             costs = sum(result[f"cpu_seconds_per_step_{x}"] for x in bench_parts.PARTS)
@@ -115,4 +116,4 @@ class _Timer:
 
 def _frames_per_step(config: Config) -> int:
     env = config.env
-    return env.kwargs.get("frameskip", 4) if env.id and is_atari(env) else env.action_repeat
+    return env.kwargs.get("frameskip", 4) if env.id and is_atari(env.id) else env.action_repeat

@@ -97,10 +97,7 @@ def actor(placement: Placement, parts: Assembly, seconds: float, group: Group) -
     # This process sees no GPU but the learner's, so that stands for an actor's own.
     on_gpu = plan.acts_centrally(parts.graph.size) or own.gpu is not None
     device = plan.device if on_gpu else own.device
-    # Indices after the run's own, whose simulators still hold their ports.
-    start, stop = own.indices.start + plan.total_envs, own.indices.stop + plan.total_envs
-    assignment = replace(own, indices=range(start, stop, own.indices.step), device=device)
-    newest = parts.learner.publisher.snapshot(0, 2 * plan.total_envs)
+    assignment, newest = replace(own, device=device), parts.learner.publisher.snapshot(0)
     found = _environments(assignment, parts.graph, spec.stride, seconds / 2, group)
     inferring = _inference(assignment, parts.graph.first, newest.weights, seconds / 2, group)
     older = _children()

@@ -31,6 +31,9 @@ def compare(runs: Sequence[RunFolder], metric: str | None, episodes: int | None)
         if episodes or (unscored and checkpoints.listed(run.checkpoints)):
             result = _evaluated(run, episodes)
             scores[run], own["over_limit"] = result["mean_return"], result.get("over_limit")
+            own["failed_episodes"] = result["failed_episodes"]
+        elif metric != "eval_return":
+            own["failed_episodes"] = own.get("train_failed_episodes")
     # A single evaluation at the end is no curve.
     periodic = all(own.get("evaluations", 0) > 1 for own in latest.values())
     if not scores:
@@ -84,6 +87,7 @@ def _row(
         "updates": [latest[run].get("updates", 0) for run in group.runs],
         "scores": own,
         "over_limit": sum(bool(latest[run].get("over_limit")) for run in group.runs),
+        "failed_episodes": [latest[run].get("failed_episodes") or 0 for run in group.runs],
         "iqm": iqm,
         "interval": interval if own[1:] else None,
     }
@@ -109,6 +113,8 @@ def _warnings(rows: list[dict[str, Any]]) -> Iterator[str]:
                 f"{row['label']} is over its limits in {row['over_limit']} of {len(row['runs'])} "
                 "runs, and ranks below those that keep them more often."
             )
+        if crashed := sum(row["failed_episodes"]):
+            yield f"{crashed:,} of the episodes behind the scores of {row['label']} crashed."
         if seeds < ENOUGH_SEEDS:
             yield (
                 f"{row['label']} has too few seeds ({seeds}) for its interval to be trusted. "

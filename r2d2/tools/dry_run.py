@@ -15,10 +15,12 @@ from r2d2.monitor.health import never_changed
 from r2d2.run.assembly import policies
 from r2d2.run.assembly.plan import Plan, uses_ray
 from r2d2.run.assembly.scoring import choose_scoring
+from r2d2.run.assembly.simulators import check_simulator
 from r2d2.run.assembly.stores import replay_size
 from r2d2.system import machine
 from r2d2.system.errors import RunError
 from r2d2.system.group import Group
+from r2d2.system.messages import say
 
 _TRIAL_STEPS = 200
 # Measured with the CartPole and Pong presets.
@@ -33,10 +35,17 @@ def dry_run(config: Config, group: Group, plan: Plan) -> tuple[str, list[str]]:
         actor: Any = NoActors(lambda: spec_of(Path(config.demos.paths[0]), config.env))
         if config.env.id:
             assignment = Assignment(
-                config.env, indices, 0, players=config.players, costs=tuple(config.constraints)
+                config.env,
+                indices,
+                0,
+                serial=True,
+                players=config.players,
+                costs=tuple(config.constraints),
+                relabel=config.relabel * config.uses_replay,
             )
             actor = stack.enter_context(contextlib.closing(make_actor(assignment)))
         probe = actor.probe(config.sequence.period)
+        check_simulator(config, probe, lines.append)
         choose_scoring(config, probe.specs, None, lines.append)
         state = Policies(config.for_policies, probe.specs, "CPU:0")
         graph = policies.trace(config, state, lines.append)
@@ -52,7 +61,8 @@ def dry_run(config: Config, group: Group, plan: Plan) -> tuple[str, list[str]]:
                 warnings.append(never_changed(names, steps))
     demos = config.demos
     for path in demos.paths if config.uses_demos and group.rank == 0 else []:
-        read = read_episodes(Path(path), spec.env, config.env, demos.limit, demos.preprocessed)
+        about = demos.limit, demos.preprocessed, say
+        read = read_episodes(Path(path), spec.env, config.env, *about)
         lengths = [len(episode.rewards) for episode in read]
         lines.append(f"{len(lengths)} demonstrations with {sum(lengths):,} steps")
     lines.append(f"The network has {graph.size:,} weights. A segment holds:")

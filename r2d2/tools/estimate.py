@@ -7,6 +7,7 @@ from r2d2.actor.logged import shown_to
 from r2d2.data.datasets import read_episodes
 from r2d2.loop.estimates import estimate
 from r2d2.system.errors import InputError
+from r2d2.system.messages import say
 from r2d2.tools.load import Trained
 
 
@@ -19,7 +20,7 @@ def estimate_value(
     if len(trained.graph.members) > 1:
         raise InputError("A dataset is of one policy, and this run has several. Use r2d2 eval.")
     graph, config = trained.graph.first, trained.config
-    episodes = read_episodes(data, graph.env.for_policy(), config.env, None, vouched)
+    episodes = read_episodes(data, graph.env.for_policy(), config.env, None, vouched, say)
     logged = shown_to(graph, trained.weights, config.eval.greedy, episodes)
     if logged.first.sum() < 2:
         raise InputError(f"{data} has one episode, and an interval needs several. Record more.")

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.actor.annotations import find_costs
-from r2d2.actor.evaluation import Evaluator, play
+from r2d2.actor.evaluation import Evaluator, make_evaluator, play
 from r2d2.actor.scripted import ScriptedPolicy
 from r2d2.config.constraints import over_limit
 from r2d2.config.layers import Overrides
 from r2d2.config.settings import Config
+from r2d2.envs.choose import Purpose
 from r2d2.envs.failures import Failure
 from r2d2.envs.streams import Outcome, mean_signals
 from r2d2.monitor import ranking
@@ -45,11 +45,25 @@ def extent(overrides: Overrides, episodes: int | None, seed: int | None) -> tupl
     return episodes or 100, stated(overrides, "eval.seed", seed, "--seed") or 0
 
 
+def open_evaluator(config: Config, episodes: int, seed: int, **purpose: bool) -> Evaluator:
+    """Its simulators are placed as a run's are. `purpose` has fields of a `Purpose`."""
+    indices = range(min(episodes, config.evaluated_at_once))
+    own = Purpose(policies=config.players.policies, **purpose)
+    # EnvPool gives consecutive seeds to its streams, so those of 1 and 2 would nearly be the same.
+    built_with = seeds.derive(seed, "built") if seed else 0
+    return make_evaluator(config.env, config.eval, indices, built_with, own, [*config.constraints])
+
+
+def for_a_script(config: Config, episodes: int, seed: int) -> Evaluator:
+    """A script gets the environment's own values, so they stay in this process if they can."""
+    config = replace(config, env=replace(config.env, native=False))
+    return open_evaluator(config, episodes, seed, explores=True, serial=True, lockstep=True)
+
+
 def score(trained: Trained, episodes: int, seed: int) -> dict[str, Any]:
-    envs = range(min(episodes, trained.config.actors.evaluated_at_once))
-    with contextlib.closing(_evaluator(trained, envs)) as evaluator:
+    with contextlib.closing(open_evaluator(trained.config, episodes, seed)) as evaluator:
         evaluator.start(trained.graph)
-        find_costs(evaluator.envs, evaluator.envs.signals, envs)
+        evaluator.check_costs()
         # Training and its evaluations derive their seeds for other purposes, so these are fresh.
         played = evaluator.run(
             trained.weights, seeds.derive(seed, "score"), episodes, trained.rivals
@@ -59,14 +73,9 @@ def score(trained: Trained, episodes: int, seed: int) -> dict[str, Any]:
 
 def score_script(script: str, config: Config, episodes: int, seed: int) -> dict[str, Any]:
     """On the episodes that a run of this config is scored on."""
-    env, seed = replace(config.env, native=False, processes=False), seeds.derive(seed, "score")
-    envs, policies = range(min(episodes, config.actors.evaluated_at_once)), config.players.policies
-    with contextlib.closing(
-        Evaluator(
-            env, config.eval, envs, trial=True, policies=policies, costs=[*config.constraints]
-        )
-    ) as evaluator:
-        find_costs(evaluator.envs, evaluator.envs.signals, envs)
+    with contextlib.closing(for_a_script(config, episodes, seed)) as evaluator:
+        evaluator.check_costs()
+        seed = seeds.derive(seed, "score")
         rivals = evaluator.envs.spec.competitive or config.players.opponents == "pool"
 
         def policy() -> dict[str, ScriptedPolicy]:
@@ -84,10 +93,11 @@ def _result(
     failures: list[Failure],
 ) -> dict[str, Any]:
     def about(own: list[Outcome]) -> dict[str, Any]:
-        return summarize(own) | {"cut_episodes": evaluator.cuts(own)}
+        counts = {"cut_episodes": evaluator.cuts(own)}
+        return summarize(own) | counts | {"failed_episodes": sum(x.failed for x in own)}
 
     FailureLog().add(failures)
-    result = about(outcomes) | {"failed_episodes": len(failures)}
+    result = about(outcomes)
     if limits := config.constraints:
         costs = result["costs"] = mean_signals(outcomes)
         result["limits"] = {name: own["limit"] for name, own in limits.items()}
@@ -134,12 +144,6 @@ def _interval(values: list[float]) -> list[float] | None:
     return ranking.interval(ranking.mean, values) if values[1:] else None
 
 
-def _evaluator(trained: Trained, envs: range, render: bool = False) -> Evaluator:
-    config = trained.config
-    policies, costs = config.players.policies, [*config.constraints]
-    return Evaluator(config.env, config.eval, envs, render, policies=policies, costs=costs)
-
-
 def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
     """Films up to three episodes of their own, one after another."""
     try:
@@ -153,7 +157,7 @@ def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
     if file.suffix.lower() == ".mp4":
         speed = {"fps": 30, "macro_block_size": 2}
     config = trained.config
-    with contextlib.closing(_evaluator(trained, range(1), render=True)) as evaluator:
+    with contextlib.closing(open_evaluator(config, 1, seed, render=True)) as evaluator:
         evaluator.start(trained.graph)
         evaluator.envs.reset([seed])
         if evaluator.envs.render().ndim < 2:

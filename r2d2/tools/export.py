@@ -1,18 +1,27 @@
 """Exports a trained policy, with a record of what its run did around it."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from r2d2.config.shareable import shareable
 from r2d2.policy.export import Exported
+from r2d2.system.errors import InputError
 from r2d2.system.paths import new_output
 from r2d2.tools.load import Trained
 
 _AROUND = ("id", "kwargs", "wrappers", "action_repeat")
+# Any ending but a version's, a date's or a SavedModel's own names a type of file.
+_FILE_TYPE = re.compile(r"(?i)\.(?!v\d+$|saved_?model$|tf$)[a-z][a-z0-9]*")
 
 
 def export(trained: Trained, out: Path, policy: str | None, greedy: bool | None) -> list[str]:
     """With `greedy` None it acts as in `r2d2 eval`. Gives what its user needs to know."""
+    if _FILE_TYPE.fullmatch(out.suffix) and out.suffix.lower() != ".onnx":
+        raise InputError(
+            f"r2d2 writes no {out.suffix} file. Give --out {out.stem}.onnx, or --out {out.stem} "
+            "for a SavedModel's folder, and convert that."
+        )
     new_output(out, "--out")
     config, (graph, weights) = trained.config, trained.one(policy, "--policy")
     best = config.eval.greedy if greedy is None else greedy

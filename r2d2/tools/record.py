@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from r2d2.actor.evaluation import Evaluator, play
+from r2d2.actor.evaluation import play
 from r2d2.actor.scripted import ScriptedPolicy
 from r2d2.config.environment import EnvSettings
 from r2d2.config.settings import Config
-from r2d2.data.episodes import preprocessing
+from r2d2.data.episodes import provenance
 from r2d2.data.minari_files import MinariWriter
 from r2d2.data.npz_files import NpzWriter
 from r2d2.data.random_actions import RandomActions
@@ -22,6 +22,7 @@ from r2d2.system.errors import InputError
 from r2d2.system.messages import say
 from r2d2.system.paths import cannot_write, checked_output
 from r2d2.system.signals import Signals, exception_for
+from r2d2.tools.evaluate import for_a_script, open_evaluator
 from r2d2.tools.load import Trained
 
 
@@ -39,13 +40,14 @@ def record(
         raise InputError(f"{named} already exists, and is not empty. Choose another --out.")
     config = source.config if isinstance(source, Trained) else source
     seed, outcomes = seeds.derive(seed, "record"), list[Outcome]()
-    env, envs = config.env, range(min(episodes, config.actors.evaluated_at_once))
-    if script:  # It gets the environment's own values, and a function may keep state of its own.
-        env, envs = replace(env, native=False, processes=False), range(1)
+    config = replace(config, constraints={})  # A dataset holds no costs.
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(Signals().installed())
-        trial, policies = not isinstance(source, Trained), config.players.policies
-        evaluator = Evaluator(env, config.eval, envs, trial=trial, policies=policies)
+        if script:  # A function may keep state of its own, so it plays one episode at a time.
+            evaluator = for_a_script(config, 1, seed)
+        else:
+            explores = not isinstance(source, Trained)
+            evaluator = open_evaluator(config, episodes, seed, explores=explores)
         stack.callback(evaluator.close)
         if len(evaluator.envs.specs) > 1:
             raise InputError(
@@ -62,7 +64,9 @@ def record(
         if isinstance(source, Trained):
             evaluator.start(source.graph)
             policy, label = evaluator.policy(source.weights, seed, False), source.label
-        writer = functools.cache(lambda: _writer(kind, out, evaluator.envs.spec, config.env, label))
+        writer = functools.cache(
+            lambda: _writer(kind, out, evaluator.envs.spec, evaluator.envs.settings, label)
+        )
         signals.deferred = True  # So that no episode is left half written.
         try:
             for outcome, recorded in play(
@@ -79,6 +83,8 @@ def record(
                 say(f"{named} keeps the {len(outcomes)} episodes that had ended.")
         evaluator.tell_of_cuts(outcomes)
         FailureLog().add(evaluator.envs.failures())
+        if crashed := sum(outcome.failed for outcome in outcomes):
+            say(f"{crashed} episodes crashed. Each is recorded as truncated, as far as it got.")
     if signals.received:
         raise exception_for(signals.received)
     return [outcome.total for outcome in outcomes]
@@ -86,6 +92,6 @@ def record(
 
 def _writer(kind: str, out: Path, spec: EnvSpec, env: EnvSettings, label: str) -> Any:
     if kind == "npz":
-        return NpzWriter(out, spec, preprocessing(env))
-    about = {"policy": label, "preprocessing": preprocessing(env)}
+        return NpzWriter(out, spec, provenance(env))
+    about = {"policy": label, "preprocessing": provenance(env)}
     return MinariWriter(out, out.name, spec, env, about)

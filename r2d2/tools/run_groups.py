@@ -37,6 +37,7 @@ def grouped(runs: Sequence[RunFolder]) -> list[RunGroup]:
     for run in runs:
         stored = as_trained(run.config.read_text())
         settings = {k: x for k, x in by_dotted_key(stored).items() if k not in unrelated_keys()}
+        settings |= run.starts()[-1].get("variables", {})  # Their fingerprints.
         if not (group := next((x for x in groups if x.settings == settings), None)):
             groups.append(group := RunGroup(_title(settings), settings, [], []))
         group.runs.append(run)

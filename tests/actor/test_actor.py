@@ -127,7 +127,7 @@ def test_a_cut_episode_is_truncated_and_no_step_is_invented(processes):
     np.testing.assert_array_equal(trained, t[1:] == t[:-1] + 1)
     np.testing.assert_array_equal(steps.terminal, t == 5)
     assert ((t[:-1] == 2) & ~trained).sum() == 2 and spec.steps_taken(segments) == trained.sum()
-    assert {x.total for rollout in rollouts for x in rollout.outcomes} == {5}
+    assert {(x.total, x.failed) for r in rollouts for x in r.outcomes} == {(5, False), (2, True)}
     logged = Counter((len(x.rewards), x.terminated) for r in rollouts for x in r.episodes)
     assert logged.pop((2, False)) == 2 and list(logged) == [(5, True)]
     # Each environment's recurrent state stays its own, whichever others act with it.

@@ -77,11 +77,9 @@ def _without_last(x):
     return x[:-1] if x.shape[0] > 1 else x
 
 
-@pytest.mark.parametrize("changes", [{"goals.relabel": 0}, {"env.kwargs.bonus": 1}])
-def test_none_are_made_if_it_is_off_or_the_reward_function_disagrees(changes, capsys):
-    with pipeline(raw_toy("") | GOALS | changes) as parts:
+def test_none_are_made_if_it_is_off():
+    with pipeline(raw_toy("") | GOALS | {"goals.relabel": 0}) as parts:
         assert played(gathered(parts, 10)[0]).all()
-    assert capsys.readouterr().err.count("does not give what") == ("env.kwargs.bonus" in changes)
 
 
 def test_the_replay_ratio_is_of_real_steps():

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import r2d2
+from r2d2.policy.policy_set import averaged
 from tests.helpers import ROOT
 from tests.processes import loopback_only
 from tests.processes import r2d2 as command
@@ -17,8 +18,20 @@ from tests.run_folders import arrays_of, records, summary
 FIXTURES = ROOT / "tests/fixtures"
 EXPECTED = {
     f"{release}/{name}": expected
-    for release in ("format-1-agents", "format-2")
+    for release in ("format-1-agents", "format-2", "format-3")
     for name, expected in json.loads((FIXTURES / release / "expected.json").read_text()).items()
+}
+WALK = {
+    "env.id": "tests.compatibility.simulators:Walk",
+    "env.action_repeat": 1,
+    "constraints": None,
+}
+# A new run goes by today's rules.
+MENDED = {
+    "format-2/switches": {"env.wrappers": []},
+    "format-3/batch": {"optimizer.target_kl": 0, "env.mask_key": None},
+    "format-3/gaps": WALK,
+    "format-3/limit": WALK,
 }
 every_run = pytest.mark.parametrize("name", EXPECTED)
 
@@ -33,7 +46,7 @@ def test_it_scores_the_same_episodes(name):
 def test_it_resumes_with_the_losses_that_it_would_have_had(name, capsys):
     began, expected = summary(FIXTURES / name)["updates"], EXPECTED[name]["next_losses"]
     changes = {
-        "stop.updates": began + (6 if "format-2" in name else 8),
+        "stop.updates": began + (8 if "format-1" in name else 6),
         "log.every_seconds": 0,
         "eval.episodes": 2,
     }
@@ -42,7 +55,8 @@ def test_it_resumes_with_the_losses_that_it_would_have_had(name, capsys):
     losses = [x["loss/total"] for x in records("a") if x["updates"] > began and "loss/total" in x]
     # Several policies now divide a batch among themselves, so its steps come in another order.
     assert losses == pytest.approx(expected, rel=0.25 if "team" in name else 2e-3, abs=1e-4)
-    assert arrays_of("a").keys() - {"agent.level_moved"} == arrays_of(FIXTURES / name).keys()
+    added = arrays_of("a").keys() ^ arrays_of(FIXTURES / name).keys()
+    assert added <= (set() if "format-3" in name else {"agent.level_moved"})
     assert ("Replay is back" in capsys.readouterr().err) == (FIXTURES / name / "replay").exists()
 
 
@@ -50,12 +64,8 @@ def test_it_resumes_with_the_losses_that_it_would_have_had(name, capsys):
 def test_it_starts_another_run(name):
     still = {"optimizer.learning_rate": 0, "stop.updates": 1, "actors.runtime": "tensorflow"}
     still |= {"init.from": FIXTURES / name, "checkpoint.mirror": None, "eval.at_end": False}
-    r2d2.train(
-        FIXTURES / name / "config.yaml",
-        still | {"env.wrappers": []} if "switches" in name else still,
-        "a",
-    )
-    stored = arrays_of(FIXTURES / name)
+    r2d2.train(FIXTURES / name / "config.yaml", still | MENDED.get(name, {}), "a")
+    stored = averaged(arrays_of(FIXTURES / name))
     for key in [key for key in stored if key.endswith(("weights.core/0", "weights.vectors/0"))]:
         np.testing.assert_array_equal(arrays_of("a")[key], stored[key])
 

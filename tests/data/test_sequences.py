@@ -27,7 +27,7 @@ ITEM = Tuple([Box(-1, 1, (2,)), Dict(kind=Discrete(3, start=1))])
 
 def encoded(space, observations, items=3):
     spec = describe(space, Discrete(2), EnvSettings(max_items=items))
-    return encode_observations(spec, observations, [{}] * len(observations), None)
+    return encode_observations(spec, observations)
 
 
 def test_stacked_and_listed_items_give_the_same_padded_arrays():

@@ -9,7 +9,7 @@ from ale_py.vector_env import AtariVectorEnv
 from r2d2.config.environment import EnvSettings
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe
-from r2d2.envs.choose import make_streams
+from r2d2.envs.choose import Purpose, make_streams
 from r2d2.envs.wrappers import ActionRepeat
 from r2d2.system.errors import InputError, RunError
 from tests.helpers import TOYS
@@ -22,7 +22,7 @@ from tests.helpers import TOYS
 @pytest.mark.parametrize("processes", [False, True])
 def test_a_bad_value_is_named_with_its_step(fault, message, processes, request):
     settings = EnvSettings(f"{TOYS}:Faulty", {"fault": fault}, processes=processes)
-    envs = make_streams(settings, [0, 1], 0, together=True)
+    envs = make_streams(settings, [0, 1], 0, Purpose(lockstep=True))
     request.addfinalizer(envs.close)
     envs.reset([0, 0])
     with pytest.raises(RunError, match=f"at step 3 of an episode: {message}"):
@@ -91,7 +91,7 @@ def test_plain_steps_from_a_process_are_the_rows_of_the_environment_itself(name)
     settings, found = EnvSettings(id=name, time_limit=12), []
     for processes in False, True:
         own = dataclasses.replace(settings, processes=processes)
-        with contextlib.closing(make_streams(own, range(2), 5, together=True)) as envs:
+        with contextlib.closing(make_streams(own, range(2), 5, Purpose(lockstep=True))) as envs:
             policy, rows = RandomActions(envs.spec, 0), [envs.reset([5, 6])]
             for _ in range(40):
                 rows.append(envs.step(policy.step(rows[-1])[0]) | {"exact": envs.rewards})

@@ -55,7 +55,8 @@ def test_a_failure_restarts_that_environment_alone(processes, fault):
             assert len(living) == 2
     whole = [(t, t == 0, t == 5) for t in range(6)]
     assert seen[0][:9] == whole + whole[:3] and seen[1][:9] == whole[:3] + whole
-    assert {(x.total, x.steps) for x in outcomes} == {(5, 5)}  # The cut episode is left out.
+    assert {(x.total, x.steps, x.failed) for x in outcomes} == {(5, 5, False), (2, 2, True)}
+    assert [x.env for x in outcomes if x.failed] == [1]
     assert failure.part == "Environment 1" and "in suffer" in failure.cause
     assert CAUSES[fault] in failure.cause
     assert set(fragile.noted("plan", "seeds", 0)) == {1}

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import tensorflow as tf
 import r2d2
 from r2d2.config.load import load_config
 from r2d2.data.random_actions import RandomActions
-from r2d2.envs.choose import make_streams
+from r2d2.envs.choose import Purpose, make_streams
 from r2d2.networks.inputs import as_image
 from tests.habits import Forbidding
 from tests.helpers import habit
@@ -21,7 +22,9 @@ from tests.run_folders import records, scored
 def play(settings, rows=33):
     """The spec, the last row, the outcomes and the failures of random play."""
     env = load_config(settings).env
-    with contextlib.closing(make_streams(env, range(2), 0, together=True, trial=True)) as envs:
+    with contextlib.closing(
+        make_streams(env, range(2), 0, Purpose(explores=True, lockstep=True))
+    ) as envs:
         row, policy = envs.reset([0, 1]), RandomActions(envs.spec, 0)
         for _ in range(rows):
             row = envs.step(policy.step(row)[0])
@@ -38,7 +41,7 @@ def play(settings, rows=33):
         ),
         ({"how": "method"}, {"env.action_repeat": 2}),
         ({"how": "info", "start": 1}, {}),
-        ({"how": "info", "start": 6}, {"env.processes": True}),
+        ({"how": "info", "start": 1}, {"env.processes": True}),
         ({"how": "additive"}, {}),
     ],
 )
@@ -61,7 +64,12 @@ def test_masks_hold_in_training_evaluation_and_a_loaded_policy(kwargs, capsys):
     [
         (habit("Forbidding", {"how": "list"}), "2 flags for 3 options"),
         (habit("Forbidding", {"how": "legal_actions"}), "env.mask_key=legal_actions"),
-        (habit("MaskedInLaterEpisodes"), "Give one from `reset` too"),
+        (habit("MaskedInLaterEpisodes"), "Give it on every step"),
+        (
+            habit("MaskedInLaterEpisodes", {"after": 30}, env__processes=False),
+            "had none at the start",
+        ),
+        (habit("Forbidding", {"how": "info", "start": 6}), "step 1 of an episode: the mask"),
         (habit("Coin", {"offset": 0.25, "dtype": "uint8"}), r"holds [01]\.25, .* type uint8"),
         (habit("Coin", {"offset": 256, "dtype": "uint8"}), "holds 25[67], .* type uint8"),
         (habit("Coin", {"offset": 1e5, "dtype": "float16"}), "type float16"),
@@ -83,7 +91,7 @@ def test_masks_hold_in_training_evaluation_and_a_loaded_policy(kwargs, capsys):
 )
 def test_what_no_restart_mends_is_refused_at_once(settings, message):
     with pytest.raises(r2d2.InputError, match=message):
-        play(settings | {"env.max_failures": 1}, 60)
+        play(settings | {"env.max_failures": 1}, 400)
 
 
 @pytest.mark.parametrize(
@@ -101,14 +109,17 @@ def test_each_instance_has_its_own_arguments():
 
 
 def test_an_exit_is_a_crash_like_any_other():
-    _, _, outcomes, failures = play(habit("Odd", {"habit": "exits"}))
+    _, _, outcomes, failures = play(
+        habit("Odd", {"habit": "exits"}, env__processes=False, env__mask_key=None)
+    )
     assert len(failures) == 2 and "SystemExit" in failures[0].cause and len(outcomes) >= 3
 
 
-def test_one_instance_to_a_process_is_told_of_the_setting_that_serves_it():
+def test_one_instance_to_a_process_gets_processes_or_is_told_of_them():
     with pytest.raises(r2d2.RunError, match=r"env\.processes=true"):
-        play(habit("Solitary", env__max_failures=2))
-    assert len(play(habit("Solitary", env__processes=True))[2]) == 6
+        play(habit("Solitary", env__max_failures=2, env__processes=False))
+    sys.modules["habits"].Solitary.taken = False
+    assert len(play(habit("Solitary"))[2]) == 6
 
 
 def test_a_simulator_that_leaves_the_working_folder_takes_nothing_along():

@@ -1,12 +1,15 @@
 """Vector environments, in each autoreset mode and however they are named."""
 
+import time
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import r2d2
 from r2d2.config.environment import EnvSettings
-from r2d2.envs import simulator
+from r2d2.envs.hosts import simulator
 from r2d2.envs.choose import make_streams
 from tests.helpers import toy
 from tests.parts import episodes_of
@@ -67,8 +70,6 @@ def test_the_steps_that_are_counted_are_those_that_were_taken(monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"time_limit": 3}, "takes no env.time_limit"),
-        ({"action_repeat": 2}, "takes no env.action_repeat"),
         ({"wrappers": [{"gymnasium.wrappers:ClipReward": {}}]}, "gymnasium.wrappers.vector"),
         ({"wrappers": [{"gymnasium.wrappers.vector:NormalizeReward": {}}]}, "running statistics"),
     ],
@@ -81,5 +82,7 @@ def test_what_it_cannot_take_is_refused(changes, words):
 def test_a_simulator_that_keeps_the_run_waiting_is_named(monkeypatch, capsys):
     monkeypatch.setattr(simulator, "PATIENCE_SECONDS", 0.01)
     settings = EnvSettings("Any-v0", start_timeout=60)
-    simulator.Simulator(settings, 3, lambda *_: simulator.threading.Event().wait(0.3) or 1).built()
+    simulator.Simulator(
+        settings, 3, lambda *_: time.sleep(0.3) or SimpleNamespace(core=1), 0
+    ).built()
     assert "environment 3 of Any-v0 to start, for up to 60 s" in capsys.readouterr().err

@@ -10,7 +10,7 @@ from r2d2.actor.actor import Assignment, make_actor
 from r2d2.config.environment import EnvSettings
 from r2d2.config.players import PlayerSettings
 from r2d2.data.cutter import Cutter
-from r2d2.envs.choose import make_streams
+from r2d2.envs.choose import Purpose, make_streams
 from r2d2.system.errors import InputError
 from tests.helpers import ROOT, toy
 from tests.parts import episodes_of, pipeline, segment_spec, shake
@@ -125,7 +125,7 @@ def test_a_frozen_opponent_is_in_no_segment_and_keeps_its_weights_for_a_whole_ga
 )
 def test_players_that_do_not_fit_their_policies_are_named(policies, message):
     with pytest.raises(InputError, match=message):
-        make_streams(EnvSettings(f"{GAMES}:Signal"), [0], 0, policies=policies)
+        make_streams(EnvSettings(f"{GAMES}:Signal"), [0], 0, Purpose(policies=policies))
 
 
 def test_a_game_refuses_what_it_cannot_do():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from r2d2.agents.agent import Agent
 from r2d2.config.settings import Config
-from r2d2.data.episodes import preprocessing
+from r2d2.data.episodes import provenance
 from r2d2.data.npz_files import NpzWriter
 from r2d2.learner import scoring
 from r2d2.learner.state import Policies
@@ -29,6 +29,7 @@ from r2d2.run.assembly.best import stored_best
 from r2d2.run.assembly.memory import check_memory
 from r2d2.run.assembly.placement import Placement, learners_cores
 from r2d2.run.assembly.scoring import choose_scoring, estimate_offline
+from r2d2.run.assembly.simulators import check_simulator
 from r2d2.run.assembly.stores import make_stores
 from r2d2.run.start.resume import Origin
 from r2d2.samplers import curriculum
@@ -62,14 +63,13 @@ def assemble(
     plan, actors, _ = placement
     probe = group.from_first(lambda: actors.probe(config.sequence.period * config.uses_replay))
     specs, stored = probe.specs, origin.progress or {}
+    check_simulator(config, probe, say)
     scored_by, rivals = choose_scoring(config, specs, stored.get("rivals"), say)
     check_memory(config, plan, group, probe.spec)
     use_threads(config.learner.threads or learners_cores(config, plan, specs.values()))
     state = Policies(config.for_policies, specs, plan.device)
     for name, own in state.items():
         say(f"The policy {name}:\n" * (len(specs) > 1) + own.agent.model.read.describe())
-    if probe.apart and not config.env.processes:
-        say(f"A step is slow, so each environment has its own {probe.apart} (env.processes).")
     group.from_first(lambda: restore(state))
     if group.size > 1:
         state.restore(group.from_first(state.save))
@@ -103,7 +103,7 @@ def assemble(
     sizes = plan.queue_capacity, plan.queue_reserve
     queue = SegmentQueue(spec, config.queue.kind, *sizes, seeds.derive(seed, "queue", group.rank))
     folder = RunFolder(origin.root).episodes
-    writer = NpzWriter(folder, spec.env, preprocessing(config.env), f"rank-{group.rank}")
+    writer = NpzWriter(folder, spec.env, provenance(config.env), f"rank-{group.rank}")
     log = EpisodeLog(writer, str(origin.folder / folder.name))
     kind = ThreadedFeed if plan.threaded else Feed
     feed = kind(actors, queue, mixer, updates, lambda: progress.clock, log.add)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from r2d2.config.load import load_config
 from r2d2.config.settings import Config
 from r2d2.data.spec import EnvSpec
-from r2d2.envs.payload import Payload
+from r2d2.envs.hosts.payload import Payload
 from r2d2.policy.policy_set import PolicySet
 from r2d2.run.assembly.plan import Plan
 from r2d2.run.start.resume import Origin

@@ -56,6 +56,6 @@ class BestWriter:
     def _set_aside(self) -> None:
         """The best policy of another environment, or against another opponent, is not lost."""
         for old in checkpoints.listed(self._folder.best):
-            name = f"earlier-{len(list(self._folder.best.glob('earlier-*')))}-{old.name}"
+            name = f"earlier-{len(checkpoints.set_aside(self._folder.best))}-{old.name}"
             old.rename(old.with_name(name))
             say(f"The best policy by the earlier score is now {self._folder.path / 'best' / name}.")

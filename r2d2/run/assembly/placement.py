@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2.actor.actor import Assignment
-from r2d2.actor.evaluation import Evaluator
+from r2d2.actor.evaluation import make_evaluator
 from r2d2.actor.local import LocalActors, NoActors
 from r2d2.actor.pipes import Pipes
 from r2d2.actor.pool import ActorPool
+from r2d2.actor.sharing import SharingPool
 from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.settings import Config
 from r2d2.data.datasets import spec_of
 from r2d2.data.spec import EnvSpec
-from r2d2.envs.choose import make_streams
+from r2d2.envs.choose import Purpose, make_streams
 from r2d2.run.assembly.memory import least_weights
 from r2d2.run.assembly.plan import (
     Plan,
@@ -27,11 +28,11 @@ from r2d2.run.assembly.plan import (
     make_plan,
     uses_ray,
 )
-from r2d2.system.device import choose_device, cores_per_rank, shared_gpus
+from r2d2.system import seeds
+from r2d2.system.device import choose_device, cores_per_rank, repeat_on_gpu, shared_gpus
 from r2d2.system.errors import InputError
 from r2d2.system.group import Group
 from r2d2.system.messages import say
-from r2d2.system.tensorflow_start import import_tensorflow
 
 _TINY_WEIGHTS = 100_000
 
@@ -51,7 +52,10 @@ def place(
             "With learner.mode=async, `r2d2 train` starts the learners itself. Drop the launcher "
             "and set learner.count, or set learner.mode=allreduce."
         )
-    evaluates = bool(config.eval.every and group.rank == 0)
+    # An evaluator whose simulators are built otherwise starts with the run, so that it fails early.
+    differs = config.eval.env_kwargs and config.eval.at_end and config.env.id
+    evaluates = bool((config.eval.every or differs) and group.rank == 0)
+    evaluates &= not config.has_one_simulator
     ahead = min(group.share(config.actors.count or 0) or actors_for(cores, False), cores + 1)
     own_ray = uses_ray(config) and not config.ray.address
     # Workers start while TensorFlow loads. Ray waits if the user's code is to be checked first.
@@ -66,7 +70,7 @@ def place(
     wanted = "cpu" if learner.asynchronous else learner.device
     device = choose_device(wanted, learner.threads, group, serial)
     if serial and device.startswith("GPU"):
-        import_tensorflow().config.experimental.enable_op_determinism()
+        repeat_on_gpu()
     if sharing := shared_gpus(device, group):
         if group.nccl:
             raise InputError(sharing)
@@ -75,7 +79,6 @@ def place(
     if checked:
         group.from_first(lambda: _check_own_code(config))
         private = start_ray()
-    spare = max(0, cores - 1 - len(plan.actors)) * (not config.ray.address)
     assignment = partial(
         Assignment,
         config.env,
@@ -84,23 +87,29 @@ def place(
         start=start,
         lockstep=config.actors.lockstep,
         stagger=config.actors.stagger,
-        spare_cores=None if serial else spare,
+        serial=serial,
         players=config.players,
         by_player=not config.actors.envs,
         device=plan.inference_device,
         gpu=plan.actors_gpu,
         costs=tuple(config.constraints),
-        relabel=config.goals.relabel * config.uses_replay,
+        relabel=config.relabel * config.uses_replay,
+        evaluation=config.eval,
     )
     assignments = [assignment(indices) for indices in plan.actors]
     evaluator = None
-    if group.rank == 0:
-        confirms = not evaluates and config.stop.score is not None
+    if group.rank == 0 and not config.has_one_simulator:
+        confirms = not config.eval.every and config.stop.score is not None
         episodes = max(config.eval.episodes, config.log.window * confirms)
-        indices = range(plan.total_envs, plan.total_envs + config.actors.evaluated_at_once)
-        judged = config.env, config.eval, indices[:episodes]
-        policies, costs = config.players.policies, [*config.constraints]
-        evaluator = partial(Evaluator, *judged, policies=policies, costs=costs, timed=not serial)
+        indices = range(plan.total_envs, plan.total_envs + config.evaluated_at_once)
+        evaluator = partial(
+            make_evaluator,
+            settings=config.eval,
+            indices=indices[:episodes],
+            seed=seeds.derive(seed, "evaluator"),
+            purpose=Purpose(serial=serial, policies=config.players.policies),
+            costs=[*config.constraints],
+        )
     if uses_ray(config):
         from r2d2.cluster.ray_connection import connection
 
@@ -110,7 +119,7 @@ def place(
         nobody = NoActors(partial(spec_of, Path(config.demos.paths[0]), config.env))
         return Placement(plan, nobody, [])
     if serial:
-        local = LocalActors(assignments[0], evaluator, evaluates)
+        local = LocalActors(assignments[0], evaluator and partial(evaluator, config.env), evaluates)
         return Placement(plan, stack.enter_context(contextlib.closing(local)), assignments)
     if transport is None:
         from r2d2.cluster.ray_transport import RayTransport, check_room
@@ -118,7 +127,10 @@ def place(
         if not private and not start:  # A resumed run goes on with what is left of its cluster.
             check_room(len(assignments) + evaluates, group)
         transport = RayTransport(private is None, group)
-    pool = ActorPool(transport, plan.credits, assignments, evaluator, evaluates)
+    if config.has_one_simulator:
+        pool: ActorPool = SharingPool(transport, plan.credits, assignments[0])
+    else:
+        pool = ActorPool(transport, plan.credits, assignments, evaluator, evaluates)
     return Placement(plan, stack.enter_context(contextlib.closing(pool)), assignments)
 
 
@@ -147,8 +159,8 @@ def _check_own_code(config: Config) -> None:
     from r2d2.learner.state import Policies
     from r2d2.learner.trace import trace_policy
 
-    env = dataclasses.replace(config.env, processes=True)
-    envs = make_streams(env, [0], 0, policies=config.players.policies)
+    env = dataclasses.replace(config.env, processes=True, threads=False)
+    envs = make_streams(env, [0], 0, Purpose(policies=config.players.policies))
     envs.close()
     for state in Policies(config.for_policies, envs.specs, "CPU:0").values():
         trace_policy(state, config.env)

@@ -106,6 +106,9 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
     on_gpu = device.startswith("GPU")
     if count is None:
         count = sum(group.gather(actors_for(cores, on_gpu or learners_gpus(config.learner) > 0)))
+        count = count if config.actors.envs else min(count, config.actors.total_envs)
+    if config.has_one_simulator and group.size > 1 and not config.offline:
+        raise InputError(f"actors.total_envs is 1, too few for {group.size} learners. Raise it.")
     # Lag grows with the environments, so by default more cores do not bring more of them.
     total = max(count, 1) * (config.actors.envs or 0) or max(
         config.actors.total_envs, count, group.size

@@ -16,7 +16,6 @@ from r2d2.data.spec import EnvSpec
 from r2d2.loop.estimates import Estimate, estimate
 from r2d2.loop.evaluations import Scoring
 from r2d2.policy.policy_set import PolicySet
-from r2d2.system.errors import InputError
 
 
 def choose_scoring(
@@ -25,10 +24,6 @@ def choose_scoring(
     """Also says whether the players are rivals. An earlier start may have `known` that."""
     env, settings, first = config.env, config.eval, next(iter(specs.values()))
     pool, players = config.players.opponents == "pool", sum(len(x.players) for x in specs.values())
-    asked = {"players.policies": config.players.policies, "players.opponents": pool}
-    asked["eval.against"] = bool(settings.opponent(False))
-    for key in filter(asked.get, asked) if not players else []:
-        raise InputError(f"{key} is for a PettingZoo game, which {env.id} is not. Remove that key.")
     # Training's mean is of the tasks with the shortest episodes, or of an easier stage.
     varied = bool(env.tasks) or controls_at(env.controls, 0) != controls_at(env.controls, None)
     scoring = Scoring(
@@ -38,6 +33,7 @@ def choose_scoring(
         varied,
         players > 1 and not (pool or settings.against),
         config.constraints,
+        settings.at_end and not env.id,
     )
     rivals = pool or (first.competitive if known is None else known)
     for name, spec in specs.items() if players else []:

@@ -15,7 +15,7 @@ from r2d2.config.experience import DemoSettings, ReplaySettings
 from r2d2.config.schedule import value_at
 from r2d2.config.settings import Config
 from r2d2.data.cutter import cut_episode
-from r2d2.data.datasets import describe, read_episodes
+from r2d2.data.datasets import counted, describe, read_episodes
 from r2d2.data.episodes import Episode
 from r2d2.data.segment import SegmentSpec
 from r2d2.pipeline.mixer import Stores
@@ -100,7 +100,14 @@ def _replay(
         return ReplayBuffer(spec, capacity, alpha, seed, first_key)
 
     folder, shards = RunFolder(origin.root).replay, [x and x["replay"] for x in origin.ranks]
-    if settings.save and any(shards):
+    if origin.sets_replay_aside and origin.progress:
+        run = RunFolder(origin.root)
+        names = [Path(chunk[0]).name for shard in filter(None, shards) for chunk in shard["chunks"]]
+        for rank in range(group.size):  # In turn, as they may share a disk.
+            if rank == group.rank:
+                run.share_replay(names, run.earlier(origin.progress["updates"]))
+            group.gather(None)
+    if settings.save and any(shards) and not origin.sets_replay_aside:
         replay, chunks = restore_replay(shards, folder, spec, group, make)
         total = sum(group.gather(replay.steps))
         if group.rank == 0:
@@ -147,6 +154,7 @@ def _demos(
 ) -> tuple[ReplayBuffer, ReplayBuffer | None, int]:
     """The demonstrations to train on, those held out, and a digest. Every rank has them all."""
     read = partial(read, settings.paths, settings.limit)
+    tell = say if group.rank == 0 else lambda text: None
     # Read twice, so that only one episode at a time is in memory uncompressed.
     lengths = np.array([len(episode.rewards) for episode in read()])
     held = np.zeros(len(lengths), bool)
@@ -159,7 +167,7 @@ def _demos(
         ReplayBuffer(spec, sum(blocks_needed(spec, n, 2) for n in part) + 1, alpha, seed)
         for part in (lengths[~held], lengths[held])
     )
-    for index, episode in enumerate(read()):
+    for index, episode in enumerate(counted(read(), "Preparing demonstrations", tell)):
         store = held_out if held[index] else training
         store.add(cut_episode(spec, episode.rows(spec.env), index))
     digest = zlib.crc32(np.array([*lengths, *held, spec.length, spec.stride], np.int64).tobytes())
@@ -184,7 +192,8 @@ def _episodes(
 ) -> Iterator[Episode]:
     """Only rank 0 reads the files."""
     for path in paths:
-        episodes = read_episodes(Path(path), spec.env, env, limit, vouched)
+        tell = say if path not in told else lambda text: None
+        episodes = read_episodes(Path(path), spec.env, env, limit, vouched, tell)
         returns, steps = [], 0
         while (episode := group.from_first(partial(next, episodes, None))) is not None:
             returns.append(episode.rewards.sum())

@@ -8,7 +8,6 @@ from pathlib import Path
 from r2d2.config import yaml_reader
 from r2d2.config.stored import read_stored
 from r2d2.storage import checkpoints
-from r2d2.storage.atomic import share_file
 from r2d2.storage.run_folder import RunFolder
 from r2d2.system.errors import InputError
 
@@ -25,10 +24,7 @@ def branch(source: Path, run_dir: str | Path | None) -> Path:
         if new.holds_run or new.in_the_way():
             raise InputError(f"{new.path} is taken. Going back needs a new --run-dir.")
         checkpoints.save(new.checkpoints, checkpoint, keep=1)
-        names = checkpoints.replay_named(checkpoint.files["ranks.json"])
-        for name in [name for name in names if (old.replay / name).exists()]:
-            new.replay.mkdir(exist_ok=True)
-            share_file(old.replay / name, new.replay / name)
+        old.share_replay(checkpoints.replay_named(checkpoint.files["ranks.json"]), new)
         if old.metrics.exists():
             shutil.copy(old.metrics, new.metrics)
         *earlier, last = old.starts() or [{"updates": 0}]
@@ -37,3 +33,11 @@ def branch(source: Path, run_dir: str | Path | None) -> Path:
         settings["checkpoint"]["mirror"] = None  # That is the other run's.
         new.record_start(yaml_reader.dump(settings), last)
     return new.path
+
+
+def set_aside(checkpoint: checkpoints.Checkpoint, folder: RunFolder) -> Path:
+    """Keeps it for a branch, as the run will remove it. Each rank adds its own replay."""
+    earlier = folder.earlier(checkpoint.progress["updates"])
+    saved = checkpoints.listed(earlier.checkpoints)
+    path = saved[0] if saved else checkpoints.save(earlier.checkpoints, checkpoint, keep=1)
+    return folder.path / path.relative_to(folder.root)

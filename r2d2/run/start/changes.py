@@ -1,4 +1,4 @@
-"""How a config differs from the one that a checkpoint was trained with."""
+"""How a config differs from the one that a run was trained with."""
 
 import contextlib
 import hashlib
@@ -7,24 +7,42 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from r2d2.config.load import schema
+from r2d2.config.load import schema, unrelated_keys
+from r2d2.config.secrets import variable_fingerprints, without_secrets
 from r2d2.config.settings import Config, by_dotted_key
-from r2d2.config.variables import expanded
+from r2d2.config.variables import as_written, expanded
 from r2d2.storage import checkpoints
 from r2d2.system.errors import InputError
 
-SOURCES = "sources.json"  # In a checkpoint: the SHA-256 of each file that makes the simulator.
+# In a checkpoint: the SHA-256 of each of the simulator's files, and its variables' fingerprints.
+SOURCES = "sources.json"
+
+Digests = dict[str, str | None]
+Changes = dict[str, tuple[Any, Any]]  # The old and the new value of each setting that differs.
 
 
-def simulator_digests(config: Config) -> dict[str, str | None]:
-    now, known = _flat(config.to_dict()), schema(type(config.agent))
-    named = _texts([x for key, x in now.items() if known[key].rules.get("scored")])
-    return {file: _digest(file) for file in map(_file, named) if file}
+def simulator_digests(config: Config, rule: str = "scored") -> Digests:
+    """Of what the settings with this rule name."""
+    now, known = _flat(config.portable()), schema(type(config.agent))
+    named = {key: x for key, x in now.items() if known[key].rules.get(rule)}
+    files = {file: _digest(file) for file in map(_file, _texts(as_written(named))) if file}
+    return files | variable_fingerprints(named)
 
 
-def changes(checkpoint: checkpoints.Checkpoint, config: Config) -> dict[str, tuple[Any, Any]]:
-    """The old and the new value of each setting that differs. A file that has moved is the same."""
-    stored, digests = _flat(checkpoints.stored_settings(checkpoint)), _stored_digests(checkpoint)
+def variables_of(config: Config) -> dict[str, str]:
+    """The fingerprints of those in settings that affect what is learned."""
+    now = _flat(config.portable())
+    return variable_fingerprints({k: x for k, x in now.items() if k not in unrelated_keys()})
+
+
+def changes(checkpoint: checkpoints.Checkpoint, config: Config) -> Changes:
+    return changes_from(
+        checkpoints.stored_settings(checkpoint), config, _stored_digests(checkpoint)
+    )
+
+
+def changes_from(trained: dict[str, Any], config: Config, digests: Digests) -> Changes:
+    """A file that has moved is the same, and so is a secret that a mirror has left out."""
 
     def same(old: Any, new: Any) -> bool:
         if isinstance(old, dict) and isinstance(new, dict) and old != new:
@@ -36,18 +54,42 @@ def changes(checkpoint: checkpoints.Checkpoint, config: Config) -> dict[str, tup
         was = digests.get(_file(old)) or _digest(_file(old))
         return was in (None, _digest(_file(new)))
 
+    stored, hidden = _flat(trained), _flat(without_secrets(config.to_dict()))
     pairs = {key: (stored.get(key, x), x) for key, x in _flat(config.to_dict()).items()}
-    return {key: pair for key, pair in pairs.items() if not same(*pair)}
+    return {
+        k: (old, new)
+        for k, (old, new) in pairs.items()
+        if not (same(old, new) or same(old, hidden[k]))
+    }
 
 
 def rescored_by(checkpoint: checkpoints.Checkpoint, config: Config) -> list[str]:
-    """The changed settings and edited files under which the checkpoint's scores no longer hold."""
+    """The settings, files and variables whose change makes the checkpoint's scores void."""
+    return _causes(checkpoint, config, changes(checkpoint, config), "scored")
+
+
+def new_problem_by(checkpoint: checkpoints.Checkpoint, config: Config) -> list[str]:
+    """Those that make its experience that of another problem. A task's share does not."""
+    found = changes(checkpoint, config)
+    old, new = found.get("env.tasks", ({}, {}))
+    if _simulators(old) == _simulators(new):
+        found.pop("env.tasks", None)
+    return _causes(checkpoint, config, found, "problem")
+
+
+def _causes(
+    checkpoint: checkpoints.Checkpoint, config: Config, found: Changes, rule: str
+) -> list[str]:
     known, before = schema(type(config.agent)), _stored_digests(checkpoint)
-    keys = [key for key in changes(checkpoint, config) if known[key].rules.get("scored")]
-    return keys + [k for k, x in simulator_digests(config).items() if before.get(k, x) != x]
+    keys = [key for key in found if known[key].rules.get(rule)]
+    return keys + [k for k, x in simulator_digests(config, rule).items() if before.get(k, x) != x]
 
 
-def _stored_digests(checkpoint: checkpoints.Checkpoint) -> dict[str, str | None]:
+def _simulators(tasks: dict[str, dict[str, Any]]) -> list[Any]:
+    return [(task.get("id"), task.get("kwargs")) for task in tasks.values()]
+
+
+def _stored_digests(checkpoint: checkpoints.Checkpoint) -> Digests:
     return json.loads(checkpoint.files.get(SOURCES, b"{}"))  # Formats 1 and 2 have none.
 
 

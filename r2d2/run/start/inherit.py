@@ -31,7 +31,7 @@ def continued(
     """
     tree = read_stored(folder.config.read_text())
     stored = list(layers.flatten(tree, str(folder.path / "config.yaml"), folder.root.resolve()))
-    own = stored
+    own = [entry for entry in stored if entry.key != "replay.carry_over"]
     if whole:
         names = [entry.value for entry in entries if entry.key == "agent.name"]
         same = (
@@ -84,8 +84,8 @@ def initialized(
         and key not in stated
         and theirs.get(key, ours[key]) != ours[key]
     }
-    if config.network.own_code or any(":" in str(value) for value in taken.values()):
-        taken = {key: value for key, value in taken.items() if key.startswith("env.")}
+    if any(theirs[key] != name for key, name in config.network.own_code.items()):
+        taken = {key: value for key, value in taken.items() if key.startswith("env.")}  # Another.
     if config.agent.acts_on_values:  # It has no critic, and its defaults say what it can choose.
         taken = {k: x for k, x in taken.items() if k not in ("env.critic_keys", "env.max_choices")}
     if not taken:

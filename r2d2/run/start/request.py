@@ -18,7 +18,8 @@ from r2d2.config.variables import as_written
 from r2d2.config.yaml_reader import plain, storable
 from r2d2.monitor.trackers import check_trackers
 from r2d2.run.start import inherit
-from r2d2.run.start.mirrored import bring_back, start_mirror
+from r2d2.run.start.changes import variables_of
+from r2d2.run.start.mirrored import bring_back, check_same_run, start_mirror
 from r2d2.run.start.resume import Origin, check_settings
 from r2d2.storage import checkpoints
 from r2d2.storage.mirror import Mirror
@@ -43,7 +44,7 @@ class Request(NamedTuple):
 
 
 def check_environment(config: Config) -> Iterable[tuple[str, str]]:
-    from r2d2.envs.make import problems_of
+    from r2d2.envs.registry import problems_of
     from r2d2.policy.script import Script
 
     yield from problems_of(config.env)
@@ -85,7 +86,7 @@ def read_request(
     entries += layers.from_overrides(overrides, problems)
     mirrored = any(entry.key == "checkpoint.mirror" and entry.value for entry in entries)
     if folder and resume and (url or (source is not None and mirrored and not folder.holds_run)):
-        known = url or config_from(entries, problems, check_environment).checkpoint.mirror
+        known = url or _own_mirror(entries, problems)
         stack.callback(folder.release)
         folder.claim()
         if known:
@@ -120,6 +121,13 @@ def read_request(
     if mirror:
         stack.callback(mirror.close)
     return Request(config, folder, resumed, initial, start, mirror)
+
+
+def _own_mirror(entries: list[layers.Entry], problems: list[str]) -> str | None:
+    config = config_from(entries, problems, check_environment)
+    if url := config.checkpoint.mirror:
+        check_same_run(url, config, {entry.setting for entry in entries})
+    return url
 
 
 def _newest_checkpoint(
@@ -158,5 +166,6 @@ def _describe_start(config: Config, overrides: Overrides, again: bool) -> dict[s
         "time": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         "overrides": plain(overrides),
         "versions": versions,
+        "variables": variables_of(config),
         "datasets": {as_written(path): fingerprint(Path(path)) for path in paths},
     }

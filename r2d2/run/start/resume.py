@@ -10,7 +10,7 @@ from r2d2.config.settings import Config
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.loop.progress import confirmed_score, limit_reached, without_scores
 from r2d2.policy.policy_set import PolicySet, under
-from r2d2.run.start.changes import changes, rescored_by
+from r2d2.run.start.changes import changes, new_problem_by, rescored_by
 from r2d2.storage import checkpoints, trees
 from r2d2.system.errors import InputError
 
@@ -25,6 +25,7 @@ class Origin(NamedTuple):
     replay_shrinks: bool = False
     samplers: dict[str, Any] | None = None
     root: Path = Path()  # The folder as this process reaches it.
+    sets_replay_aside: bool = False  # It is of another problem.
 
     @classmethod
     def of(
@@ -38,7 +39,20 @@ class Origin(NamedTuple):
         files = checkpoint.files
         samplers = trees.from_files("coaches", files) if "coaches.json" in files else None
         progress = resumed_progress(checkpoint, config)
-        return cls(folder, start, progress, tuple(_ranks(checkpoint)), shrinks, samplers)
+        origin = cls(folder, start, progress, tuple(_ranks(checkpoint)), shrinks, samplers)
+        return origin._replace(sets_replay_aside=bool(outdates_replay(checkpoint, config)))
+
+
+def outdates_replay(checkpoint: checkpoints.Checkpoint, config: Config) -> list[str]:
+    """The changes for which the resume does not train on the checkpoint's replay."""
+    if config.replay.carry_over or not _reads_replay(checkpoint, config):
+        return []
+    return new_problem_by(checkpoint, config)
+
+
+def _reads_replay(checkpoint: checkpoints.Checkpoint, config: Config) -> bool:
+    saved = any(state and state["replay"] for state in _ranks(checkpoint))
+    return config.uses_replay and config.replay.save and saved
 
 
 def is_fixed(setting: Setting, replayed: bool, values: Sequence[Any] = ()) -> bool:
@@ -54,8 +68,7 @@ def resumed_progress(checkpoint: checkpoints.Checkpoint, config: Config) -> dict
 
 def check_settings(checkpoint: checkpoints.Checkpoint, config: Config, whole: bool) -> None:
     """A `whole` config may be that of another experiment, given this run's folder by mistake."""
-    replayed = config.uses_replay and config.replay.save
-    replayed &= any(state and state["replay"] for state in _ranks(checkpoint))
+    replayed = _reads_replay(checkpoint, config) and not outdates_replay(checkpoint, config)
     problems, known = [], schema(type(config.agent))
     foreign = ["env.id", "seed"][: 1 + bool(finished_by(checkpoint, config))] * whole
     for key, (old, new) in changes(checkpoint, config).items():

@@ -1,16 +1,15 @@
-"""Where simulators run: in this process, or each in its own. A host knows nothing of their kind."""
+"""Where simulators run: in this process, or each in its own."""
 
 import select
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 from r2d2.config.environment import EnvSettings
 from r2d2.envs.failures import Failure
-from r2d2.envs.process import NOTHING, Call, SimulatorProcess
-from r2d2.envs.simulator import Make, Simulator
-from r2d2.envs.watchdog import pulse
+from r2d2.envs.hosts.process import NOTHING, Call, SimulatorProcess
+from r2d2.envs.hosts.simulator import Make, Simulator
+from r2d2.envs.hosts.watchdog import pulse
 
 _POLL_SECONDS = 0.05
 CLOSE_SECONDS = 1.5
@@ -19,57 +18,90 @@ CLOSE_SECONDS = 1.5
 _GATHER_SHARE = 0.03
 
 
-class Host(Protocol):
-    count: int
-    together: bool  # `exchange` waits for all.
-    apart: str  # What each simulator has of its own: a "process", a "thread" or "".
+class Order(NamedTuple):
+    """The simulators that a host is to run."""
+
+    settings: EnvSettings
+    make: Make
+    seeds: dict[int, Any]  # The first seed of each, by its run-wide index.
+    together: bool  # Rows are to be of all of them, whichever is ready first.
+
+
+class Host:
+    apart = ""  # What each simulator has of its own: a "process", a "thread" or "".
+
+    def __init__(self, order: Order) -> None:
+        self.order, self.count = order, len(order.seeds)
+        self.simulators: list[Any] = []
+
+    @property
+    def together(self) -> bool:
+        """Whether `exchange` waits for all."""
+        return self.order.together or not self.apart
 
     def exchange(self, places: list[int], requests: Sequence[Any]) -> tuple[list[int], list[Any]]:
         """Sends `Simulator.advance` its requests. Gives the places that are ready, with replies."""
+        raise NotImplementedError
 
     def call(self, function: Callable[[Simulator], Any]) -> Any:
         """Runs it on the first simulator, wherever that is."""
-
-    def failures(self) -> list[Failure]: ...
+        raise NotImplementedError
 
     def close(self, keep: int = 0) -> None:
         """Closes all simulators but the first `keep`."""
+        raise NotImplementedError
+
+    def recovered(self, place: int) -> None:
+        """That simulator has finished an episode, so its failures before are forgiven."""
+        self.simulators[place].back_off.worked(0, True)
+
+    def failures(self) -> list[Failure]:
+        """Those since the last call."""
+        return [own.failures.pop(0) for own in self.simulators for _ in range(len(own.failures))]
+
+    def in_processes(self) -> "Host":
+        """Takes this host's place, unless its simulators have their own processes already."""
+        return self if self.apart == "process" else Processes(self._handed_over())
+
+    def anew(self, make: Make) -> "Host":
+        """Takes this host's place, with simulators that are built in another way."""
+        return type(self)(self._handed_over()._replace(make=make))
+
+    def _handed_over(self) -> Order:
+        seeds = dict(list(self.order.seeds.items())[: self.count])
+        self.close()
+        return self.order._replace(seeds=seeds)
 
 
-def failures_of(simulators: Sequence[Simulator]) -> list[Failure]:
-    """Those since the last call."""
-    return [own.failures.pop(0) for own in simulators for _ in range(len(own.failures))]
-
-
-class Local:
-    together, apart = True, ""
-
-    def __init__(self, settings: EnvSettings, indices: Sequence[int], make: Make) -> None:
-        self._simulators = [Simulator(settings, index, make) for index in indices]
-        self.count = len(indices)
+class Local(Host):
+    def __init__(self, order: Order) -> None:
+        super().__init__(order)
+        self.simulators = simulators_of(order)
 
     def exchange(self, places: list[int], requests: Sequence[Any]) -> tuple[list[int], list[Any]]:
         with pulse.during("step"):
-            own = self._simulators
+            own = self.simulators
             return places, [own[n].advance(x) for n, x in zip(places, requests, strict=True)]
 
     def call(self, function: Callable[[Simulator], Any]) -> Any:
-        return function(self._simulators[0])
-
-    def failures(self) -> list[Failure]:
-        return failures_of(self._simulators)
+        return function(self.simulators[0])
 
     def close(self, keep: int = 0) -> None:
-        for own in self._simulators[keep:]:
+        for own in self.simulators[keep:]:
             own.close()
         self.count = min(self.count, keep)
 
 
-class Gathering:
+def simulators_of(order: Order) -> list[Simulator]:
+    """Each is built when it is first needed."""
+    return [Simulator(order.settings, x, order.make, seed) for x, seed in order.seeds.items()]
+
+
+class Gathering(Host):
     """Simulators that work at the same time, and whose replies are gathered into rows."""
 
-    def __init__(self, count: int, together: bool) -> None:
-        self.count, self.together = count, together
+    def __init__(self, order: Order) -> None:
+        super().__init__(order)
         self._turn_seconds, self._replied_at = 0.0, time.monotonic()
         self._held: dict[int, Any] = {}  # Replies that came during a `call`.
 
@@ -114,42 +146,33 @@ class Gathering:
 class Processes(Gathering):
     apart = "process"
 
-    def __init__(
-        self, settings: EnvSettings, indices: Sequence[int], make: Make, together: bool
-    ) -> None:
-        super().__init__(len(indices), together)
+    def __init__(self, order: Order) -> None:
+        super().__init__(order)
         self._tend_at = 0.0
-        self._failures: list[Failure] = []
-        self._processes: list[SimulatorProcess] = []
         try:
-            self._processes.extend(
-                map(partial(SimulatorProcess, settings, make, self._failures), indices)
-            )
+            for index, seed in order.seeds.items():
+                self.simulators.append(SimulatorProcess(order.settings, index, order.make, seed))
         except BaseException:
             self.close()
             raise
 
-    def failures(self) -> list[Failure]:
-        found, self._failures[:] = list(self._failures), []
-        return found
-
     def close(self, keep: int = 0) -> None:
-        closed, self._processes[keep:] = self._processes[keep:], []
+        closed, self.simulators[keep:] = self.simulators[keep:], []
         for process in closed:
             process.ask_to_close()
-        deadline, self.count = time.monotonic() + CLOSE_SECONDS, len(self._processes)
+        deadline, self.count = time.monotonic() + CLOSE_SECONDS, len(self.simulators)
         for process in closed:
             process.close(deadline)
 
     def _owes(self, place: int) -> bool:
-        return self._processes[place].owes
+        return self.simulators[place].owes
 
     def _send(self, place: int, request: Any) -> None:
-        self._processes[place].send(request)
+        self.simulators[place].send(request)
 
     def _replies(self) -> dict[int, Any]:
         while True:
-            owing = {own.descriptor: n for n, own in enumerate(self._processes) if own.doing}
+            owing = {own.descriptor: n for n, own in enumerate(self.simulators) if own.doing}
             poll = select.poll()
             for descriptor in owing:
                 poll.register(descriptor, select.POLLIN)
@@ -158,6 +181,6 @@ class Processes(Gathering):
             places: Iterable[int] = ready
             if (now := time.monotonic()) > self._tend_at:  # For those that are late or have failed.
                 places, self._tend_at = range(self.count), now + _POLL_SECONDS
-            polled = {place: self._processes[place].poll(place in ready) for place in places}
+            polled = {place: self.simulators[place].poll(place in ready) for place in places}
             if replies := {place: x for place, x in polled.items() if x is not NOTHING}:
                 return replies

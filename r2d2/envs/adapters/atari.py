@@ -1,17 +1,21 @@
 """Atari games, in ALE's own vector environment."""
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector import AutoresetMode
 
 from r2d2.config.environment import EnvSettings
+from r2d2.config.features import Form
 from r2d2.config.variables import as_read
 from r2d2.data.spaces import describe
-from r2d2.envs.batched import VectorSurvey
-from r2d2.envs.make import find
-from r2d2.envs.simulator import Simulator
+from r2d2.envs.plain import Began, Begin, Survey
+from r2d2.envs.registry import find
 from r2d2.system.errors import InputError
+
+FRAMES = 4  # Stacked by default.
 
 
 class Atari:
@@ -20,7 +24,7 @@ class Atari:
     Rewards stay raw and frames single: clipping and stacking happen on the device.
     """
 
-    def __init__(self, settings: EnvSettings, index: int, count: int) -> None:
+    def __init__(self, settings: EnvSettings, count: int) -> None:
         from ale_py.vector_env import AtariVectorEnv
 
         ours = {"stack_num": "env.frame_stack", "reward_clipping": "env.reward_clip"}
@@ -35,19 +39,24 @@ class Atari:
         except TypeError as error:
             raise InputError(f"Check env.kwargs of {settings.id}: {error}") from error
         frame = gym.spaces.Box(0, 255, envs.single_observation_space.shape[1:], np.uint8)
-        self._envs, self.close, self.spaces = envs, envs.close, (frame, envs.single_action_space)
+        self.core, self.close, self.spaces = envs, envs.close, (frame, envs.single_action_space)
 
-    def describe(self, simulator: Simulator) -> VectorSurvey:
+    def survey(self, settings: EnvSettings, first: Callable[[], Any]) -> Survey:
         """Without a look for masks, as a seeded reset loads every game anew."""
-        settings = simulator.settings
-        spec = describe(*self.spaces, settings, False, settings.frame_stack or 4)
-        return VectorSurvey(spec, self._envs.num_envs)
+        spec = describe(*self.spaces, settings, False, settings.frame_stack or FRAMES)
+        return Survey(Form.ATARI, {"": spec}, self.core.num_envs, AutoresetMode.NEXT_STEP)
 
-    def reset(self, seed: list[int] | None) -> tuple[Any, ...]:
-        return self._single(*self._envs.reset(seed=None if seed is None else np.array(seed)))
+    def begin(self, request: Begin) -> Began:
+        return Began(self.reset(request.seed))
+
+    def reset(self, seeds: list[int] | None) -> tuple[Any, ...]:
+        return self._single(*self.core.reset(seed=None if seeds is None else np.array(seeds)))
 
     def step(self, actions: np.ndarray) -> tuple[Any, ...]:
-        return self._single(*self._envs.step(actions))
+        return self._single(*self.core.step(actions))
+
+    def method(self, name: str) -> None:
+        return None
 
     def render(self) -> np.ndarray:
         return self._frames[0]
@@ -62,7 +71,7 @@ class OneAtari(gym.Env):
     """One game with the same preprocessing, to be one task among others."""
 
     def __init__(self, settings: EnvSettings) -> None:
-        self._game = Atari(settings, 0, 1)
+        self._game = Atari(settings, 1)
         self.observation_space, self.action_space = self._game.spaces
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:

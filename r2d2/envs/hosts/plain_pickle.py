@@ -7,9 +7,12 @@ import io
 import numbers
 import pickle
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
+
+from r2d2.envs.values import to_numpy
 
 
 class _Pickler(pickle.Pickler):
@@ -23,7 +26,7 @@ class _Pickler(pickle.Pickler):
         if home in ("numpy", "r2d2") or (home == "builtins" and isinstance(x, type)):
             return NotImplemented
         if hasattr(type(x), "__array__"):
-            return np.asarray, (np.asarray(x),)
+            return np.asarray, (to_numpy(x),)
         return next(
             ((to, (to(x),)) for kind, to in _PLAIN if isinstance(x, kind)), (type(None), ())
         )
@@ -31,7 +34,7 @@ class _Pickler(pickle.Pickler):
 
 _PLAIN: list[tuple[Any, Any]] = [
     (numbers.Integral, int),
-    (numbers.Real, float),
+    (numbers.Real | Decimal, float),
     (str, str),
     (Mapping, dict),
     (Sequence, tuple),

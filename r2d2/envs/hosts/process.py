@@ -7,11 +7,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from r2d2.config.environment import EnvSettings
-from r2d2.envs import plain_pickle
 from r2d2.envs.failures import BackOff, Failure
-from r2d2.envs.payload import Payload
-from r2d2.envs.simulator import Begin, EpisodeSetup, Make, Simulator
-from r2d2.envs.watchdog import overdue, timeouts
+from r2d2.envs.hosts import plain_pickle
+from r2d2.envs.hosts.payload import Payload
+from r2d2.envs.hosts.simulator import Make, Simulator, seed_after_failure
+from r2d2.envs.hosts.watchdog import overdue, timeouts
+from r2d2.envs.plain import Begin, EpisodeSetup
 from r2d2.system.kept import KeptProcess
 
 NOTHING = object()
@@ -22,18 +23,16 @@ class Call(NamedTuple):
 
 
 class SimulatorProcess:
-    def __init__(
-        self, settings: EnvSettings, make: Make, failures: list[Failure], index: int
-    ) -> None:
+    def __init__(self, settings: EnvSettings, index: int, make: Make, seed: Any) -> None:
         self._payload = Payload.of((settings, index, make), settings)
-        self._timeouts, self._failures = timeouts(settings), failures
-        self._back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
-        self._begin, self._seed = Begin(EpisodeSetup.first(settings)), index  # The latest of each.
+        self._timeouts, self.failures = timeouts(settings), list[Failure]()
+        self.back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
+        self._begin, self._seed = Begin(EpisodeSetup.first(settings)), seed  # The latest of each.
         self._request: Any = NOTHING  # The one that a reply is owed to.
         self._sent = False
         self._keeper: KeptProcess | None = None
         self.doing: str | None = None
-        self._spawn(is_replacement=False)
+        self._spawn()
 
     @property
     def owes(self) -> bool:
@@ -53,8 +52,8 @@ class SimulatorProcess:
         """The reply, or NOTHING. It restarts what fails."""
         now = time.monotonic()
         if self._keeper is None:
-            if now >= self._back_off.due:
-                self._spawn(is_replacement=True)
+            if now >= self.back_off.due:
+                self._spawn()
         elif readable or (now > self._deadline and self._line.poll()):
             return self._receive()
         elif now > self._deadline:
@@ -69,10 +68,10 @@ class SimulatorProcess:
         keeper, self._keeper, self.doing = self._keeper, None, None
         return keeper.close(deadline) if keeper else ""
 
-    def _spawn(self, is_replacement: bool) -> None:
-        self._keeper = KeptProcess("r2d2.envs.process_main")
+    def _spawn(self) -> None:
+        self._keeper = KeptProcess("r2d2.envs.hosts.process_main")
         self._line, self.descriptor = self._keeper.line, self._keeper.line.fileno()
-        self._write("start", pickle.dumps((self._payload, is_replacement)))
+        self._write("start", pickle.dumps((self._payload, self._seed)))
 
     def _write(self, doing: str | None, data: bytes) -> None:
         self.doing, self._deadline = doing, time.monotonic() + (self._timeouts[doing] or math.inf)
@@ -92,13 +91,15 @@ class SimulatorProcess:
             if request is not NOTHING:
                 self.send(request)
             return NOTHING
-        self._back_off.worked(1, type(request) is Begin and request.seed is None)
+        self.back_off.worked(1, False)
         self._request, self._sent = NOTHING, False
         return reply
 
     def _fail(self, cause: str) -> None:
         noted = f"{self.close()}\n{cause}".strip()
-        self._failures.append(self._back_off.failed(noted or "The simulator's process ended."))
-        if self._request is not NOTHING:
-            again = type(self._request) is Call
-            self.send(self._request if again else self._begin.after_failure(self._seed))
+        self.failures.append(self.back_off.failed(noted or "The simulator's process ended."))
+        self._seed = seed_after_failure(self._seed)
+        if type(self._request) is Call:
+            self.send(self._request)
+        elif self._request is not NOTHING:
+            self.send(self._begin._replace(seed=self._seed, rebuild=False))

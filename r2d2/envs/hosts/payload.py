@@ -7,7 +7,7 @@ import cloudpickle
 import gymnasium as gym
 
 from r2d2.config.environment import EnvSettings
-from r2d2.envs.make import find
+from r2d2.envs.registry import find
 from r2d2.system.errors import InputError
 from r2d2.system.local_code import LocalCode
 

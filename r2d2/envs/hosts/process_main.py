@@ -5,21 +5,20 @@ import os
 import pickle
 from multiprocessing.connection import Connection
 
-from r2d2.data.codec import BadValue
-from r2d2.envs import plain_pickle
 from r2d2.envs.failures import GaveUp
-from r2d2.envs.process import Call
-from r2d2.envs.simulator import Simulator
+from r2d2.envs.hosts import plain_pickle
+from r2d2.envs.hosts.process import Call
+from r2d2.envs.hosts.simulator import Simulator
 from r2d2.system.errors import InputError, RunError
 
 
 def serve(line: Connection, notes: int) -> None:
     """The first message says what to build, each later one is a request, and an empty one ends."""
     try:
-        payload, is_replacement = line.recv()
+        payload, seed = line.recv()
         settings, index, make = payload.open()
         settings = dataclasses.replace(settings, max_failures=1)  # A restart takes a new process.
-        simulator = Simulator(settings, index, make, is_replacement)
+        simulator = Simulator(settings, index, make, seed)
         simulator.built()
         line.send(None)
         while data := line.recv_bytes():
@@ -30,5 +29,5 @@ def serve(line: Connection, notes: int) -> None:
         simulator.close()
     except GaveUp as error:
         os.write(notes, error.cause.encode())
-    except (InputError, RunError, BadValue) as error:  # A restart would not mend it.
+    except (InputError, RunError) as error:  # A restart would not mend it.
         line.send(error)

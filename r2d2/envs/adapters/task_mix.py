@@ -1,19 +1,14 @@
-"""One environment that plays several tasks, an episode at a time."""
+"""One simulator that plays several tasks, an episode at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from r2d2.config.environment import EnvSettings
 from r2d2.config.tasks import weights_of
-from r2d2.data.spaces import describe
-from r2d2.envs.atari import OneAtari
-from r2d2.envs.game import Game
-from r2d2.envs.game_spec import describe_players
-from r2d2.envs.make import is_atari, make_env
-from r2d2.envs.watchdog import pulse
+from r2d2.envs.hosts.watchdog import pulse
+from r2d2.envs.plain import Adapter, Began, Begin, Survey
 from r2d2.system import seeds
 from r2d2.system.errors import InputError
 
@@ -52,42 +47,60 @@ class Turns:
 class TaskMix:
     """A task's instance is built when it is first played, and kept."""
 
-    def __init__(self, settings: EnvSettings, index: int, **extra: Any) -> None:
+    def __init__(
+        self, settings: EnvSettings, index: int, make: Callable[[EnvSettings], Adapter]
+    ) -> None:
         self._names, self._tasks = list(settings.tasks), settings.of_each_task()
-        self._index, self._extra = index, extra
-        self._envs: dict[int, gym.Env] = {}
+        self._index, self._make = index, make
+        self._instances: dict[int, Adapter] = {}
         self._outline: tuple[str, str] | None = None
-        self.shares, self.task = weights_of(settings.tasks), 0
+        self._shares, self._task = weights_of(settings.tasks), 0
         self._turns, self._steps, self._seeds = Turns(index), 0, dict[int, int]()
         for task in range(len(self._tasks)) if index == 0 else [0]:  # One checks them all.
-            self._build(task)
-        self.current = self._envs[0]
+            self.of_task(task)
+        self._current = self._instances[0]
+        self.core = self._current.core
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__.get("current"), name)
-
-    def reset(self, *, seed: int | None = None, **options: Any) -> Any:
-        if seed is not None:
+    def begin(self, request: Begin) -> Began:
+        if request.seed is not None:
             self._turns, self._steps = Turns(self._index), 0
-            self._seeds = {x: seeds.derive(seed, "task", x) for x in range(len(self._tasks))}
-        self.task = self._turns.after(self.task, self._steps, self.shares)
-        self._steps, self.current = 0, self._envs.get(self.task) or self._build(self.task)
-        return self.current.reset(seed=self._seeds.pop(self.task, None), **options)
+            self._seeds = {
+                x: seeds.derive(request.seed, "task", x) for x in range(len(self._tasks))
+            }
+        self._shares = list(request.setup.shares or self._shares)
+        self._task = self._turns.after(self._task, self._steps, self._shares)
+        self._steps, self._current = 0, self.of_task(self._task)
+        own = request._replace(seed=self._seeds.pop(self._task, None))
+        return self._current.begin(own)._replace(task=self._task)
 
     def step(self, action: Any) -> Any:
         self._steps += 1
-        return self.current.step(action)
+        return self._current.step(action)
+
+    def survey(self, settings: EnvSettings, first: Callable[[], Any]) -> Survey:
+        return self._instances[0].survey(settings, first)
+
+    def method(self, name: str) -> Any:
+        return self._current.method(name)
+
+    def render(self) -> Any:
+        return self._current.render()
 
     def close(self) -> None:
-        for env in self._envs.values():
-            env.close()
+        for instance in self._instances.values():
+            instance.close()
 
-    def _build(self, task: int) -> gym.Env:
-        settings, name = self._tasks[task], self._names[task]
-        with pulse.during("start"):
-            atari = is_atari(settings)
-            env = OneAtari(settings) if atari else make_env(settings, self._index, **self._extra)
-        self._envs[task], outline = env, _outline(env, settings)
+    def of_task(self, task: int) -> Adapter:
+        if task not in self._instances:
+            with pulse.during("start"):
+                self._instances[task] = self._make(self._tasks[task])
+            self._check_spaces(task)
+        return self._instances[task]
+
+    def _check_spaces(self, task: int) -> None:
+        survey = self._instances[task].survey(self._tasks[task], lambda: (None, {}))
+        name, outline = self._names[task], "; ".join(x.outline() for x in survey.specs.values())
+        outline += f", players {', '.join(survey.players)}" if survey.players else ""
         self._outline = self._outline or (name, outline)
         if outline != self._outline[1]:
             raise InputError(
@@ -95,11 +108,3 @@ class TaskMix:
                 f"{self._outline[1]}; and {outline}. Make them alike with env.wrappers or "
                 "env.observation_keys, or train them apart."
             )
-        return env
-
-
-def _outline(env: gym.Env, settings: EnvSettings) -> str:
-    if not isinstance(env, Game):
-        return describe(env.observation_space, env.action_space, settings).outline()
-    specs = describe_players(env, settings)
-    return "; ".join(f"{x}: {spec.outline()}" for x, spec in zip(env.players, specs, strict=True))

@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from r2d2.data.codec import Misfit
+from r2d2.data.codec import BadValue
+from r2d2.envs.contract import finite_number
 
 
 class Turn(NamedTuple):
@@ -21,6 +20,7 @@ class Turn(NamedTuple):
     terminal: bool
     last: bool
     state: Any
+    moves: int  # The player's, so far in this game.
 
 
 class Seats:
@@ -43,10 +43,7 @@ class Seats:
         self._owed, self._turns = defaultdict[Any, float](float), list[Turn]()
 
     def pay(self, player: Any, reward: Any) -> None:
-        try:
-            paid = float(np.asarray(reward).item())
-        except (ValueError, TypeError) as error:
-            raise Misfit(f"{player}'s reward is {reward!r:.80} ({error})") from None
+        paid = finite_number(reward, f"{player}'s reward")
         if not paid:
             return
         if self._listed:
@@ -61,7 +58,7 @@ class Seats:
     def show(self, player: Any, observation: Any, info: Any, state: Any) -> None:
         """The player is to act."""
         if observation is None:
-            raise Misfit(f"{player} is to act, and has no observation")
+            raise BadValue(f"{player} is to act, and has no observation")
         self.release(player)
         seat, first, reward = (
             self._seat(player),
@@ -69,7 +66,10 @@ class Seats:
             self._owed.pop(player, 0.0),
         )
         self.playing[player] = observation
-        self._turns.append(Turn(seat, observation, info or {}, reward, first, False, False, state))
+        shown = observation, info or {}
+        self._turns.append(
+            Turn(seat, *shown, reward, first, False, False, state, self.moves[player])
+        )
 
     def leave(self, player: Any, observation: Any, info: Any, terminal: bool, state: Any) -> None:
         before, reward = self.playing.pop(player), self._owed.pop(player, 0.0)
@@ -83,6 +83,7 @@ class Seats:
             terminal,
             True,
             state,
+            self.moves[player],
         )
 
     def release(self, player: Any) -> None:
@@ -98,7 +99,7 @@ class Seats:
 
     def _seat(self, player: Any) -> int:
         if self._listed and player not in self._listed:
-            raise Misfit(f"{player!r} plays, and is not in possible_agents. Add it there")
+            raise BadValue(f"{player!r} plays, and is not in possible_agents. Add it there")
         if not self._listed and player not in self.playing:
             self.seat_of[player] = self._free_seat()
         return self.seat_of[player]
@@ -106,7 +107,7 @@ class Seats:
     def _free_seat(self) -> int:
         free = set(range(self._count)) - {self.seat_of[player] for player in self.playing}
         if not free:
-            raise Misfit(f"over {self._count} players are in one game. Raise env.max_players")
+            raise BadValue(f"over {self._count} players are in one game. Raise env.max_players")
         held = {turn.seat: player for player, turn in self.held.items()}  # The oldest first.
         seat = (
             min(free - held.keys(), default=next(iter(held), 0)) if self._pays_late else min(free)

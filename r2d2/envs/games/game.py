@@ -5,23 +5,26 @@ import copy
 import inspect
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from r2d2.config.environment import EnvSettings
-from r2d2.data.codec import Misfit
-from r2d2.data.conventions import MASK_METHOD, SIGNATURES
-from r2d2.envs.seats import Seats, Turn
+from r2d2.config.features import Form
+from r2d2.data.codec import BadValue
+from r2d2.data.conventions import MASK_METHOD
+from r2d2.envs.contract import after_reset, after_step, finite_number, flag
+from r2d2.envs.games.seats import Seats, Turn
+from r2d2.envs.games.survey import STATE, describe_players
+from r2d2.envs.plain import Began, Begin, Survey
 from r2d2.envs.wrappers import Repeat
 from r2d2.system.errors import InputError
 
-STATE = "state"  # In env.critic_keys, it names the game's `state()`.
-
 
 class Score(NamedTuple):
-    """Of a game that is over."""
+    """Of a game so far."""
 
     totals: list[tuple[int, float]]  # The seat and the return of each player who took part.
     returns: tuple[float, ...]  # By seat.
@@ -31,25 +34,18 @@ class Score(NamedTuple):
 
 class Round(NamedTuple):
     turns: list[Turn]
-    score: Score | None
+    score: Score
+    over: bool
 
 
-def is_pettingzoo(env: Any) -> bool:
-    return any(kind.__module__.startswith("pettingzoo.") for kind in type(env).__mro__)
-
-
-def make_game(env: Any, settings: EnvSettings) -> "Game":
-    parallel = any(kind.__name__ == "ParallelEnv" for kind in type(env).__mro__)
-    return (ParallelGame if parallel else TurnBasedGame)(env, settings)
-
-
-class Game(gym.Env):
-    """`step` takes actions by seat, and gives a Round, as `reset` does for an observation."""
+class Game:
+    """`step` takes actions by seat, and gives a Round, as `begin` does for an observation."""
 
     turn_based = False
 
     def __init__(self, env: Any, settings: EnvSettings) -> None:
-        self.game, self._limit, self._mask_key = env, settings.time_limit, settings.mask_key
+        self.game, self.core = env, env.unwrapped
+        self._mask_key, self._strict = settings.mask_key, settings.strict
         self.listed = list(getattr(env, "possible_agents", None) or [])
         self.players, self.at_start = list(map(str, self.listed)), len(self.listed)
         examples, self._in_order = self.listed, settings.format > 2
@@ -68,13 +64,23 @@ class Game(gym.Env):
         holders = (x for x in (env, env.unwrapped) if getattr(x, MASK_METHOD, None) is not None)
         self.mask_holder = next(holders, None) if settings.seeks_more_masks else None
 
-    def reset(self, **arguments: Any) -> Any:
+    def survey(self, settings: EnvSettings, first: Callable[[], Any]) -> Survey:
+        """Its specs are by player."""
+        shown = first()[0]
+        specs = describe_players(self, settings, shown.turns if shown else [])
+        survey = Survey(Form.GAME, specs, self.at_start, players=tuple(self.players))
+        return survey._replace(named=bool(self.listed), turn_based=self.turn_based)
+
+    def method(self, name: str) -> Any:
+        return getattr(self.core, name, None)
+
+    def begin(self, request: Begin) -> Began:
         self.seats.clear()
-        self.over, self._longest = False, 0
+        self.over, self._longest, self._limit = False, 0, request.limit
         self._repeats = defaultdict[Any, Repeat](lambda: Repeat(self._times, self._mask_key))
         self._repeated: dict[Any, Any] = {}  # The next actions of those who are in a repeat.
-        self._begin(self.game.reset(**arguments))
-        return Round(self.seats.turns(self.over), self._score()), {}
+        self._begin(self.game.reset(**request.arguments()))
+        return Began((Round(self.seats.turns(self.over), self._score(), self.over), {}))
 
     def step(self, actions: dict[int, Any]) -> Any:
         seats = self.seats
@@ -91,7 +97,7 @@ class Game(gym.Env):
             order = self.listed if self._in_order and self.listed else named
             self._move({x: named[x] for x in order if x in named})
             if (turns := seats.turns(self.over)) or not self._repeated:
-                return Round(turns, self._score())
+                return Round(turns, self._score(), self.over)
             named = {}
 
     def render(self) -> Any:
@@ -108,9 +114,7 @@ class Game(gym.Env):
             x.left and self.seats.moves[k] == self._limit for k, x in self._repeats.items()
         )
 
-    def _score(self) -> Score | None:
-        if not self.over:
-            return None
+    def _score(self) -> Score:
         seats, returns = self.seats, [0.0] * len(self.players)
         played = [x for x in seats.seat_of if seats.moves[x] or seats.totals[x]]
         totals = [(seats.seat_of[player], seats.totals[player]) for player in played]
@@ -160,9 +164,15 @@ class Game(gym.Env):
             return dict(zip(order, masks, strict=False))
         return dict.fromkeys(players, masks)
 
+    def _check_flags(self, terminated: dict[Any, Any], truncated: dict[Any, Any]) -> None:
+        for name, flags in ("terminated", terminated), ("truncated", truncated):
+            for player, value in flags.items():
+                if type(value) is not bool and self._strict:
+                    flag(value, f"{player}'s {name}")
+
     def _check_spaces(self, player: Any) -> None:
         if (self.game.observation_space(player), self.game.action_space(player)) != self.spaces[0]:
-            raise Misfit(
+            raise BadValue(
                 f"{player} has other spaces than the first player. List all in possible_agents, "
                 "and give each kind its own policy in players.policies"
             )
@@ -181,15 +191,12 @@ class Game(gym.Env):
 
 class ParallelGame(Game):
     def _begin(self, result: Any) -> None:
-        if not (isinstance(result, tuple) and len(result) == 2):
-            raise InputError(f"reset gave {result!r:.80}, not the observations and the infos.")
-        self._round(result[0], {}, {}, result[1] or {})
+        observations, infos = after_reset(result)
+        self._round(observations, {}, {}, infos)
 
     def _move(self, actions: dict[Any, Any]) -> None:
-        result = self.game.step(actions)
-        if not (isinstance(result, tuple) and len(result) == 5):
-            raise Misfit(f"step gave {result!r:.80}. {SIGNATURES}")
-        observations, rewards, terminated, truncated, infos = result
+        observations, rewards, terminated, truncated, infos = after_step(self.game.step(actions))
+        self._check_flags(terminated, truncated)
         for player, reward in rewards.items():
             self.seats.pay(player, reward)
         self._round(observations, terminated, truncated, infos or {})
@@ -232,10 +239,9 @@ class TurnBasedGame(Game):
             return {x: total - before.get(x, 0) * (x != mover) for x, total in after.items()}
         for player, total in after.items() if "last" in self._in_use else []:
             paid, owed = rewards.get(player, 0), before.get(player, 0)
-            if math.isfinite(paid) and min(abs(total - paid), abs(total - paid - owed)) > 1e-4 * (
-                abs(paid) + abs(owed)
-            ):
-                raise Misfit(
+            miss = min(abs(total - paid), abs(total - paid - owed))
+            if miss > 1e-4 * (abs(paid) + abs(owed)):
+                raise BadValue(
                     f"`rewards` pays {player} {paid:g}, while what `last()` pays it goes from "
                     f"{owed:g} to {total:g}: the two disagree. End `step` with "
                     "`self._accumulate_rewards()`, and clear `rewards` only at the start of the "
@@ -245,16 +251,14 @@ class TurnBasedGame(Game):
 
     def _numbers(self, name: str) -> dict[Any, float]:
         given = getattr(self.game, name, None) or {}
-        try:
-            return {player: float(np.asarray(x).item()) for player, x in given.items()}
-        except (ValueError, TypeError) as error:
-            raise Misfit(f"the rewards are {given!r:.80} ({error})") from None
+        return {player: finite_number(x, f"{player}'s reward") for player, x in given.items()}
 
     def _next_turn(self) -> None:
         """Takes the steps of players who are done. The game may begin again after the last."""
         game, seats = self.game, self.seats
         for _ in range(len(game.agents) + 1):
             terminated, truncated, agents = game.terminations, game.truncations, game.agents
+            self._check_flags(terminated, truncated)
             live = [x for x in agents if not (terminated[x] or truncated[x] or self.out_of_time)]
             state = self._state(not live)
             for player in [x for x in seats.playing if x not in live]:
@@ -270,5 +274,5 @@ class TurnBasedGame(Game):
             with contextlib.suppress(*[Exception] * (not live)):  # Some expect a reset instead.
                 game.step(None)
         if live:
-            raise Misfit(f"{player} is done and stays selected. Call _was_dead_step in `step`")
+            raise BadValue(f"{player} is done and stays selected. Call _was_dead_step in `step`")
         self.over = True

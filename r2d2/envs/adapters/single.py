@@ -1,0 +1,59 @@
+"""One Gymnasium environment. Its `step` may have Safety-Gymnasium's six values."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+
+from r2d2.config.environment import EnvSettings
+from r2d2.config.features import Form
+from r2d2.data.conventions import MASK_METHOD
+from r2d2.data.spaces import describe
+from r2d2.envs.goals import has_goals
+from r2d2.envs.plain import Began, Begin, Survey
+
+
+class Single:
+    def __init__(self, env: gym.Env, frames: int = 1) -> None:
+        """`frames` are stacked by default."""
+        self._env, self._frames, self.core = env, frames, env.unwrapped
+        self.step, self.render, self.close = env.step, env.render, env.close
+
+    def begin(self, request: Begin) -> Began:
+        return Began(self._env.reset(**request.arguments()))
+
+    def method(self, name: str) -> Any:
+        return wrapper_attribute(self._env, name)
+
+    def survey(self, settings: EnvSettings, first: Callable[[], Any]) -> Survey:
+        env, masked = self._env, settings.mask_key in first()[1]
+        frames = settings.frame_stack or self._frames
+        spec = describe(env.observation_space, env.action_space, settings, masked, frames)
+        by_method = spec.mask == "info" and settings.seeks_masks and self.method(MASK_METHOD)
+        goals = has_goals(self, env.observation_space, settings, spec)
+        return Survey(Form.SINGLE, {"": replace(spec, mask_method=bool(by_method), goals=goals)})
+
+
+def wrapper_attribute(env: Any, name: str) -> Any:
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+
+
+def five_values(result: Any) -> Any:
+    """A sixth value of `step`, third in order, becomes `info["cost"]`."""
+    if type(result) is not tuple or len(result) != 6 or not isinstance(result[5], dict | None):
+        return result
+    observation, reward, cost, terminated, truncated, info = result
+    return observation, reward, terminated, truncated, (info or {}) | {"cost": cost}
+
+
+def give_five_values(env: gym.Env) -> None:
+    """In place, under Gymnasium's own wrappers. One more wrapper would hide its attributes."""
+    while isinstance(env, gym.Wrapper) and type(env).__module__.startswith("gymnasium."):
+        env = env.env
+    env.step = partial(_step, env.step)  # type: ignore[method-assign]
+
+
+def _step(step: Callable[[Any], Any], action: Any) -> Any:
+    return five_values(step(action))

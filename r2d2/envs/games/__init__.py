@@ -1,0 +1,1 @@
+"""PettingZoo games, in which each player is a stream."""

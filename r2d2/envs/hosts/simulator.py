@@ -1,0 +1,168 @@
+"""One simulator in this process, built anew when it raises."""
+
+import contextlib
+import os
+import re
+import threading
+import traceback
+import weakref
+from collections.abc import Iterator
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from r2d2.config.environment import EnvSettings
+from r2d2.data.codec import BadValue
+from r2d2.data.conventions import SIGNATURES
+from r2d2.envs.failures import BackOff, Failure, GaveUp
+from r2d2.envs.hosts.watchdog import pulse, timeouts
+from r2d2.envs.plain import Adapter, Began, Begin, EpisodeSetup
+from r2d2.system import seeds
+from r2d2.system.errors import InputError, SimulatorError
+from r2d2.system.messages import PATIENCE_SECONDS, say
+from r2d2.system.signals import Terminated
+
+CRASHES = (Exception, SystemExit)
+_WRONG_CALL = re.compile(r"\b(reset|step)\(\) (got an unexpected|takes|missing)")
+
+
+class Make(Protocol):
+    @property
+    def seeded(self) -> bool:
+        """Whether the seed reaches the simulator's constructor."""
+
+    def __call__(self, index: int, seed: int) -> Adapter:
+        """Builds the simulator with this run-wide index."""
+
+
+class Simulator:
+    _all: ClassVar[weakref.WeakSet["Simulator"]] = weakref.WeakSet()
+
+    def __init__(self, settings: EnvSettings, index: int, make: Make, seed: Any) -> None:
+        self.settings, self._index, self._make = settings, index, make
+        self.back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
+        self.env: Any = None
+        self.failures: list[Failure] = []
+        self._begin = Begin(EpisodeSetup.first(settings), seed, settings.time_limit)  # The latest.
+        self._seed, self._steps = seed, 0
+        self._peeked: tuple[Begin, Began] | None = None
+        self._folder = os.getcwd()
+        self._all.add(self)
+
+    def built(self) -> Any:
+        while self.env is None:
+            try:
+                self.build()
+            except CRASHES as error:
+                self._discard(error)
+        return self.env
+
+    def build(self) -> None:
+        """Unlike `built`, it raises what the simulator raises."""
+        os.chdir(self._folder)  # The one before it may have gone elsewhere.
+        with pulse.during("start"), self._telling("start"):
+            env = self._make(self._index, int(np.ravel(self._seed)[0]))
+        if any(getattr(other.env, "core", None) is env.core for other in self._others()):
+            raise SimulatorError(
+                f"{self.settings.id} gives the same object each time. Build a new one on each "
+                "call, or set env.processes=true."
+            )
+        self.env = env
+
+    def advance(self, request: Any) -> Any:
+        """What `step` gives for an action, or a Began."""
+        pulse.beats += 1
+        try:
+            if type(request) is not Begin:
+                self._steps += 1
+                return self.env.step(request)
+            peeked, self._peeked = self._peeked, None
+            return peeked[1] if peeked and peeked[0] == request else self._reset(request)
+        except CRASHES as error:
+            self._discard(error)
+        while True:
+            try:
+                return self._reset(self._begin._replace(seed=self._seed))
+            except CRASHES as error:
+                self._discard(error)
+
+    def peek(self) -> Began:
+        """A reset may be slow, so its result is kept for the next request, if that is the same."""
+        request = self._begin._replace(seed=self._seed)
+        self._peeked = request, self.advance(request)
+        return self._peeked[1]
+
+    def render(self) -> np.ndarray:
+        return np.asarray(self.env.render())
+
+    def close(self) -> None:
+        env, self.env, self._peeked = self.env, None, None
+        if env is not None:
+            env.close()
+            with contextlib.suppress(OSError):
+                os.chdir(self._folder)
+
+    def _reset(self, request: Begin) -> Began:
+        self._begin, self._steps = request._replace(rebuild=False), 0
+        if request.seed is not None:
+            self._seed = request.seed
+        if request.rebuild and self._make.seeded:
+            self.close()
+        if self.env is None:
+            self.build()
+        telling = contextlib.nullcontext() if request.seed is None else self._telling("reset")
+        with pulse.during("reset"), telling:
+            return self.env.begin(request)
+
+    def _discard(self, error: BaseException) -> None:
+        """Closes it after a crash. What a restart would not mend is raised."""
+        if isinstance(error, InputError | Terminated):
+            raise error
+        if isinstance(error, BadValue):
+            raise SimulatorError(f"{self.settings.id}, at step {self._steps}: {error}.") from None
+        if _breaks_the_interface(error):
+            raise SimulatorError(f"{self.settings.id}: {error!r}. {SIGNATURES}.") from error
+        cause = "".join(traceback.format_exception(error))
+        with contextlib.suppress(*CRASHES):  # It is broken already.
+            self.close()
+        self.back_off.worked(self._steps, False)
+        try:
+            self.failures.append(self.back_off.failed(cause))
+        except GaveUp as gave_up:
+            hint = " If a process can hold only one instance, set env.processes=true."
+            raise GaveUp(f"{gave_up}{hint if self._others() else ''}", gave_up.cause) from None
+        self._steps, self._seed = 0, seed_after_failure(self._seed)
+        with pulse.during(None):
+            self.back_off.wait()
+
+    def _others(self) -> list["Simulator"]:
+        """Those that are built in this process."""
+        return [other for other in self._all if other is not self and other.env is not None]
+
+    @contextlib.contextmanager
+    def _telling(self, doing: str) -> Iterator[None]:
+        """A simulator that dials in may keep the run waiting for minutes."""
+        limit = timeouts(self.settings)[doing]
+        text = f"Waiting for environment {self._index} of {self.settings.id} to {doing}"
+        text += f", for up to {limit:g} s (env.{doing}_timeout)." if limit else "."
+        timer = threading.Timer(PATIENCE_SECONDS, say, [text])
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+
+def seed_after_failure(seed: Any) -> Any:
+    """The same episode might fail again. A batch has a list of seeds."""
+    return np.vectorize(seeds.derive)(seed, "restart").tolist()
+
+
+def _breaks_the_interface(error: BaseException) -> bool:
+    """Whether it was raised where we or one of Gymnasium's wrappers called the environment."""
+    raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
+    if not re.search(r"/(r2d2/envs/|gymnasium/(wrappers/|core\.py))", raised_in):
+        return False
+    wrong = _WRONG_CALL.search(str(error)) or "unpack" in str(error)
+    return bool(wrong) or isinstance(error, NotImplementedError)
