@@ -55,6 +55,7 @@ class Fragile(gym.Env):
         if helper:  # As a simulator starts its engine, in a session of its own.
             engine = subprocess.Popen(["sleep", "1000"], start_new_session=True)
             self.note("helpers", engine.pid)
+        self.note("built", 1)
         self.consult("start")
 
     def note(self, kind, value):

@@ -49,10 +49,13 @@ class Line(gym.Env):
 
     def step(self, action):
         self.place, self.now = self.place + 2 * action - 1, self.now + 1
-        info = {"toll": -self.now / 8}
+        info = {"toll": -self.now / 8} | self.about()
         reward = self.compute_reward([self.place], [self.goal], info) + self.bonus
         ends = (self.stops and self.place == self.goal) or self.place == self.pit
         return self.seen(), reward, ends, self.now == 6, info
+
+    def about(self):
+        return {}
 
     def seen(self):
         goals = {"achieved_goal": self.place, "desired_goal": self.goal}
@@ -86,3 +89,45 @@ def walkers(num_envs=3, mode="NextStep"):
 
 def five_walkers():
     return walkers(5, "SameStep")
+
+
+class Moving(Line):
+    """As Gymnasium-Robotics' mazes: it pays for the goal that it shows, and then moves that."""
+
+    def __init__(self):
+        super().__init__(stops=False)
+
+    def compute_terminated(self, achieved, desired, info):
+        raise NotImplementedError
+
+    def step(self, action):
+        result = super().step(action)
+        self.goal = -self.goal if self.place == self.goal else self.goal
+        return result
+
+
+class Batches(Line):
+    """As Stable-Baselines3's HER asks for: its reward function takes nothing but batches."""
+
+    def compute_reward(self, achieved, desired, infos):
+        if isinstance(achieved, list):  # From `step`.
+            return super().compute_reward(achieved, desired, infos)
+        return np.array([info["toll"] for info in infos]) - np.any(achieved != desired, axis=1)
+
+
+class OwnGoal(Line):
+    def compute_reward(self, achieved, desired, info):
+        return super().compute_reward(achieved, [info["goal"]], info)
+
+    def about(self):
+        return {"goal": self.goal}
+
+
+class Endless(Line):
+    def step(self, action):
+        self.place, self.now = np.clip(self.place, -8, 8), 0
+        return super().step(action)
+
+
+def remote_walkers(num_envs):
+    return gym.vector.AsyncVectorEnv([Batches] * num_envs)

@@ -1,6 +1,7 @@
 """Starts, watches and ends the processes of a test."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import shutil
@@ -85,3 +86,7 @@ def started(command, **options):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     member.kill()
         process.wait()
+
+
+def need_package(name):
+    need(importlib.util.find_spec(name), f"{name}, of the `conventions` extra")

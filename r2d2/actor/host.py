@@ -16,12 +16,13 @@ class ActorHost:
     """Once a call has raised, all later ones raise the same."""
 
     notes = 2  # The file descriptor for the cause of a hang.
+    has_simulators = True  # They may need a GPU, and see those that the learner does.
     _error: Exception | None = None
 
     def build(self, payload: Payload, gpu: machine.Gpu | None) -> None:
         os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"
         with self._guard():
-            if gpu:  # Otherwise it sees what its learner does, as a simulator may need one.
+            if gpu or not self.has_simulators:  # Asking Ray for none does not hide them.
                 machine.show_only(gpu)
             make, settings = payload.open()
             watchdog.watch(settings, self.notes)

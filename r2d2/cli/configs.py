@@ -1,4 +1,4 @@
-"""List the presets, print one, or list every setting."""
+"""List the presets, print one, or list every setting or feature."""
 
 import argparse
 from pathlib import Path
@@ -11,15 +11,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="the preset to print")
     parser.add_argument("--resolved", action="store_true", help="with every setting filled in")
     parser.add_argument("--settings", action="store_true", help="print the reference of settings")
+    parser.add_argument("--features", action="store_true", help="print what goes with what")
 
 
 def run(options: argparse.Namespace) -> None:
     from r2d2.config import yaml_reader
     from r2d2.config.load import load_config
-    from r2d2.tools import settings_page
+    from r2d2.tools import features_page, settings_page
 
     if options.settings:
         show(settings_page.page(), end="")
+    elif options.features:
+        show(features_page.page(), end="")
     elif options.name and options.resolved:
         tree = load_config(options.name).to_dict()
         del tree["env"]["format"], tree["env"]["exempt"]

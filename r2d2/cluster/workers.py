@@ -46,10 +46,10 @@ class Worker(ActorHost):
 class Learner(ActorHost):
     """An asynchronous one. Ray names a process after its class."""
 
-    runtime_env = _INLINE
+    runtime_env, has_simulators = _INLINE, False
 
 
 class OptimizerStore(ActorHost):
     """Theirs."""
 
-    runtime_env = _INLINE
+    runtime_env, has_simulators = _INLINE, False

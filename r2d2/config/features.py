@@ -72,6 +72,7 @@ _NO_EPISODES = "it plays no episodes"
 _CLONE_THEM = "Clone the episodes with agent.name=bc, and pass that run as init.from."
 _EPISODE_FILES = "a loss that does without the log-probabilities that episode files lack"
 _LOG_PROBABILITIES = "the log-probabilities of the policy that acted"
+_NO_POLICY_ACTS = {Form.OFFLINE: f"episode files lack {_LOG_PROBABILITIES}"}
 
 FEATURES = (
     Feature(
@@ -159,9 +160,14 @@ FEATURES = (
         needs=_EPISODE_FILES,
     ),
     Feature(
-        "optimizer.target_kl", "0", agents=_has_policy, needs=_LOG_PROBABILITIES, once_ignored=True
+        "optimizer.target_kl",
+        "0",
+        _NO_POLICY_ACTS,
+        _has_policy,
+        _LOG_PROBABILITIES,
+        once_ignored=True,
     ),
-    Feature("filter.max_kl", agents=_has_policy, needs=_LOG_PROBABILITIES),
+    Feature("filter.max_kl", "null", _NO_POLICY_ACTS, _has_policy, _LOG_PROBABILITIES),
     Feature(
         "curiosity.kind",
         "none",

@@ -119,11 +119,12 @@ class Contract:
                     f"the mask {key!r} is missing. Give it on every step but an episode's last, "
                     "with all ones where every option is allowed"
                 )
-            self._check_masks(spec, values[~row["last"][places]])
+            goes_on = ~row["last"][places]
+            allowed[places[goes_on]] = self._allowed(spec, values[goes_on])
         return masks.padded(spec, allowed)
 
-    def _check_masks(self, spec: EnvSpec, values: np.ndarray) -> None:
-        """Zeros alone allow all if they are added to the logits, and nothing if they are flags."""
+    def _allowed(self, spec: EnvSpec, values: np.ndarray) -> np.ndarray:
+        """Zeros alone allow all if masks are added to the logits, and nothing if they are flags."""
         are_flags = np.all((values == 0) | (values == 1), 1, keepdims=True)
         are_added = np.all(values <= 0, 1, keepdims=True)
         if not (are_flags | are_added).all():
@@ -141,6 +142,7 @@ class Contract:
                 "the mask allows no option of a choice, and the episode goes on. Allow one, such "
                 "as doing nothing, or end the episode"
             )
+        return allowed
 
     def _refuse_masks(self, steps: Steps) -> None:
         names = steps.infos.names()

@@ -76,7 +76,7 @@ class Recipe:
         adapter = replace(self, settings=settings)(index, seed)
         if isinstance(adapter, Batch):
             adapter.close()
-            features.refuse(["env.tasks"], features.Form.BATCH)
+            features.refuse(features.asked({"env": self.settings}), features.Form.RESETTABLE)
         return adapter
 
     def _creator(self) -> tuple[Any, bool]:

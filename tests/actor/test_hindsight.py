@@ -1,11 +1,13 @@
 """Relabelled goals, against the simulator and the network run slowly on each copy."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import r2d2
+from r2d2.actor import hindsight
 from r2d2.data.segment import concatenate, played
 from tests.agents.real_batches import outputs_of, taken
 from tests.helpers import ROOT, raw_toy, toy
@@ -29,11 +31,26 @@ def episodes_in(copies):
             yield {name: x[start:end] for name, x in rows.items()}
 
 
+def named(name, **kwargs):
+    return {"env.id": f"tests.problems:{name}", "env.kwargs": kwargs}
+
+
 @pytest.mark.parametrize(
-    ("kwargs", "processes"), [({}, True), ({"stops": False}, False), ({"pit": -2}, False)]
+    ("kwargs", "changes"),
+    [
+        ({}, {"env.processes": True}),
+        ({"stops": False}, {}),
+        ({"pit": -2}, {}),
+        ({}, {"env.observation_keys": ["observation", "desired_goal"]}),
+        ({}, {"env.tasks": {"one": {}, "other": {"id": "tests.problems:Batches"}}}),
+        ({"stops": False}, named("Moving")),
+        ({}, named("Batches")),
+        ({}, named("remote_walkers")),
+        *(({}, named("walkers", mode=mode)) for mode in ("NextStep", "SameStep", "Disabled")),
+    ],
 )
-def test_each_copy_is_what_the_simulator_gives_for_that_goal(kwargs, processes):
-    settings = raw_toy("", env__kwargs=kwargs, env__processes=processes) | GOALS
+def test_each_copy_is_what_the_simulator_gives_for_that_goal(kwargs, changes):
+    settings = raw_toy("", env__kwargs=kwargs) | GOALS | changes
     with pipeline(settings) as parts:
         gathered(parts, 10)  # Until it has seen whether a goal ends an episode.
         segments, copies = gathered(parts)
@@ -75,6 +92,34 @@ def _without_last(x):
     if isinstance(x, dict):
         return {name: own[:-1] for name, own in x.items()}
     return x[:-1] if x.shape[0] > 1 else x
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"env.kwargs.bonus": 1}, "where `step` paid"),
+        (named("OwnGoal"), "the same whatever goal"),
+        ({"env.action_repeat": 2}, "pays for one step"),
+        ({"env.observation_keys": ["observation"]}, "not shown desired_goal"),
+        ({"env.tasks": {"one": {}, "other": {"kwargs": {"bonus": 1}}}}, "where `step` paid"),
+        (named("Throttle") | {"goals.relabel": 4}, "a simulator with `compute_reward`"),
+    ],
+)
+def test_what_cannot_be_relabelled_is_refused_before_the_run(changes, cause):
+    with pytest.raises(r2d2.InputError, match=rf"{cause}.*et goals\.relabel=0"):
+        r2d2.train(toy("") | GOALS | changes, run_dir="run")
+    assert not Path("run").exists()
+
+
+def test_an_episode_that_never_ends_is_relabelled_a_stretch_at_a_time(monkeypatch):
+    monkeypatch.setattr(hindsight, "_LONGEST", 20)
+    with pipeline(raw_toy("") | GOALS | named("Endless", stops=False)) as parts:
+        segments, copies = gathered(parts)
+    episodes = list(episodes_in(copies))
+    assert 0.7 < 1 - played(segments).mean() < 0.9 and len(episodes) > 30
+    for rows in episodes:
+        missed = rows["observation.achieved_goal"] != rows["observation.desired_goal"]
+        assert rows["reward"][1:].tolist() == (-1 / 8 - missed[1:, 0]).tolist() and not missed[-1]
 
 
 def test_none_are_made_if_it_is_off():

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -227,3 +228,24 @@ def test_the_slurm_script_trains_two_ranks_through_three_jobs(lab):
     assert log.read_text().count("Replay is back") == 2 and "missing" not in log.read_text()
     steps = [record["env_steps"] for record in records(run)]
     assert steps == sorted(steps)
+
+
+def test_no_command_line_holds_the_key_of_the_search_for_an_interface(lab):
+    need(shutil.which("strace"), "strace")
+    trace = lab.root / "commands"
+    watched = ["strace", "-f", "-qq", "-s", "100000", "-e", "trace=execve", "-o", trace]
+    launch = [
+        "r2d2",
+        "horovodrun",
+        "-np",
+        "2",
+        "-H",
+        "alpha:1,beta:1",
+        "--disable-cache",
+        "hostname",
+    ]
+    done = subprocess.run([*lab.on("alpha"), *watched, *launch], capture_output=True, text=True)
+    assert done.returncode == 0 and ":alpha" in done.stdout and ":beta" in done.stdout, done.stderr
+    commands = trace.read_text()
+    assert "horovod.runner.task_fn" in commands
+    assert not re.search(r"gA[SVW][A-Za-z0-9+/]{100}", commands)  # A long pickle, in base64.

@@ -11,6 +11,7 @@ import pytest
 from benchmarks.stand_in.build import environment
 from tests.helpers import ROOT, TOYS, toy
 from tests.processes import GLOO, loopback_only, overrides, r2d2
+from tests.run_folders import records
 
 pytestmark = pytest.mark.cluster
 
@@ -53,6 +54,16 @@ def test_two_ranks_of_eight_open_one_gpu_each_and_nothing_else_opens_any(gpus):
     assert contexts() == [["0"], ["1"]]
 
 
+@pytest.mark.parametrize("transport", ["auto", "ray"])
+def test_simulators_see_the_gpu_and_actors_in_tensorflow_leave_it_alone(transport, gpus):
+    settings = toy("Spy", stop__updates=4, network__core="none", actors__count=1)
+    arguments = [*overrides(settings | {"actors.transport": transport}), "--run-dir=a"]
+    r2d2("train", *arguments, prefix=loopback_only(), env=gpus(1))
+    last = records("a")[-1]
+    assert last["episode/info/gpus_hidden"] == last["evaluation/info/gpus_hidden"] == 0
+    assert contexts() == [["0"]]
+
+
 def test_asynchronous_learners_get_a_gpu_each_and_their_store_none(gpus):
     settings = toy("Spy", stop__updates=6, network__core="none", learner__mode="async")
     arguments = [*overrides(settings | {"learner.xla": None}), "--run-dir=a"]
@@ -76,7 +87,8 @@ def test_a_gpu_without_libdevice_is_refused_at_the_start_with_the_fix(gpus):
 
 
 def test_a_serial_run_on_a_gpu_asks_for_deterministic_ops(gpus):
-    settings = toy("Counting", network__core="none", stop__updates=2, learner__xla=None)
+    settings = toy("Frames", network__core="none", stop__updates=2, learner__xla=None)
+    settings |= {"network.torso": "resnet", "eval.at_end": False}  # It pools.
     program = (
         f"import r2d2; r2d2.train({settings})\n"
         "from tensorflow.python.framework.config import is_op_determinism_enabled as on\n"

@@ -150,3 +150,9 @@ def test_any_text_gives_a_value_or_an_input_error(text):
 
 def test_the_settings_page_is_current():
     assert (ROOT / "docs/settings.md").read_text() == settings_page.page()
+
+
+def test_a_long_value_that_is_aliased_many_times_is_refused():
+    Path("a.yaml").write_text(f"env: {{kwargs: {{a: &a {'x' * 2**20}, b: [{'*a, ' * 10_000}]}}}}")
+    with pytest.raises(InputError, match="expands to over 4 MiB"):
+        load_config("a.yaml")

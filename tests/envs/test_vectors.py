@@ -9,8 +9,8 @@ import pytest
 
 import r2d2
 from r2d2.config.environment import EnvSettings
-from r2d2.envs.hosts import simulator
 from r2d2.envs.choose import make_streams
+from r2d2.envs.hosts import simulator
 from tests.helpers import toy
 from tests.parts import episodes_of
 from tests.problems import Line, walkers

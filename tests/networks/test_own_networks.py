@@ -8,6 +8,7 @@ import pytest
 
 import r2d2
 from r2d2.cli.main import main
+from r2d2.config.load import load_config
 from r2d2.pipeline.mixer import Mixed
 from r2d2.run.assembly import placement
 from tests.agents.real_batches import batch_of
@@ -47,7 +48,7 @@ def test_a_mistake_is_reported_with_its_line_before_ray_starts(key, name, line, 
     [
         ({"network.model": f"{OWN}:Plain"}, "policy depends on 'sign'"),
         ({"agent.name": f"{OWN}:Greedy"}, "depends on its values"),
-        ({"agent.name": "r2d2"}, "its values choose its actions"),
+        ({"agent.name": "r2d2"}, "a policy that acts without its values"),
         ({"env.critic_keys": ["sing"]}, "Did you mean 'sign'"),
         ({"env.critic_keys": ["sign", "distance"]}, "nothing to see"),
     ],
@@ -130,3 +131,12 @@ def test_a_whole_network_starts_another_run_part_by_part(capsys):
     np.testing.assert_array_equal(
         arrays_of("b")["weights.trunk/0"], arrays_of("a")["average.trunk/0"]
     )
+
+
+def test_init_from_inherits_the_users_network_with_its_sizes():
+    settings = toy("", stop__updates=1, eval__at_end=False) | CORRIDOR
+    r2d2.train(settings | {"network.model": f"{OWN}:Plain"}, run_dir="a")
+    again = {key: x for key, x in settings.items() if not key.startswith("network.")}
+    r2d2.train(again | {"init.from": "a", "optimizer.learning_rate": 0}, run_dir="b")
+    assert load_config("b/config.yaml").network == load_config("a/config.yaml").network
+    assert arrays_of("a").keys() == arrays_of("b").keys()

@@ -11,10 +11,10 @@ import r2d2
 from r2d2.config.load import load_config
 from r2d2.data.batch import task_t
 from r2d2.data.random_actions import RandomActions
+from r2d2.envs.adapters.task_mix import Turns
 from r2d2.envs.choose import make_streams
 from r2d2.envs.plain import EpisodeSetup
 from r2d2.envs.streams import Outcome
-from r2d2.envs.adapters.task_mix import Turns
 from r2d2.samplers.curriculum import KINDS
 from r2d2.storage import checkpoints
 from r2d2.system.errors import InputError

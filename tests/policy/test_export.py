@@ -89,3 +89,9 @@ def test_a_graph_that_does_not_convert_runs_in_tensorflow_and_says_so(capsys):
     assert r2d2.load_policy("a").act(np.zeros(4)) in (5, 6, 7)
     with pytest.raises(r2d2.InputError, match="does not run in ONNX Runtime"):
         r2d2.train(settings | {"actors.runtime": "onnx"}, run_dir="b")
+
+
+@pytest.mark.parametrize("name", ["p.tflite", "p.PT", "p.h5", "p.pb"])
+def test_a_type_of_file_that_is_not_written_is_refused(name, capsys):
+    assert main(["export", str(ROOT / "tests/fixtures/format-3/one"), "--out", name]) == 2
+    assert "Give --out p.onnx" in capsys.readouterr().err and not Path(name).exists()

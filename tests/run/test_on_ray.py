@@ -46,7 +46,6 @@ def test_a_run_stays_on_loopback_and_its_actors_light(tmp_path, transport):
     for record in records("a"):
         assert record.get("episode/info/tensorflow", 0) == 0
         assert record.get("policy/lag", 0) <= 12  # Credits, queue, staging and publishing.
-    assert {record.get("episode/info/gpus_hidden") for record in records("a")} - {None} == {1}
 
 
 @pytest.mark.parametrize(

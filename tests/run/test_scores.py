@@ -5,13 +5,15 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import r2d2
 from r2d2.cli.main import main
 from r2d2.config.load import load_config
+from r2d2.policy.policy_set import averaged
 from r2d2.storage import checkpoints
-from tests.helpers import ROOT, habit
+from tests.helpers import ROOT, habit, toy
 from tests.processes import overrides
 from tests.run_folders import arrays_of, records, scored, summary
 
@@ -163,3 +165,33 @@ def test_a_run_says_that_an_input_never_changes_and_so_does_the_doctor(capsys):
         config = load_config(blind | {"env.kwargs": {"unit": unit}})
         found = dry_run(config, Group(), make_plan(config, Group(), "CPU:0"))
         assert ("never changed" in str(found)) == (not unit)
+
+
+def test_a_best_policy_by_training_has_the_averaged_weights():
+    settings = toy(
+        "Paid", network__core="none", log__window=4, eval__at_end=False, optimizer__average=1
+    )
+    settings |= {"stop.updates": 12, "checkpoint.every_seconds": 0, "checkpoint.keep": 99}
+    settings |= {"env.id": "tests.problems:Throttle", "optimizer.learning_rate": 0.1}
+    r2d2.train(settings, run_dir="a")
+    best = checkpoints.load(checkpoints.best_of(Path("a")))
+    assert best.progress["score_of"] == "train_return" and best.progress["updates"] > 2
+    then = checkpoints.load(
+        next(Path("a/checkpoints").glob(f"*-updates-{best.progress['updates']}"))
+    )
+    for name, values in best.arrays.items():
+        np.testing.assert_array_equal(values, averaged(then.arrays)[name])
+    assert any((x != then.arrays[name]).any() for name, x in best.arrays.items())
+
+
+def test_the_papers_preset_restores_the_paper():
+    base = {"base": str(ROOT / "configs/_r2d2-as-published.yaml"), "env.id": "CartPole-v1"}
+    config = load_config(base)
+    agent, sequence = config.agent, config.sequence
+    assert (agent.epsilon, agent.target_every, agent.discount, agent.n_steps) == (
+        0.4,
+        2500,
+        0.997,
+        5,
+    )
+    assert (sequence.burn_in, sequence.length, sequence.stride) == (40, 80, 40)

@@ -5,7 +5,7 @@ import os
 from r2d2.system import cache
 from tests.helpers import toy
 from tests.processes import overrides, r2d2
-from tests.run_folders import summary
+from tests.run_folders import small_disk, summary
 
 
 def test_another_seed_takes_the_step_that_is_there(tmp_path, monkeypatch):
@@ -43,3 +43,13 @@ def test_a_result_is_made_again_for_other_sources_or_if_it_is_cut_short(tmp_path
     assert cache.kept(lambda: b"other", 2) == b"other"
     file.write_bytes(file.read_bytes()[:-1])
     assert cache.kept(lambda: b"again", 1) == b"again"
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(monkeypatch):
+    """As under a quota, the disk says that it has room."""
+    monkeypatch.delenv("TF_XLA_FLAGS", raising=False)
+    settings = toy("Counting", network__core="none", learner__xla=True, actors__runtime="onnx")
+    with small_disk("4G,nr_inodes=4") as disk:
+        monkeypatch.setenv("XDG_CACHE_HOME", str(disk.resolve()))
+        r2d2("train", *overrides(settings), "stop.updates=1", "--run-dir=a")
+    assert summary("a")["updates"] == 1

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import r2d2
+from r2d2.actor.logged import Logged
 from r2d2.cli.main import main
 from r2d2.config.load import load_config
 from r2d2.loop import evaluations
+from r2d2.loop.estimates import estimate
 from r2d2.storage import checkpoints
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
 from tests.helpers import ROOT, TINY, raw_toy
@@ -85,3 +87,40 @@ def test_from_random_logs_to_the_best_policy_and_its_value(monkeypatch, capsys):
     online = {"env.id": LADDER, "env.kwargs.scale": 1000, "init.from": "run", "stop.updates": 30}
     tuned = r2d2.train(settings | online | {"replay.min_fill": 300}, run_dir="tuned")
     assert tuned["eval_return"] == 21_000 and tuned["train_return"] > 19_000
+
+
+def logs(lengths, terminated):
+    """Each step pays 1, whatever is done."""
+    first = np.concatenate([np.arange(length + 1) == 0 for length in lengths])
+    last, random = np.roll(first, -1), np.random.default_rng(0)
+    terminal = last & np.repeat(terminated, np.add(lengths, 1))
+    seen, taken = random.random((len(first), 1)), np.eye(2)[random.integers(2, size=len(first))]
+    chosen = np.eye(2)[np.zeros((len(first), 1), int)]
+    return Logged(seen, seen[:, :0], taken, chosen, 1.0 * ~first, first, last, terminal)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "horizon"), [([20] * 99 + [400], 20), ([2] + [30] * 60, 30), ([*range(5, 66)], 35)]
+)
+def test_an_estimate_and_the_logs_own_value_are_of_one_horizon(lengths, horizon):
+    found = estimate(logs(lengths, [False] * len(lengths)), 0.99)
+    right = np.sum(0.99 ** np.arange(horizon))
+    assert found.horizon == horizon and found.logged_value == pytest.approx(right)
+    assert found.value == pytest.approx(right, 0.02)
+
+
+def test_the_value_of_logs_that_terminate_is_their_mean_return():
+    lengths = np.random.default_rng(0).geometric(0.1, 200)
+    found = estimate(logs(lengths, [True] * 200), 0.9)
+    assert found.horizon is None and found.logged_value == pytest.approx(
+        np.mean(1 - 0.9**lengths) * 10
+    )
+
+
+def test_a_short_offline_run_ends_with_its_estimate_and_advises_no_evaluation(capsys):
+    assert main(["record", "--random", LADDER, "--episodes=20", "--out=random-v0"]) == 0
+    r2d2.train(
+        TINY | {"agent.name": "iql", "demos.path": "random-v0", "stop.updates": 3}, run_dir="run"
+    )
+    said = capsys.readouterr().err
+    assert "the estimated value is" in said.splitlines()[-1] and "r2d2 eval" not in said

@@ -13,6 +13,7 @@ from r2d2.config.variables import as_read
 from r2d2.data.spaces import describe
 from r2d2.envs.plain import Began, Begin, Survey
 from r2d2.envs.registry import find
+from r2d2.envs.values import one_of
 from r2d2.system.errors import InputError
 
 FRAMES = 4  # Stacked by default.
@@ -75,11 +76,10 @@ class OneAtari(gym.Env):
         self.observation_space, self.action_space = self._game.spaces
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        return self._game.reset(None if seed is None else [seed])[0][0], {}
+        return one_of(self._game.reset(None if seed is None else [seed]), 0)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        frames, reward, terminated, truncated, _ = self._game.step(np.array([action]))
-        return frames[0], float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
+        return one_of(self._game.step(np.array([action])), 0)
 
     def render(self) -> Any:
         return self._game.render()

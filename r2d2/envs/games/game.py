@@ -96,6 +96,9 @@ class Game:
             named, self._repeated = named | self._repeated, {}
             order = self.listed if self._in_order and self.listed else named
             self._move({x: named[x] for x in order if x in named})
+            if self._strict and not self.over and self.out_of_time:  # A new mask ended a repeat.
+                seats.truncate(self._latest_state)
+                self.over, self._repeated = True, {}
             if (turns := seats.turns(self.over)) or not self._repeated:
                 return Round(turns, self._score(), self.over)
             named = {}

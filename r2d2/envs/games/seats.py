@@ -86,6 +86,18 @@ class Seats:
             self.moves[player],
         )
 
+    def truncate(self, state: Any) -> None:
+        """Ends every episode, and takes back the turns that still ask for an action."""
+        asking = {turn.seat: turn for turn in self._turns if not turn.last}
+        self._turns = [turn for turn in self._turns if turn.last]
+        for player in list(self.playing):
+            turn = asking.get(self.seat_of[player])
+            if turn and turn.first:
+                del self.playing[player]
+                continue
+            self._owed[player] += turn.reward if turn else 0
+            self.leave(player, None, turn.info if turn else None, False, state)
+
     def release(self, player: Any) -> None:
         if player in self.held:
             self._turns.append(self.held.pop(player))
