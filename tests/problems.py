@@ -123,6 +123,21 @@ class OwnGoal(Line):
         return {"goal": self.goal}
 
 
+class OwnEnd(Line):
+    def compute_terminated(self, achieved, desired, info):
+        return info["there"]
+
+    def about(self):
+        return {"there": self.place == self.goal}
+
+
+class Unpaid(Line):
+    compute_reward = None
+
+    def step(self, action):
+        return self.seen(), 0, True, False, {}
+
+
 class Endless(Line):
     def step(self, action):
         self.place, self.now = np.clip(self.place, -8, 8), 0

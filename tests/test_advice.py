@@ -45,7 +45,6 @@ def advice_for(start, settings):
         {"agent.name": "a2c", "mix.fresh": 0.5},
         {"actors.device": "gpu", "actors.runtime": "onnx"},
         {"ray.address": "127.0.0.1:1"},
-        {"env.native": True, "env.time_limit": 5},
         {"env.native": True, "env.controls": {"x": 1}},
         {"env.curriculum": "progress", "env.tasks": {"a": {"score": 1}, "b": {}}},
         {"network.model": "a.py:A", "network.encoder": "a.py:b"},

@@ -145,16 +145,14 @@ class Evaluator:
         give_up: Callable[[], bool | None] = lambda: None,
     ) -> tuple[list[Outcome], list[Failure]]:
         envs, outcomes = self.envs, list[Outcome]()
-        alone = np.eye(len(envs.settings.tasks)).tolist()
-        for shares in alone or [[]]:
-            if shares:
-                envs.setup = envs.setup._replace(shares=shares)
+        for _ in envs.each_task():
             repeated = self._settings.seed is not None and envs.settings.strict
             results = play(envs, policy(), episodes, seed, after_row=give_up, rebuild=repeated)
             # By environment, as the order in which they end can depend on their speed.
             outcomes += sorted((outcome for outcome, _ in results), key=lambda outcome: outcome.env)
         self.tell_of_cuts(outcomes)
-        return outcomes if len(outcomes) == episodes * (len(alone) or 1) else [], envs.failures()
+        whole = len(outcomes) == episodes * (len(envs.settings.tasks) or 1)
+        return outcomes if whole else [], envs.failures()
 
     def cuts(self, outcomes: list[Outcome]) -> int:
         """The episodes that eval.max_steps ended."""

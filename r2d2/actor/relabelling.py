@@ -89,22 +89,32 @@ def check_goals(envs: Streams, seeds: Sequence[int]) -> None:
         raise cannot_relabel("`compute_reward` pays for one step. Set env.action_repeat=1")
     if not _desired_leaves(envs):
         raise cannot_relabel(f"the policy is not shown {DESIRED}. Add it to env.observation_keys")
-    setup = envs.setup
-    for shares in np.eye(len(envs.settings.tasks)).tolist() or [[]]:
-        envs.setup, wishes_matter = setup._replace(shares=shares), False
+    for _ in envs.each_task():
+        wishes_matter = False
         for rows, pursuits in _random_episodes(envs, seeds):
             achieved, desired, infos = zip(*pursuits[1:], strict=True)
             _as_desired(envs, achieved[0])
             others = [achieved, [achieved[0]] * len(infos), [achieved[-1]] * len(infos), desired]
             wishes = [Wish(achieved, goals, infos) for goals in others]
-            _, *judged = _judged(envs, rows, pursuits, wishes)
+            real, *judged = _judged(envs, rows, pursuits, wishes)
+            _check_ends(real, judged)
             wishes_matter |= len({tuple(own.rewards) for own in judged}) > 1
         if not wishes_matter:
             raise cannot_relabel(
                 "`compute_reward` pays the same whatever goal it is given. Have it read its "
                 "argument `desired_goal`, and not a goal in `info` or in the simulator"
             )
-    envs.setup = setup
+
+
+def _check_ends(real: Judged, others: Sequence[Judged]) -> None:
+    """Where reaching the real goal ends an episode, reaching another must, too."""
+    ends_there = real.terminal and real.terminal[-1] and real.at_goal[-1]
+    reach_others = any(own.at_goal[:-1] != real.at_goal[:-1] for own in others)
+    if ends_there and reach_others and all(own.terminal == real.terminal for own in others):
+        raise cannot_relabel(
+            "`compute_terminated` says the same whatever goal it is given. Have it read its "
+            "argument `desired_goal`, or remove it"
+        )
 
 
 def _random_episodes(envs: Streams, seeds: Sequence[int]) -> Iterator[tuple[Arrays, list[Pursuit]]]:

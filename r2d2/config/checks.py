@@ -121,7 +121,7 @@ def _one_simulator(config: Config) -> Iterator[tuple[str, str]]:
             "actors.total_envs",
             f"{one}, and lock-step has one for each segment of a batch. Set actors.lockstep=false.",
         )
-    if config.eval.env_kwargs and not config.offline:
+    if config.eval.env_kwargs:
         yield (
             "eval.env_kwargs",
             f"{one}, which evaluation shares as it was built. Set eval.env_kwargs=null.",

@@ -152,6 +152,11 @@ class EnvSettings:
         scored=True,
         private=True,
     )
+    host_variables: list[str] = setting(
+        [],
+        "Variables, such as a port's, whose value may differ between starts of the same problem.",
+        resume="unrelated",
+    )
     # config/stored.py sets these two, so that an earlier release's run goes on as it began.
     format: int = setting(
         FORMAT, "The format whose rules read the spaces.", internal=True, **_INPUTS

@@ -4,7 +4,7 @@ from typing import Any
 
 from r2d2.config.agents import BUILT_IN
 from r2d2.config.load import schema
-from r2d2.config.secrets import SECRET_NAME
+from r2d2.config.secrets import is_secret_name
 from r2d2.config.settings import Config
 from r2d2.config.variables import VARIABLE
 from r2d2.system.urls import without_logins
@@ -36,7 +36,7 @@ def without_text(value: Any, name: Any = "") -> Any:
         return [without_text(item, name) for item in value]
     if isinstance(value, str):
         return value if VARIABLE.fullmatch(value) else HIDDEN
-    return HIDDEN if value is not None and SECRET_NAME.search(str(name)) else value
+    return HIDDEN if value is not None and is_secret_name(str(name)) else value
 
 
 def _only(mapping: dict[str, Any], key: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from r2d2.data import codec
 from r2d2.data.spec import Arrays
 from r2d2.envs.contract import Steps, batch_steps, breach
 from r2d2.envs.hosts.host import Host
-from r2d2.envs.plain import Began, Restart, Restarted, Shown, Survey
+from r2d2.envs.plain import BEFORE, Began, Restart, Restarted, Shown, Survey
 from r2d2.envs.streams import SoloStreams
 from r2d2.envs.values import Listed, Stacked
 from r2d2.envs.wrappers import BatchRepeat
@@ -23,10 +23,6 @@ _DECLARE = (
     "If it resets in the step that ends an episode, set its metadata['autoreset_mode'] to "
     "AutoresetMode.SAME_STEP"
 )
-
-
-class NoFiller(SimulatorError):
-    """The step after an episode's end, which next-step mode leaves empty, was a real one."""
 
 
 class BatchStreams(SoloStreams):
@@ -128,10 +124,7 @@ class BatchStreams(SoloStreams):
         def when(stream: int) -> str:
             return self._when(stream, first[stream])
 
-        try:
-            steps = batch_steps(answer, first)
-        except codec.BadValue as error:
-            raise breach(self.settings, when(0), error) from None
+        steps = self._steps_in(answer, first)
         if self._mode == AutoresetMode.SAME_STEP or "final_obs" in steps.infos.names():
             steps = self._with_finals(steps, *self.contract.ends(steps, when))
         self._latest, row = steps, self.contract.rows(self.spec, steps, when)
@@ -143,6 +136,12 @@ class BatchStreams(SoloStreams):
             self._stuck = row["last"].nonzero()[0].tolist()
         return row
 
+    def _steps_in(self, answer: Any, first: np.ndarray) -> Steps:
+        try:
+            return batch_steps(answer, first)
+        except codec.BadValue as error:
+            raise breach(self.settings, self._when(0, first[0]), error) from None
+
     def _begin_anew(self) -> None:
         for stream in range(self.count):
             self._crashed(stream)
@@ -153,7 +152,7 @@ class BatchStreams(SoloStreams):
         first = row["first"]
         paid = "rewards" not in self.survey.alters and row["reward"][first].any()
         if self.settings.strict and (paid or row["last"][first].any()):
-            raise NoFiller(
+            raise SimulatorError(
                 f"{self.settings.id}, on the step after an episode's end: it pays or ends, and so "
                 f"is no reset. {_DECLARE}. Otherwise give that step no reward and no end."
             )
@@ -180,7 +179,7 @@ class BatchStreams(SoloStreams):
     def _last_and_first(self, steps: Steps, stream: int, terminal: bool) -> tuple[Shown, Shown]:
         """Without `final_info`, an `info` is of the step, though its mask is the new episode's."""
         first, info = steps.observations.one(stream), dict(steps.infos.one(stream) or {})
-        final = info.pop("final_obs", None)
+        final = info.pop("final_obs", info.pop(BEFORE, None))
         if final is None and not terminal:
             cause = (
                 "info['final_obs'] is missing, and a truncated episode's value needs it. Give it"
@@ -207,6 +206,7 @@ class BatchStreams(SoloStreams):
             if self.settings.strict and (values[others] != self._stepped[name][others]).any():
                 cause = (
                     f"{name} changed in environments that options['reset_mask'] leaves out. Reset "
-                    "only those that it marks, or reset each in `step` and declare that mode"
+                    "only those that it marks and leave the others' observations as they are, or "
+                    "reset each in `step` and declare that mode"
                 )
                 raise breach(self.settings, "on reset", cause)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import psutil
-from gymnasium.vector import AutoresetMode
 
 from r2d2.config import features
 from r2d2.config.environment import EnvSettings
 from r2d2.config.features import Form
 from r2d2.data.codec import BadValue
-from r2d2.envs.batch_streams import BatchStreams, NoFiller
+from r2d2.envs.autoreset import mode_of
+from r2d2.envs.batch_streams import BatchStreams
 from r2d2.envs.contract import after_reset, breach
 from r2d2.envs.games.streams import GameStreams
 from r2d2.envs.games.survey import by_policy
@@ -57,9 +57,7 @@ def make_streams(
     kind = Threads if settings.threads else Processes if settings.processes else Local
     host: Host = kind(Order(settings, recipe, first_seeds, together))
     try:
-        envs = _streams(host, host.call(_survey), len(indices), purpose)
-        if isinstance(envs, BatchStreams):
-            return _with_its_mode(envs, seed)
+        envs = _streams(host, host.call(_survey), len(indices), seed, purpose)
         _try_out(envs, seed, purpose)
         return envs
     except BaseException:
@@ -77,13 +75,15 @@ def _survey(simulator: Simulator) -> Survey:
         raise breach(simulator.settings, "on reset", error) from None
 
 
-def _streams(host: Host, survey: Survey, count: int, purpose: Purpose) -> Streams:
+def _streams(host: Host, survey: Survey, count: int, seed: int, purpose: Purpose) -> Streams:
     settings = host.order.settings
     asked = features.asked({"env": settings})
     asked += [features.SEQUENCES] * any(spec.sequences() for spec in survey.specs.values())
     features.refuse(asked, survey.form)
     if survey.form not in (Form.SINGLE, Form.GAME):
         host.close(keep=1)
+        if survey.autoreset is None and settings.strict:
+            survey = survey._replace(autoreset=mode_of(BatchStreams(settings, host, survey), seed))
         return BatchStreams(settings, host, survey)
     if host.count < count:
         raise InputError(
@@ -100,25 +100,15 @@ def _streams(host: Host, survey: Survey, count: int, purpose: Purpose) -> Stream
     )
 
 
-def _with_its_mode(envs: BatchStreams, seed: int) -> Streams:
-    """A batch that declares no autoreset mode has Gymnasium's default, unless it shows another."""
-    if envs.survey.autoreset is None and envs.settings.strict:
-        try:
-            Trial(envs, seed)
-        except NoFiller:
-            survey = envs.survey._replace(autoreset=AutoresetMode.SAME_STEP)
-            return BatchStreams(envs.settings, envs.host, survey)
-    return envs
-
-
 def _try_out(envs: Streams, seed: int, purpose: Purpose) -> None:
     """Looks for masks and rivals, and gives the simulators processes where they need them."""
     settings, host, recipe = envs.settings, envs.host, envs.host.order.make
     assert isinstance(recipe, Recipe)
     unmasked = any(spec.choices and not spec.mask for spec in envs.specs.values())
-    explores = purpose.explores and (envs.players or (unmasked and settings.seeks_masks))
+    may_have_masks = unmasked and settings.seeks_masks and not isinstance(envs, BatchStreams)
+    explores = purpose.explores and (envs.players or may_have_masks)
     to_place = settings.places_itself and host.count > 1
-    may_need_seed = settings.strict and recipe.takes_seed
+    may_need_seed = settings.strict and recipe.takes_seed and not recipe.seeded
     if not (explores or to_place or may_need_seed):
         return
     trial = Trial(envs, seed)
@@ -126,7 +116,7 @@ def _try_out(envs: Streams, seed: int, purpose: Purpose) -> None:
         rivals = trial.are_rivals()
         envs.specs = {name: replace(x, competitive=rivals) for name, x in envs.specs.items()}
     if may_need_seed and not trial.repeats():  # The seed of `reset` does not reach it.
-        envs.host = host.anew(replace(recipe, seeds_singles=True))
+        envs.host = host.anew(replace(recipe, needs_seed=True))
     if to_place and _needs_processes(trial, envs.host, purpose):
         envs.host = envs.host.in_processes()
 

@@ -95,10 +95,7 @@ class Contract:
         elif spec.choices and self._settings.seeks_masks:
             self._refuse_masks(steps)
         for name in self.signals:
-            places, values = steps.infos.entries(name, skipped=True)
-            found = finite_numbers(values, f"info[{name!r}]")
-            sums = np.bincount(np.array(places, int), found, len(steps.first))
-            row[f"signals.{name}"] = sums.astype(np.float32)
+            row[f"signals.{name}"] = _signal(steps, name)
         return row
 
     def _mask(self, spec: EnvSpec, holder: Values, row: Arrays) -> np.ndarray:
@@ -146,7 +143,9 @@ class Contract:
 
     def _refuse_masks(self, steps: Steps) -> None:
         names = steps.infos.names()
-        if self._settings.mask_key in names and self.refuses_late_masks:
+        if self._settings.mask_key in names:
+            if not self.refuses_late_masks:
+                return
             raise BadValue(
                 f"`info` has a mask in {self._settings.mask_key!r}, but had none at the start. "
                 "Give one on every step, with all ones if need be, and start a new run. Or set "
@@ -154,6 +153,16 @@ class Contract:
             )
         if self._settings.seeks_more_masks:
             refuse_other_masks(names | steps.observations.names(1))
+
+
+def _signal(steps: Steps, name: str) -> np.ndarray:
+    """A reset is no step, so it may leave the number at None."""
+    entries = steps.infos.entries(name, skipped=True)
+    places, values = np.array(entries.places, int), entries.values
+    if steps.first[places].any():
+        values = [0 if x is None and steps.first[at] else x for at, x in zip(*entries, strict=True)]
+    found = finite_numbers(values, f"info[{name!r}]")
+    return np.bincount(places, found, len(steps.first)).astype(np.float32)
 
 
 def breach(settings: EnvSettings, when: str, error: Exception | str) -> SimulatorError:

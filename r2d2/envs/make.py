@@ -14,7 +14,7 @@ from r2d2.config.variables import as_read
 from r2d2.data.conventions import MASK_METHOD
 from r2d2.envs.adapters.atari import FRAMES, Atari, OneAtari
 from r2d2.envs.adapters.batches import Batch, BatchAsEnv, EnvPool, ManiSkill, layers
-from r2d2.envs.adapters.single import Single, give_five_values
+from r2d2.envs.adapters.single import Single, with_five_values
 from r2d2.envs.adapters.stable_baselines import VecEnv
 from r2d2.envs.adapters.task_mix import TaskMix
 from r2d2.envs.games.game import ParallelGame, TurnBasedGame
@@ -26,6 +26,7 @@ from r2d2.system.imports import import_object
 # Where Gymnasium's wrappers and their copies keep them, and our setting for the same.
 _RUNNING_STATISTICS = dict.fromkeys(["obs_rms", "ob_rms"], "env.normalize_observations")
 _RUNNING_STATISTICS |= dict.fromkeys(["return_rms", "ret_rms"], "env.normalize_rewards")
+_UPDATES = "update_running_mean"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Recipe:
     settings: EnvSettings
     count: int = 1  # For a batch's `num_envs`.
     render: bool = False
-    seeds_singles: bool = False  # A single environment's `seed` gets one too, as a batch's does.
+    needs_seed: bool = False  # Its `seed` gets one even though it takes no `num_envs`.
 
     def __call__(self, index: int, seed: int) -> Any:
         """The adapter of the simulator with this run-wide index."""
@@ -68,7 +69,7 @@ class Recipe:
 
     @property
     def seeded(self) -> bool:
-        return self.takes_seed and (self.batched or self.seeds_singles)
+        return self.takes_seed and (self.batched or self.needs_seed)
 
     def _task(self, index: int, seed: int, settings: EnvSettings) -> Any:
         if is_atari(settings.id):
@@ -129,8 +130,6 @@ class Recipe:
 
 
 def _wrapped(env: Any, settings: EnvSettings) -> Any:
-    if isinstance(env, gym.Env) and not _batch_adapter(env):
-        give_five_values(env)
     for wrapper in settings.wrappers:
         ((name, arguments),) = wrapper.items()
         kind = import_object(name)
@@ -163,6 +162,7 @@ def _adapted(env: Any, settings: EnvSettings) -> Any:
             raise InputError(f"{settings.id} has no {name}. Set it to one of gymnasium.spaces.")
     if "wrappers" not in settings.exempt:
         _refuse_running_statistics(env)
+    env = with_five_values(env)
     if settings.seeks_masks and settings.mask_key and env.has_wrapper_attr(MASK_METHOD):
         env = MaskFromMethod(env, settings.mask_key)
     if settings.action_repeat > 1:
@@ -203,16 +203,23 @@ def _checked(batch: Batch, settings: EnvSettings) -> Batch:
         raise InputError(f"{settings.id} holds one environment several times. Build each anew.")
     for member in batch.members if settings.strict else []:
         _refuse_running_statistics(member)
+    for attribute, ours in _RUNNING_STATISTICS.items() if settings.strict else []:
+        has_them = batch.has_remotely(attribute) and batch.has_remotely(_UPDATES)
+        if has_them and any(batch.core.get_attr(_UPDATES)):
+            raise _keeps_statistics(f"in each of {settings.id}", ours)
     return batch
 
 
 def _refuse_running_statistics(env: Any) -> None:
     for wrapper in layers(env)[:-1]:
-        frozen = not getattr(wrapper, "update_running_mean", vars(wrapper).get("training", True))
+        frozen = not getattr(wrapper, _UPDATES, vars(wrapper).get("training", True))
         for attribute, ours in _RUNNING_STATISTICS.items():
             if attribute in vars(wrapper) and not frozen:
-                raise InputError(
-                    f"The wrapper {type(wrapper).__name__} keeps running statistics, which "
-                    f"evaluation and exports would lack. Remove it: {ours}=true, the default, does "
-                    "its work and is saved."
-                )
+                raise _keeps_statistics(type(wrapper).__name__, ours)
+
+
+def _keeps_statistics(wrapper: str, ours: str) -> InputError:
+    return InputError(
+        f"The wrapper {wrapper} keeps running statistics, which evaluation and exports would "
+        f"lack. Remove it: {ours}=true, the default, does its work and is saved."
+    )

@@ -12,6 +12,7 @@ from r2d2.config.variables import as_read
 from r2d2.data.spec import EnvSpec
 
 Shown = tuple[Any, Any]  # One stream's observation and `info`.
+BEFORE = ("before",)  # In a batch's `info`: observations that may stand in for final ones.
 
 
 class EpisodeSetup(NamedTuple):
@@ -64,7 +65,6 @@ class Survey(NamedTuple):
     specs: dict[str, EnvSpec]  # By policy.
     size: int = 1  # The streams of a batch, or the players at the start of a game.
     autoreset: AutoresetMode | None = None  # A batch's, if it says.
-    shows_finals: bool = True  # False where a convention has no final observations.
     alters: tuple[str, ...] = ()  # What a batch's wrappers change: "observations" or "rewards".
     players: tuple[str, ...] = ()  # By seat.
     named: bool = False  # The game lists its players, so a seat always has the same one.

@@ -4,7 +4,7 @@ A stream is one environment, or one player of a game. A subclass knows what the 
 its host knows where they run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -86,6 +86,14 @@ class Streams:
         self.contract.signals = signals
         self._sums = {name: np.zeros(self.count) for name in signals}
 
+    def each_task(self) -> Iterator[str]:
+        """Yields each one's name while new episodes are of it alone. Without tasks, env.id."""
+        setup, tasks = self.setup, list(self.settings.tasks)
+        for name in tasks or [self.settings.id]:
+            self.setup = setup._replace(shares=[float(x == name) for x in tasks])
+            yield name
+        self.setup = setup
+
     def expect(self, specs: Sequence[EnvSpec]) -> None:
         """Before a reset: takes the masks and the placement that the policies were trained with."""
         for spec in specs:
@@ -152,6 +160,8 @@ class Streams:
         try:
             return success(info)
         except BadValue as error:
+            if not self.settings.strict:
+                return None
             raise breach(self.settings, "at an episode's last step", error) from None
 
     def _signals_of(self, streams: Sequence[int]) -> dict[str, float]:

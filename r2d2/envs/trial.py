@@ -22,7 +22,7 @@ from r2d2.envs.values import numbers_in
 from r2d2.system import seeds
 from r2d2.system.errors import InputError, nearest
 
-_ROWS, _LEAST_ROWS, _SECONDS = 200, 4, 0.2
+_LEAST_ROWS, _ROWS, _MOST_ROWS, _SECONDS = 4, 200, 1000, 0.2
 _GAMES, _GAME_SECONDS = 30, 1.0
 _SEARCH_EPISODES, _SEARCH_SECONDS = 100, 20.0  # For a cost that `info` has only now and then.
 
@@ -61,7 +61,7 @@ class Trial:
         specs = None
         while specs != envs.specs:  # It begins again with each mask that it finds.
             specs, host = dict(envs.specs), _OneOf(envs.host, 0)
-            self._trace = self._played(host, _ROWS, _SECONDS)
+            self._trace = self._played(host, _MOST_ROWS, _SECONDS)
         # The first step may load what the others use. On a busy machine, a few wait for a core.
         self.step_seconds = float(np.median(host.seconds[2:] or host.seconds[1:] or [0]))
 
@@ -120,11 +120,13 @@ class Trial:
         return True
 
     def _played(self, host: _OneOf, rows: int, seconds: float = math.inf) -> Trace:
-        trace = defaultdict[str, list[Any]](list)
+        """After `_ROWS`, it only goes on to see an episode end."""
+        trace, ended = defaultdict[str, list[Any]](list), False
         with _same_global_draws():
-            for row, own, _ in itertools.islice(self._rows(host, self._seed), rows):
+            for row, own, outcomes in itertools.islice(self._rows(host, self._seed), rows):
                 _note(trace, row, own)
-                if len(trace[""]) >= _LEAST_ROWS and sum(host.seconds[2:]) > seconds:
+                ended, late = ended or bool(outcomes), sum(host.seconds[2:]) > seconds
+                if len(trace[""]) >= (_LEAST_ROWS if late else _ROWS if ended else rows):
                     break
         return trace
 
@@ -132,8 +134,12 @@ class Trial:
         return self._played(_OneOf(self._envs.host, 0, meanwhile), len(self._trace[""]))
 
     def _beside_another(self) -> Trace:
-        rows = self._rows(_OneOf(self._envs.host, 1), seeds.derive(self._seed, "company"))
-        draws = itertools.count(1)
+        """The other's episodes are cut after ever more steps, so that it also resets often."""
+        other, draws = _OneOf(self._envs.host, 1), itertools.count(1)
+        rows = itertools.chain.from_iterable(
+            itertools.islice(self._rows(other, seeds.derive(self._seed, "company", n)), 2**n)
+            for n in range(1, _MOST_ROWS.bit_length() + 1)
+        )
 
         def play_on() -> None:
             with _same_global_draws(next(draws)):
@@ -162,10 +168,15 @@ def _same_global_draws(seed: int = 0) -> Iterator[None]:
 
 
 def find_costs(envs: Streams, names: Sequence[str], first_seeds: Sequence[int]) -> None:
-    """Acts at random until a step's `info` has had each of these numbers."""
+    """Acts at random until, in each task, a step's `info` has had each of these numbers."""
     if not names:
         return
     envs.carry(names)
+    for task in envs.each_task() if envs.settings.strict else [envs.settings.id]:
+        _find_costs(envs, names, first_seeds, task)
+
+
+def _find_costs(envs: Streams, names: Sequence[str], first_seeds: Sequence[int], of: str) -> None:
     seen, episodes, deadline = set[str](), 0, time.monotonic() + _SEARCH_SECONDS
     for row in random_rows(envs, first_seeds):
         for place in (~row["first"]).nonzero()[0].tolist():
@@ -177,6 +188,6 @@ def find_costs(envs: Streams, names: Sequence[str], first_seeds: Sequence[int]) 
         if episodes >= _SEARCH_EPISODES or time.monotonic() > deadline:
             raise InputError(
                 f"constraints: `info` had no number {missing[0]!r} in {episodes} random "
-                f"episodes of {envs.settings.id}. It has {', '.join(sorted(seen)) or 'none'}. "
+                f"episodes of {of}. It has {', '.join(sorted(seen)) or 'none'}. "
                 f"{nearest(missing[0], seen)} For a rare cost, give 0 on the other steps."
             )

@@ -99,7 +99,7 @@ class Evaluations:
         self._scoring, self._settings = scoring, scoring.evaluation(progress.rivals)
         self._seed, self._actors, self._weights = seed, actors, weights
         self._progress, self.best, self._rivalry = progress, best, Rivalry()
-        self._begun_at = progress.counts["updates"]
+        self._begun_at, self._best_before = progress.counts["updates"], best
         self._playing: np.ndarray | None = None
         self._latest: Result | None = None
         self._not_before = 0  # Episodes. Where a train_return has misled, a new one is waited for.
@@ -196,14 +196,24 @@ class Evaluations:
             if not (final := awaited()):
                 return None
         best = self.best
-        ours = best and best.measure == self._progress.measure
-        if best and ours and best.score_of == "train_return" and best.updates != updates:
-            # Its score is that of episodes that many versions played, while they explored.
+        if best and best.updates != updates and self._is_in_doubt(best):
             self._begin(updates, weights=best.weights)
             if own := awaited():
+                self.best = None
                 self._offer(own.score, "eval_return", best.updates, best.weights, own.over_limit)
+        old = self._best_before  # A train_return may have taken its place, unproven.
+        ours = old and old.measure == self._progress.measure and not self._settings.every
+        if old and ours and old.score_of == "eval_return":
+            self._offer(old.score, old.score_of, old.updates, old.weights, old.over_limit)
         self._offer(final.score, "eval_return", updates, final.weights, final.over_limit)
         return final
+
+    def _is_in_doubt(self, best: Scored) -> bool:
+        """Whether it needs an evaluation of its own before it is compared with the last."""
+        explored = best.score_of == "train_return"  # Many versions played its episodes.
+        # As the best of many evaluations, it may have kept its limits by luck.
+        lucky = bool(self._settings.every and self._scoring.limits and not best.over_limit)
+        return best.measure == self._progress.measure and (explored or lucky)
 
     def _collect(self, timeout: float) -> Result | None:
         if self._playing is None or (outcomes := self._actors.evaluation(timeout)) is None:

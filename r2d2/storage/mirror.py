@@ -148,17 +148,21 @@ class Mirror:
         newest = checkpoints.listed(folder.checkpoints)[-1:]
         places = newest + checkpoints.set_aside(folder.best) + checkpoints.listed(folder.best)[-1:]
         places += checkpoints.for_good(folder.checkpoints)
+        earlier = [
+            x for old in folder.root.glob("earlier/*/checkpoints") for x in checkpoints.listed(old)
+        ]
+        places += earlier
         names = [str(place.relative_to(folder.root)) for place in dict.fromkeys(places)]
         wanted = [name for name in names if f"{name}/{checkpoints.MANIFEST}" not in there]
         files = [f"{name}/{x}" for name in wanted for x in checkpoints.files_of(folder.root / name)]
-        replay = [
-            f"replay/{name}"
-            for place in newest * self._with_replay
+        needed = [
+            place.parent.with_name("replay") / name
+            for place in (newest + earlier) * self._with_replay
             for name in checkpoints.replay_named((place / "ranks.json").read_bytes())
-            # Another rank's is not here, unless they share a disk.
-            if (file := folder.replay / name).exists()
-            and there.get(f"replay/{name}") != file.stat().st_size
         ]
+        # Another rank's is not here, unless they share a disk.
+        sizes = {str(x.relative_to(folder.root)): x.stat().st_size for x in needed if x.exists()}
+        replay = [name for name, size in sizes.items() if there.get(name) != size]
         for name in files + replay:
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             share_file(folder.root / name, scratch / name)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2.config.load import unrelated_keys
+from r2d2.config.secrets import without_secrets
 from r2d2.config.settings import by_dotted_key
 from r2d2.config.stored import as_trained
 from r2d2.storage.run_folder import RunFolder
@@ -35,7 +36,7 @@ def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
 def grouped(runs: Sequence[RunFolder]) -> list[RunGroup]:
     groups: list[RunGroup] = []
     for run in runs:
-        stored = as_trained(run.config.read_text())
+        stored = without_secrets(as_trained(run.config.read_text()))
         settings = {k: x for k, x in by_dotted_key(stored).items() if k not in unrelated_keys()}
         settings |= run.starts()[-1].get("variables", {})  # Their fingerprints.
         if not (group := next((x for x in groups if x.settings == settings), None)):

@@ -99,6 +99,8 @@ def _without_last(x):
     [
         ({"env.kwargs.bonus": 1}, "where `step` paid"),
         (named("OwnGoal"), "the same whatever goal"),
+        (named("OwnEnd"), "`compute_terminated` says the same"),
+        ({"env.tasks": {"one": {"id": "tests.problems:Unpaid"}, "other": {}}}, "one of the tasks"),
         ({"env.action_repeat": 2}, "pays for one step"),
         ({"env.observation_keys": ["observation"]}, "not shown desired_goal"),
         ({"env.tasks": {"one": {}, "other": {"kwargs": {"bonus": 1}}}}, "where `step` paid"),

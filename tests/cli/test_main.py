@@ -55,4 +55,4 @@ def test_a_result_whose_reader_has_left_is_no_error():
 def test_configs(capsys):
     assert main(["configs"]) == main(["configs", "pong-r2d2"]) == 0
     printed = capsys.readouterr().out
-    assert "cartpole-impala" in printed and "burn_in: 40" in printed
+    assert "cartpole-impala" in printed and "eta: 0.9" in printed

@@ -63,7 +63,7 @@ def test_files_as_people_save_them(old, new):
         ("base: cartpole-impla", "run.yaml:8.*'cartpole-impala'"),
         ("queue:\n\tkind: fifo", "run.yaml:9.*tabs"),
         ("sequence: {length: 4, stride: 5}", "Lower the stride"),
-        ("demos: {path: ., ratio: 0.5}", "needs behaviour log-probabilities"),
+        ("demos: {path: ., ratio: 0.5}", "log-probabilities that episode files lack"),
         ("agent.discount: {start: 0.9, end: 2}", "at most 1"),
         ("seed: !!python/object/apply:os.getpid []", "cannot use the tag"),
         ("env.kwargs: &a {b: *a}", "alias"),

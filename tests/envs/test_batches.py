@@ -1,5 +1,6 @@
 """Batches that do not do what they declare, and the conventions of real packages."""
 
+import copy
 import itertools
 
 import gymnasium as gym
@@ -12,6 +13,7 @@ from r2d2.envs.choose import Purpose, make_streams
 from r2d2.envs.trial import random_rows
 from tests import forms
 from tests.helpers import toy
+from tests.problems import Throttle
 from tests.processes import need_package
 from tests.run_folders import records
 
@@ -64,6 +66,61 @@ class LikeIsaac(gym.Env):
         return {"policy": self.t}, np.ones(3), cut & False, cut, {"log": {"mean": 0.5}}
 
 
+class Silent(gym.vector.VectorEnv):
+    """It declares no mode and gives no final observation. An episode is five steps."""
+
+    single_observation_space = gym.spaces.Box(-999, 999, (2,))
+    single_action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, num_envs, resets, dense):
+        self.num_envs, self.resets, self.dense = num_envs, resets, dense
+
+    def reset(self, *, seed=None, options=None):
+        self.t, self.random = np.zeros(self.num_envs), np.random.default_rng(seed)
+        return self.seen(), {}
+
+    def step(self, actions):
+        self.t = np.where((self.t == 5) & (self.resets == "next"), 0, self.t + 1)
+        ended, info = self.t >= 5, {"cost": 1.0 * (self.t == 1)}
+        self.t[ended & (self.resets == "same")] = 0
+        return self.seen(), 1.0 * (ended | self.dense), ended, ended & False, info
+
+    def seen(self):
+        return np.float32([self.t, self.random.random(self.num_envs)]).T
+
+
+class SilentEnv(gym.Env):
+    single_observation_space = Silent.single_observation_space
+    single_action_space = Silent.single_action_space
+
+    def __init__(self, num_envs, **how):
+        own = Silent(num_envs, **how)
+        self.num_envs, self.reset, self.step = num_envs, own.reset, own.step
+
+
+class SixWithFinals(Silent):
+    def step(self, actions):
+        seen, reward, ended, cut, _ = super().step(actions)
+        infos = np.array([{"other": 1}] * self.num_envs)
+        finals = {"final_observation": seen, "final_info": infos} if ended.any() else {}
+        return seen, reward, 1.0 * ended, ended, cut, finals
+
+
+class LooksAhead(Throttle):
+    ahead = False
+
+    def step(self, action):
+        if not self.ahead:
+            twin = copy.copy(self)
+            twin.ahead = True
+            twin.step(action)
+        return super().step(action)
+
+
+def normalized_apart(num_envs):
+    return gym.vector.AsyncVectorEnv([lambda: gym.wrappers.NormalizeReward(Throttle())] * num_envs)
+
+
 def envpools(num_envs, seed, share=1):
     import envpool
 
@@ -101,6 +158,33 @@ def played(name, rows=60, costs=(), **settings):
 def test_a_batch_that_does_not_do_what_it_declares_is_refused(name, kwargs, words):
     with pytest.raises(r2d2.InputError, match=words):
         played(name, costs=["cost"], kwargs=kwargs | {"number": 0})
+
+
+@pytest.mark.parametrize(
+    ("name", "resets", "dense"),
+    [
+        *itertools.product(["Silent", "SilentEnv"], ["same", "next"], [False]),
+        *itertools.product(["Silent", "SilentEnv", "SixWithFinals"], ["same"], [True]),
+    ],
+)
+def test_a_batch_that_declares_no_mode_has_the_one_that_it_shows(name, resets, dense):
+    _, outcomes = played(name, costs=["cost"], kwargs={"resets": resets, "dense": dense})
+    assert {(x.total, x.steps, x.signals["cost"]) for x in outcomes} == {(5 if dense else 1, 5, 1)}
+
+
+@pytest.mark.parametrize(("resets", "dense"), [("next", True), ("never", False)])
+def test_one_that_fits_no_mode_is_refused(resets, dense):
+    with pytest.raises(r2d2.InputError, match="it pays or ends"):
+        played("Silent", kwargs={"resets": resets, "dense": dense})
+
+
+def test_a_simulator_may_step_a_copy_of_itself():
+    assert {x.steps for x in played("LooksAhead")[1]} == {5}
+
+
+def test_running_statistics_are_refused_in_other_processes_too():
+    with pytest.raises(r2d2.InputError, match=r"running statistics.*env\.normalize_rewards"):
+        played("normalized_apart")
 
 
 def test_a_batch_that_is_an_env_has_the_observation_before_for_a_final_one():

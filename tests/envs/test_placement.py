@@ -4,6 +4,7 @@ import contextlib
 import threading
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -75,6 +76,27 @@ def test_quick_ones_that_disturb_each_other_get_processes(shares):
     with contextlib.closing(make_streams(settings, range(2), 1, Purpose(serial=True))) as envs:
         assert envs.host.apart == "process"
         assert played(envs) == [alone(0), alone(1)] and not envs.failures()
+
+
+class PaidAtTheEnd(gym.Env):
+    """What its long episode pays is drawn at the start, and kept where all instances have it."""
+
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        PaidAtTheEnd.prize, self.left = self.np_random.random(), 300
+        return 0, {}
+
+    def step(self, action):
+        self.left -= 1
+        return 0, self.prize * (not self.left), not self.left, False, {}
+
+
+def test_a_global_that_only_the_end_of_a_long_episode_reads_is_found():
+    settings = EnvSettings("tests.envs.test_placement:PaidAtTheEnd")
+    with contextlib.closing(make_streams(settings, range(2), 1)) as envs:
+        assert envs.host.apart == "process"
 
 
 def test_games_that_disturb_each_other_get_processes():

@@ -1,9 +1,11 @@
 import numpy as np
 
+from r2d2.config.load import load_config
 from r2d2.config.supervision import EvalSettings, LogSettings, StopSettings
 from r2d2.envs.streams import Outcome
-from r2d2.loop.evaluations import Evaluations, Scoring
+from r2d2.loop.evaluations import Evaluations, Scored, Scoring
 from r2d2.loop.progress import Progress, Vote
+from tests.helpers import toy
 
 
 class Actors:
@@ -64,3 +66,29 @@ def test_a_lucky_training_return_is_not_believed_twice():
     assert evaluations.poll(2) is None
     progress.add(Vote(1, 5, 4, 2000, 0, 0, 0))
     assert evaluations.poll(3).confirmed
+
+
+def test_after_a_resume_the_evaluated_best_is_not_beaten_by_a_training_return():
+    actors, weights, progress, _ = parts(None, EvalSettings())
+    old = Scored(600, "eval_return", 1, progress.measure, False, np.array([600.0]))
+    scoring = Scoring(EvalSettings(), None, 4)
+    evaluations = Evaluations(scoring, 0, actors, weights.copy, progress, old)
+    progress.add(Vote(1, 5, 4, 4000, 0, 0, 0))
+    evaluations.observe([], 2)
+    assert evaluations.best.score == 1000
+    assert evaluations.conclude(3, lambda: True).score == 500
+    assert evaluations.best.weights == [600]
+
+
+def test_the_best_of_many_evaluations_must_keep_its_limits_again():
+    class Noisy(Actors):
+        def begin_evaluation(self, weights, seed, episodes, rivals):
+            self.outcomes = [Outcome(0, weights[0], 1, {}, signals={"wear": next(costs)})]
+
+    _, weights, progress, _ = parts(None, settings := EvalSettings(every=1))
+    costs, limits = iter([0.5, 3, 2]), load_config(toy("Paid", constraints__wear__limit=1))
+    scoring = Scoring(settings, None, 4, limits=limits.constraints)
+    evaluations = Evaluations(scoring, 0, Noisy(), weights.copy, progress)
+    assert not evaluations.poll(1).over_limit
+    evaluations.conclude(2, lambda: True)
+    assert evaluations.best.updates == 1 and evaluations.best.over_limit == 1

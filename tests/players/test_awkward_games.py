@@ -3,9 +3,11 @@
 import itertools
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import r2d2
+from r2d2.envs.games.rivalry import Rivalry
 from r2d2.storage import checkpoints
 from tests.helpers import ROOT, toy
 from tests.parts import episodes_of
@@ -74,3 +76,12 @@ def test_players_who_take_turns_and_turn_out_to_share_their_rewards_are_not(caps
     settings = toy("", env__id=f"{GAMES}:Turns", env__kwargs={"after": 33}, stop__updates=130)
     r2d2.train(settings | QUICK | {"optimizer.learning_rate": 0}, run_dir="a")
     assert "share their rewards" in capsys.readouterr().err and "against" not in scored("a")
+
+
+@pytest.mark.parametrize("players", [2, 3, 6])
+def test_where_the_winner_takes_all_the_players_are_rivals(players):
+    random, contest, team = np.random.default_rng(players), Rivalry(), Rivalry()
+    for _ in range(200):
+        contest.add(np.eye(players)[random.integers(players)] * (random.random() < 0.95))
+        team.add(random.random(players) + random.random())
+    assert contest.verdict(100) and not team.verdict(100)

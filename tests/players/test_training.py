@@ -102,7 +102,7 @@ def test_the_pool_favours_those_who_win_and_drops_those_who_lose():
 
 
 def test_what_is_for_games_is_refused_elsewhere():
-    with pytest.raises(InputError, match=r"players\.opponents is for a PettingZoo game"):
+    with pytest.raises(InputError, match=r"players\.opponents .* for a PettingZoo game"):
         r2d2.train(toy("CartPole-v1", players__opponents="pool"))
     with pytest.raises(InputError, match=r"eval\.against: .*nowhere is not a folder"):
         r2d2.train(toy("CartPole-v1", eval__against="nowhere"))

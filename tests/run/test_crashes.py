@@ -103,6 +103,10 @@ class BornBatch(gym.vector.VectorEnv):
         return 0 * actions, self.random.random(self.num_envs), ended, ~ended, {}
 
 
+def born_pair(seed=0):
+    return BornBatch(2, seed)
+
+
 class Brawl(kinds.Parallel):
     def step(self, actions):
         assert self.own["a"].now < 3
@@ -179,7 +183,7 @@ def test_an_episode_that_is_cut_does_not_go_on_into_the_next():
     assert sorted(totals) == [6] * 3 + [55] * 6
 
 
-@pytest.mark.parametrize("name", ["Born", "BornBatch"])
+@pytest.mark.parametrize("name", ["Born", "BornBatch", "born_pair"])
 def test_the_seed_reaches_a_simulator_that_takes_one_when_it_is_built(name):
     first, again, other = (of_a_script(name, f"--seed={x}")["returns"] for x in (1, 1, 2))
     assert first == again and len({*first, *other}) == 200

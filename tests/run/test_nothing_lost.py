@@ -92,6 +92,8 @@ def test_a_finished_run_is_left_as_it_is(run, capsys):
     assert r2d2.train(same, run_dir=run, resume=True) == summary(run) | {"run_dir": "a"}
     r2d2.train(None, ["agent.discount=0.5"], run)
     assert "not used: agent.discount=0.5" in capsys.readouterr().err
+    with pytest.raises(r2d2.InputError, match=r"finished run that differs in env\.time_limit"):
+        r2d2.train(same | {"env.time_limit": 2}, run_dir=run, resume=True)
     for key, value in ("seed", 4), ("env.id", "CartPole-v1"):
         with pytest.raises(r2d2.InputError, match=f"holds a run with {key}="):
             r2d2.train(same | {key: value}, run_dir=run, resume=True)
@@ -151,8 +153,9 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_work(
     finished, command, where, capsys
 ):
     Path("file").touch()
-    Path("folder.gif").mkdir()
-    Path("folder.gif/config.yaml").touch()
+    suffix = ".onnx" if command == "export" else ".gif"
+    Path(f"folder{suffix}").mkdir()
+    Path(f"folder{suffix}/config.yaml").touch()
     arguments = {
         "train": [*overrides(COIN), "--run-dir"],
         "record": [finished, "--episodes=1000000", "--out"],
@@ -160,5 +163,5 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_work(
         "plot": [finished, "--out"],
         "eval": [finished, "--episodes=1000000", "--video"],
     }[command]
-    assert main([command, *map(str, arguments), f"{where}.gif"]) == 2
+    assert main([command, *map(str, arguments), where + suffix]) == 2
     assert f"Choose another {arguments[-1]}" in capsys.readouterr().err

@@ -52,6 +52,7 @@ def folder_with(name, updates):
     folder.record_start("", {})
     (folder.replay / f"t-0-{updates}.npz").write_text("segments")
     files = trees.to_files("ranks", [{"replay": {"chunks": [[f"t-0-{updates}.npz", 0, 1]]}}])
+    files["config.yaml"] = b"format: 4"
     checkpoints.save(folder.checkpoints, checkpoints.Checkpoint({"updates": updates}, {}, files), 1)
     return folder
 

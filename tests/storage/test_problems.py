@@ -10,6 +10,7 @@ import pytest
 
 import r2d2
 from r2d2.cli.main import main
+from r2d2.config.secrets import without_secrets
 from r2d2.data import datasets
 from r2d2.storage import checkpoints
 from tests.helpers import TOYS, toy
@@ -35,7 +36,7 @@ def test_after_a_change_of_simulator_replay_is_set_aside_and_the_mirror_has_the_
     before = saved_replay("a")
     for updates in 8, 12, 16:  # Enough for the run to drop the checkpoint of before.
         r2d2.train(None, {"env.kwargs.pay": -1, "stop.updates": updates}, "a")
-    assert rewards_in("a") == {-1}
+    assert rewards_in("a") == {-1} and rewards_in("far/earlier/updates-4") == {1}
     assert bests("far") == bests("a") and len(list(Path("far/best").iterdir())) == 2
     assert r2d2.evaluate(Path("far").resolve().as_uri(), best=True, episodes=2)["returns"] == [
         -1,
@@ -81,8 +82,47 @@ def test_a_variable_or_an_edit_is_a_change_and_a_new_token_is_none(pump, monkeyp
     assert not sets_aside(5)
     monkeypatch.setenv("PAY", "2")
     assert sets_aside(6) and rewards_in("a") == {2}
-    Path("pumping.py").write_text(PUMP + "# Edited.")
+    Path("pumping.py").write_text(PUMP + "    from physics import GRAVITY")
     assert sets_aside(7)
+    Path("physics.py").write_text("GRAVITY = 10")
+    assert not sets_aside(8)
+    Path("physics.py").write_text("GRAVITY = 9")
+    assert sets_aside(9)
+    monkeypatch.setenv("PAY", "3")
+    r2d2.train(None, {"stop.updates": 10, "env.host_variables": ["PAY"]}, "a")
+    assert "set aside" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("tree", "hidden"),
+    [
+        ({"kwargs": {"args": ["--password", "hush"]}}, True),
+        ({"kwargs": {"command": "sim --api-token hush"}}, True),
+        ({"kwargs": {"authtoken": "hush"}}, True),
+        ({"kwargs": {"api_key": "hush"}}, True),
+        ({"kwargs": {"key": "hush-4711"}}, True),
+        ({"kwargs": {"obs_key": "hush", "args": ["--level", "hush"]}}, False),
+        ({"tasks": {"DoorKey": {"id": "hush-v0"}, "secret_door": {"id": "hush"}}}, False),
+    ],
+)
+def test_what_is_taken_for_a_secret(tree, hidden):
+    assert ("hush" not in str(without_secrets(tree))) if hidden else without_secrets(tree) == tree
+
+
+def test_an_evaluated_best_policy_outlives_a_training_return():
+    r2d2.train(PAID, run_dir="a")
+    best = checkpoints.best_of(Path("a"))
+    manifest = json.loads((best / checkpoints.MANIFEST).read_text())
+    manifest["progress"]["score"] = 0.5
+    (best / checkpoints.MANIFEST).write_text(json.dumps(manifest))
+    r2d2.train(None, {"stop.updates": 8, "eval.at_end": False}, "a")
+    (kept,) = checkpoints.set_aside(Path("a/best"))
+    assert checkpoints.progress_of(kept)["score_of"] == "eval_return"
+
+
+def test_demonstrations_that_would_not_be_used_are_refused():
+    with pytest.raises(r2d2.InputError, match=r"Set demos\.ratio=0\.25"):
+        r2d2.train(PAID | {"demos.path": "."})
 
 
 def test_compare_tells_apart_runs_that_differ_in_a_variable(pump, monkeypatch, capsys):

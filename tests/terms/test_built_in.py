@@ -102,7 +102,7 @@ def test_the_auxiliary_losses_and_that_each_trains_the_agents_torso():
         (raw_toy("Steering", agent__name="casa"), "casa needs"),
         (
             raw_toy("Counting", agent__name="r2d2", filter__max_kl=1, network__core="none"),
-            "max_age",
+            "needs the log-probabilities",
         ),
         (raw_toy("Counting", agent__name="a2c", mix__fresh=0.5), "lockstep=false"),
         (raw_toy("Counting", learner__minibatches=5), "some would be empty"),

@@ -17,6 +17,7 @@ from r2d2.tools.run_groups import find_runs
 from tests.agents.real_batches import batch_of
 from tests.helpers import ROOT, toy
 from tests.parts import pipeline, shake
+from tests.problems import Throttle
 from tests.run_folders import records
 
 THROTTLE = toy("", network__core="none") | {"env.id": f"{ROOT}/tests/problems.py:Throttle"}
@@ -37,7 +38,7 @@ def test_names_keep_their_case_and_dots_however_they_are_written():
     [
         ({"constraints.Wear": 2}, "write {Wear: {limit: 2.5}}"),
         ({"constraints.Wear.limit": "low"}, "must be a number"),
-        ({"constraints.Wear.limit": 2, "agent.name": "r2d2"}, "cannot keep constraints"),
+        ({"constraints.Wear.limit": 2, "agent.name": "r2d2"}, "cannot have constraints"),
         ({"constraints.wear.limit": 2}, "no number 'wear'.*It has Wear, heat.core"),
     ],
 )
@@ -103,3 +104,16 @@ def test_a_run_keeps_its_limit_resumes_and_outranks_one_that_cannot(capsys):
     assert json.loads(capsys.readouterr().out)["costs"] == {"Wear": 5}
     assert main(["eval", "runs/kept", "--policy", script, "--episodes=3"]) == 0
     assert "cost Wear: 5, over its limit of 3" in capsys.readouterr().out
+
+
+def test_each_task_must_report_the_cost():
+    settings = toy("", env__id="tests.problems:Throttle", constraints__Wear__limit=1)
+    settings["env.tasks"] = {"one": {}, "other": {"id": "tests.terms.test_constraints:Renamed"}}
+    with pytest.raises(r2d2.InputError, match=r"no number 'Wear' .* of other\. It has wear"):
+        r2d2.train(settings)
+
+
+class Renamed(Throttle):
+    def step(self, action):
+        *results, info = super().step(action)
+        return *results, {"wear": info["Wear"]}

@@ -16,7 +16,7 @@ from r2d2.data.conventions import MASK_METHOD
 from r2d2.data.spaces import describe
 from r2d2.envs.adapters.single import five_values, wrapper_attribute
 from r2d2.envs.goals import has_goals
-from r2d2.envs.plain import Began, Begin, Restart, Restarted, Survey
+from r2d2.envs.plain import BEFORE, Began, Begin, Restart, Restarted, Survey
 from r2d2.envs.values import one_of, to_numpy
 from r2d2.envs.wrappers import MaskFromMethod
 
@@ -84,6 +84,11 @@ class Batch:
     def method(self, name: str) -> Any:
         return self._own(name) or self._of_a_member(name)
 
+    def has_remotely(self, name: str) -> bool:
+        """Whether members in other processes have this attribute."""
+        remote = isinstance(self.core, gym.vector.AsyncVectorEnv)
+        return remote and self.core.call("has_wrapper_attr", name)[0]
+
     def render(self) -> Any:
         frames = self.envs.render()
         return None if frames is None else self._arrays(frames[0])
@@ -95,7 +100,12 @@ class Batch:
         return self.envs.reset(seed=seed)
 
     def _step(self, actions: Any) -> Any:
-        return five_values(self.envs.step(actions))
+        """Of six values, the cost is also that of an ended episode's last step."""
+        given = self.envs.step(actions)
+        result = five_values(given)
+        if result is not given and (finals := result[4].get("final_info")) is not None:
+            result[4]["final_info"] = _with_costs(finals, given[2])
+        return result
 
     def _restart(self, streams: list[int]) -> Restarted:
         shown = self._plain(self.envs.reset(options=self._reset_options(streams)))
@@ -114,14 +124,17 @@ class Batch:
     def _of_a_member(self, name: str) -> Any:
         if self.members:
             return wrapper_attribute(self.members[0], name)
-        remote = isinstance(self.core, gym.vector.AsyncVectorEnv)
-        if remote and self.core.call("has_wrapper_attr", name)[0]:
-            return lambda *arguments: self._spare.get_wrapper_attr(name)(*arguments)
-        return None
+        if not self.has_remotely(name):
+            return None
+        # A copy is called here, as an error in a member would end that one's process.
+        method = functools.cache(lambda: self._copy_of(name))
+        return lambda *arguments: method()(*arguments)
+
+    def _copy_of(self, name: str) -> Any:
+        return self._spare.get_wrapper_attr(name)
 
     @functools.cached_property
     def _spare(self) -> gym.Env:
-        """One more member, in this process. An error in a remote one would end its process."""
         return self.core.env_fns[0]()
 
     def _seek_masks_of_members(self) -> None:
@@ -169,20 +182,16 @@ class Batch:
 
 
 class BatchAsEnv(Batch):
-    """A `gymnasium.Env` that is a batch and resets in the same step, as Isaac Lab's are.
+    """A `gymnasium.Env` that is a batch. Isaac Lab's are, and they reset in the same step.
 
     Where it gives no final observation, the one before stands in, as in Isaac Lab's own trainers.
     """
 
-    @property
-    def autoreset(self) -> Any:
-        return super().autoreset or AutoresetMode.SAME_STEP
-
     def _plain(self, result: Any) -> Any:
         result = super()._plain(result)
         if isinstance(result, tuple) and isinstance(result[-1], dict):
-            if len(result) == 5 and AutoresetMode(self.autoreset) == AutoresetMode.SAME_STEP:
-                result[-1].setdefault("final_obs", self._before)
+            if len(result) == 5:
+                result[-1][BEFORE] = self._before
             self._before: Any = copy.deepcopy(result[0])
         return result
 
@@ -206,6 +215,12 @@ class EnvPool(Batch):
         shown = self._plain(self.envs.reset(options=self._reset_options(streams)))
         order = shown[1]["env_id"].tolist()
         return Restarted([one_of(shown, order.index(stream)) for stream in streams])
+
+
+def _with_costs(infos: Any, costs: Any) -> Any:
+    if isinstance(infos, dict):
+        return {key: x for key, x in infos.items() if key != "_cost"} | {"cost": costs}
+    return [(info or {}) | {"cost": one_of(costs, place)} for place, info in enumerate(infos)]
 
 
 def layers(env: Any) -> list[Any]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -48,12 +47,28 @@ def five_values(result: Any) -> Any:
     return observation, reward, terminated, truncated, (info or {}) | {"cost": cost}
 
 
-def give_five_values(env: gym.Env) -> None:
-    """In place, under Gymnasium's own wrappers. One more wrapper would hide its attributes."""
-    while isinstance(env, gym.Wrapper) and type(env).__module__.startswith("gymnasium."):
-        env = env.env
-    env.step = partial(_step, env.step)  # type: ignore[method-assign]
+class FiveValues(gym.Wrapper):
+    """Wrappers above it still reach the attributes of the environment below."""
+
+    def step(self, action: Any) -> Any:
+        return five_values(self.env.step(action))
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "env" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.env, name)
 
 
-def _step(step: Callable[[Any], Any], action: Any) -> Any:
-    return five_values(step(action))
+def with_five_values(env: gym.Env) -> gym.Env:
+    """Also under each run of wrappers whose `step` is Gymnasium's, as that takes no sixth."""
+    outermost = layer = FiveValues(env)
+    while isinstance(layer, gym.Wrapper):
+        inner = layer.env
+        if _steps_as_gymnasium(layer) and not _steps_as_gymnasium(inner):
+            layer.env = FiveValues(inner)
+        layer = inner  # type: ignore[assignment]
+    return env if _steps_as_gymnasium(env) else outermost
+
+
+def _steps_as_gymnasium(env: Any) -> bool:
+    return type(env).step.__module__.startswith("gymnasium.")

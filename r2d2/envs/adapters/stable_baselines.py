@@ -1,6 +1,5 @@
 """Stable-Baselines3's `VecEnv`: four values, a list of infos, and one flag for both ends."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ from gymnasium.vector import AutoresetMode
 
 from r2d2.data.conventions import MASK_METHOD
 from r2d2.envs.adapters.batches import Batch
-from r2d2.envs.adapters.single import wrapper_attribute
 from r2d2.envs.plain import Restarted
 
 
@@ -21,6 +19,9 @@ class VecEnv(Batch):
 
     def declared(self) -> dict[str, Any]:
         return {name: self._own(name) for name in ("observation_space", "action_space", "num_envs")}
+
+    def has_remotely(self, name: str) -> bool:
+        return not self.members and hasattr(self.core, "has_attr") and self.core.has_attr(name)
 
     def render(self) -> Any:
         return self.envs.get_images()[0]
@@ -60,14 +61,8 @@ class VecEnv(Batch):
     def _reset_infos(self) -> list[dict[str, Any]]:
         return list(getattr(self.core, "reset_infos", [{}] * self.envs.num_envs))
 
-    def _of_a_member(self, name: str) -> Any:
-        if self.members:
-            return wrapper_attribute(self.members[0], name)
-        if hasattr(self.core, "has_attr") and self.core.has_attr(name):
-            # Its copy is called here, as an error in a member would end that one's process.
-            copy = functools.cache(lambda: self.core.get_attr(name, [0])[0])
-            return lambda *arguments: copy()(*arguments)
-        return None
+    def _copy_of(self, name: str) -> Any:
+        return self.core.get_attr(name, [0])[0]
 
     def _remote_masks(self) -> Any:
         return self.core.env_method(MASK_METHOD)

@@ -1,6 +1,7 @@
 """One simulator that plays several tasks, an episode at a time."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,7 @@ class TaskMix:
         self._index, self._make = index, make
         self._instances: dict[int, Adapter] = {}
         self._outline: tuple[str, str] | None = None
+        self._goals = False
         self._shares, self._task = weights_of(settings.tasks), 0
         self._turns, self._steps, self._seeds = Turns(index), 0, dict[int, int]()
         for task in range(len(self._tasks)) if index == 0 else [0]:  # One checks them all.
@@ -78,7 +80,10 @@ class TaskMix:
         return self._current.step(action)
 
     def survey(self, settings: EnvSettings, first: Callable[[], Any]) -> Survey:
-        return self._instances[0].survey(settings, first)
+        """It has goals if any task has. One that lacks them is refused by relabelling."""
+        survey = self._instances[0].survey(settings, first)
+        specs = {k: replace(x, goals=x.goals or self._goals) for k, x in survey.specs.items()}
+        return survey._replace(specs=specs) if settings.strict else survey
 
     def method(self, name: str) -> Any:
         return self._current.method(name)
@@ -102,6 +107,7 @@ class TaskMix:
         name, outline = self._names[task], "; ".join(x.outline() for x in survey.specs.values())
         outline += f", players {', '.join(survey.players)}" if survey.players else ""
         self._outline = self._outline or (name, outline)
+        self._goals |= any(spec.goals for spec in survey.specs.values())
         if outline != self._outline[1]:
             raise InputError(
                 f"The tasks {self._outline[0]} and {name} need the same spaces, but have "

@@ -113,9 +113,8 @@ class Game:
     def out_of_time(self) -> bool:
         if self._limit is None or self._longest < self._limit:
             return False
-        return not any(
-            x.left and self.seats.moves[k] == self._limit for k, x in self._repeats.items()
-        )
+        repeating = [k for k, x in self._repeats.items() if x.left or k in self._repeated]
+        return all(self.seats.moves[player] != self._limit for player in repeating)
 
     def _score(self) -> Score:
         seats, returns = self.seats, [0.0] * len(self.players)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_OPPOSED_BELOW = -0.7  # The correlation of two players' returns.
+_OPPOSED_BELOW = -0.7  # The correlation of a player's return with another's, or the rest's.
 
 
 class Rivalry:
@@ -36,5 +36,9 @@ class Rivalry:
         if not self._unequal:
             return False
         covariance = self._products - np.outer(self._sums, self._sums) / self._games
+        seats = np.eye(len(covariance))
+        sides = np.vstack([seats, 1 - seats])  # Each player, and all but each.
+        covariance = sides @ covariance @ sides.T
         spread = np.sqrt(np.maximum(covariance.diagonal(), 0))
-        return bool((covariance < _OPPOSED_BELOW * np.outer(spread, spread)).any()) or None
+        opposed = covariance < _OPPOSED_BELOW * np.outer(spread, spread) - 1e-9 * covariance.max()
+        return bool(opposed[: len(seats)].any()) or None

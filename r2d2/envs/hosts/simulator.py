@@ -162,7 +162,7 @@ def seed_after_failure(seed: Any) -> Any:
 def _breaks_the_interface(error: BaseException) -> bool:
     """Whether it was raised where we or one of Gymnasium's wrappers called the environment."""
     raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
-    if not re.search(r"/(r2d2/envs/|gymnasium/(wrappers/|core\.py))", raised_in):
+    if not re.search(r"/(r2d2/envs/|gymnasium/(wrappers/|vector/|core\.py))", raised_in):
         return False
     wrong = _WRONG_CALL.search(str(error)) or "unpack" in str(error)
     return bool(wrong) or isinstance(error, NotImplementedError)

@@ -11,6 +11,8 @@ from r2d2.config.load import schema, unrelated_keys
 from r2d2.config.secrets import variable_fingerprints, without_secrets
 from r2d2.config.settings import Config, by_dotted_key
 from r2d2.config.variables import as_written, expanded
+from r2d2.envs.registry import modules_of
+from r2d2.run.start.own_modules import own_modules
 from r2d2.storage import checkpoints
 from r2d2.system.errors import InputError
 
@@ -26,13 +28,17 @@ def simulator_digests(config: Config, rule: str = "scored") -> Digests:
     now, known = _flat(config.portable()), schema(type(config.agent))
     named = {key: x for key, x in now.items() if known[key].rules.get(rule)}
     files = {file: _digest(file) for file in map(_file, _texts(as_written(named))) if file}
-    return files | variable_fingerprints(named)
+    for name, path in own_modules(modules_of(config.env)).items():
+        if str(path) not in map(expanded, files):
+            files[f"the module {name}"] = _digest(str(path))
+    return files | variable_fingerprints(named, config.env.host_variables)
 
 
 def variables_of(config: Config) -> dict[str, str]:
     """The fingerprints of those in settings that affect what is learned."""
     now = _flat(config.portable())
-    return variable_fingerprints({k: x for k, x in now.items() if k not in unrelated_keys()})
+    related = {key: x for key, x in now.items() if key not in unrelated_keys()}
+    return variable_fingerprints(related, config.env.host_variables)
 
 
 def changes(checkpoint: checkpoints.Checkpoint, config: Config) -> Changes:

@@ -43,6 +43,8 @@ def check_same_run(url: str, config: Config, stated: set[str]) -> None:
         for key, (old, new) in found.items()
         if key in compared and not key.startswith(_LAYOUT) and _values(old) != _values(new)
     ]
+    if found.get("goals.relabel") == (None, 4):  # The default, spelled out.
+        differing = [key for key in differing if key != "goals.relabel"]
     before = starts[-1].get("variables", {})
     differing += [name for name, x in variables_of(config).items() if before.get(name, x) != x]
     if differing:

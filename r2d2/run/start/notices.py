@@ -33,6 +33,12 @@ def notices(request: Request) -> Iterator[str]:
         )
     elif reach and not request.resumed and "sequence.length" not in request.start.get("stated", []):
         yield f"Chosen for the attention core: sequence.length={length}."
+    stated = request.start.get("stated", [])
+    if config.demos.path and not (config.uses_demos or request.resumed or "demos.ratio" in stated):
+        raise InputError(
+            f"demos.path is not used, as {config.agent.name} has demos.ratio=0 by default. Give "
+            "the share of each batch that is to be demonstrations. Set demos.ratio=0.25."
+        )
     learner = config.learner
     if not learner.asynchronous and (learner.count or learner.max_staleness is not None):
         yield (

@@ -82,6 +82,12 @@ def check_settings(checkpoint: checkpoints.Checkpoint, config: Config, whole: bo
             problems.append(f"{problem} or start a new run.")
         elif is_fixed(known[key], replayed):
             problems.append(f"{problem} or refill replay with replay.save=false.")
+    causes = rescored_by(checkpoint, config) if whole and finished_by(checkpoint, config) else []
+    if causes and not problems:
+        problems.append(
+            f"The folder holds a finished run that differs in {' and '.join(causes)}, so its score "
+            "is of another problem. Choose another --run-dir."
+        )
     if problems:
         raise InputError("\n".join(problems))
 
