@@ -15,10 +15,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="a new folder")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--threads", action="store_true", help="in place of the default")
     options = parser.parse_args()
     settings = {"seed": options.seed, "stop.env_steps": options.steps, "log.every_seconds": 1}
     settings["env.wrappers"] = [{f"{SIMULATORS}:Uneven": {"mean": STEP}}]
     settings["eval.at_end"] = False  # It is scored without the waits.
+    settings["env.threads"] = options.threads
     run = Run(options.folder / "run", "cartpole-impala", settings)
     run.finish()
     rate, ideal = run.rate(WARM_UP), ActorSettings().total_envs / STEP

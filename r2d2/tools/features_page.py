@@ -11,7 +11,7 @@ _INTRODUCTION = """\
 A feature either applies, or its run is refused before it starts, with the reason and the fix.
 `r2d2 configs --features` prints this page.
 
-[Your own environment](own-environment.md#vector-environments) says which batches can reset one
+[What a simulator must give](simulators.md#batches) says which batches can reset one
 stream. A run with `env.tasks` has the form of its tasks. In offline training, the features of a
 simulator apply to the one that evaluates, which must allow them too.
 """
