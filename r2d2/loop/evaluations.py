@@ -68,6 +68,11 @@ class Scored(NamedTuple):
     weights: np.ndarray
     over_limit: float = 0.0
 
+    def holds_against(self, other: "Scored") -> bool:
+        """A return of training proves nothing against an evaluation."""
+        kinds = self.score_of, other.score_of
+        return self.measure == other.measure and kinds == ("eval_return", "train_return")
+
 
 class Result(NamedTuple):
     outcomes: list[Outcome]
@@ -196,15 +201,15 @@ class Evaluations:
             if not (final := awaited()):
                 return None
         best = self.best
+        old = self._best_before
+        unbeaten = old if best and old and old.holds_against(best) else None
         if best and best.updates != updates and self._is_in_doubt(best):
             self._begin(updates, weights=best.weights)
             if own := awaited():
-                self.best = None
+                self.best = unbeaten
                 self._offer(own.score, "eval_return", best.updates, best.weights, own.over_limit)
-        old = self._best_before  # A train_return may have taken its place, unproven.
-        ours = old and old.measure == self._progress.measure and not self._settings.every
-        if old and ours and old.score_of == "eval_return":
-            self._offer(old.score, old.score_of, old.updates, old.weights, old.over_limit)
+        if unbeaten and self.best is best:
+            self.best = unbeaten
         self._offer(final.score, "eval_return", updates, final.weights, final.over_limit)
         return final
 

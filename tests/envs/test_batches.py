@@ -70,7 +70,7 @@ class Silent(gym.vector.VectorEnv):
     """It declares no mode and gives no final observation. An episode is five steps."""
 
     single_observation_space = gym.spaces.Box(-999, 999, (2,))
-    single_action_space = gym.spaces.Discrete(2)
+    single_action_space, metadata = gym.spaces.Discrete(2), {}
 
     def __init__(self, num_envs, resets, dense):
         self.num_envs, self.resets, self.dense = num_envs, resets, dense

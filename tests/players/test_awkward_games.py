@@ -81,7 +81,7 @@ def test_players_who_take_turns_and_turn_out_to_share_their_rewards_are_not(caps
 @pytest.mark.parametrize("players", [2, 3, 6])
 def test_where_the_winner_takes_all_the_players_are_rivals(players):
     random, contest, team = np.random.default_rng(players), Rivalry(), Rivalry()
-    for _ in range(200):
+    for _ in range(400):
         contest.add(np.eye(players)[random.integers(players)] * (random.random() < 0.95))
         team.add(random.random(players) + random.random())
     assert contest.verdict(100) and not team.verdict(100)

@@ -93,7 +93,7 @@ class BornBatch(gym.vector.VectorEnv):
     single_observation_space = single_action_space = gym.spaces.Discrete(2)
 
     def __init__(self, num_envs, seed=0):
-        self.num_envs, self.random = num_envs, np.random.default_rng(seed)
+        self.num_envs, self.random, self.metadata = num_envs, np.random.default_rng(seed), {}
 
     def reset(self, *, seed=None, options=None):
         return np.zeros(self.num_envs, int), {}

@@ -49,7 +49,7 @@ def folder_with(name, updates):
     """Each checkpoint needs a file of replay of its own."""
     folder = RunFolder(Path(name))
     folder.replay.mkdir(parents=True, exist_ok=True)
-    folder.record_start("", {})
+    folder.record_start("format: 4", {})
     (folder.replay / f"t-0-{updates}.npz").write_text("segments")
     files = trees.to_files("ranks", [{"replay": {"chunks": [[f"t-0-{updates}.npz", 0, 1]]}}])
     files["config.yaml"] = b"format: 4"

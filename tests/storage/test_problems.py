@@ -111,13 +111,12 @@ def test_what_is_taken_for_a_secret(tree, hidden):
 
 def test_an_evaluated_best_policy_outlives_a_training_return():
     r2d2.train(PAID, run_dir="a")
-    best = checkpoints.best_of(Path("a"))
+    (best,) = checkpoints.listed(Path("a/best"))
     manifest = json.loads((best / checkpoints.MANIFEST).read_text())
     manifest["progress"]["score"] = 0.5
     (best / checkpoints.MANIFEST).write_text(json.dumps(manifest))
     r2d2.train(None, {"stop.updates": 8, "eval.at_end": False}, "a")
-    (kept,) = checkpoints.set_aside(Path("a/best"))
-    assert checkpoints.progress_of(kept)["score_of"] == "eval_return"
+    assert checkpoints.listed(Path("a/best")) == [best]
 
 
 def test_demonstrations_that_would_not_be_used_are_refused():

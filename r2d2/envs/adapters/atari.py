@@ -39,6 +39,7 @@ class Atari:
             envs: Any = AtariVectorEnv(num_envs=count, stack_num=1, reward_clipping=False, **kwargs)
         except TypeError as error:
             raise InputError(f"Check env.kwargs of {settings.id}: {error}") from error
+        envs.metadata.pop("autoreset_mode", None)  # ALE puts it in the dict that all batches share.
         frame = gym.spaces.Box(0, 255, envs.single_observation_space.shape[1:], np.uint8)
         self.core, self.close, self.spaces = envs, envs.close, (frame, envs.single_action_space)
 

@@ -24,12 +24,6 @@ def stored_best(run: Path, graph: PolicySet) -> Scored | None:
     return Scored(about["score"], kind, about["updates"], measure, *more)
 
 
-def _compares(old: Scored, new: Scored) -> bool:
-    """A return of training proves nothing against an evaluation."""
-    unproven = new.score_of == "train_return" and old.score_of != "train_return"
-    return old.measure == new.measure and not unproven
-
-
 class BestWriter:
     """A score can rise in every round, so the best is only written at reports, by a thread."""
 
@@ -49,18 +43,18 @@ class BestWriter:
         self._writer.shutdown()
 
     def _write(self, best: Scored) -> None:
-        if best is self._saved:
+        if best is self._saved or (self._saved and self._saved.holds_against(best)):
             return
         about = {name: value for name, value in best._asdict().items() if name != "weights"}
         content = checkpoints.Checkpoint(about, self._graph.unflatten(best.weights), self._files)
         with self.writes.to(str(self._folder.path / "best")):
-            if self._saved and not _compares(self._saved, best):
+            if self._saved and self._saved.measure != best.measure:
                 self._set_aside()
             checkpoints.save(self._folder.best, content, keep=1, keep_best=False)
             self._saved = best
 
     def _set_aside(self) -> None:
-        """The best policy by another kind of score, such as another simulator's, is not lost."""
+        """The best policy of another environment, or against another opponent, is not lost."""
         for old in checkpoints.listed(self._folder.best):
             name = f"earlier-{len(checkpoints.set_aside(self._folder.best))}-{old.name}"
             old.rename(old.with_name(name))
