@@ -82,7 +82,10 @@ def started(command, **options):
         yield process
     finally:
         if process.poll() is None:
-            for member in [*psutil.Process(process.pid).children(True), process]:
+            for member in [
+                process,
+                *psutil.Process(process.pid).children(True),
+            ]:  # Or it restarts them.
                 with contextlib.suppress(psutil.NoSuchProcess):
                     member.kill()
         process.wait()

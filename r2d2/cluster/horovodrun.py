@@ -70,7 +70,8 @@ def _probe_hosts(hosts: list[str], local: set[str], addresses: Any, settings: An
     ssh = {"port": settings.ssh_port, "identity_file": settings.ssh_identity_file}
     for index, host in enumerate(hosts):
         command = shlex.join([sys.executable, "-c", _PROBE])
-        command = command if host in local else get_remote_command(command, host=host, **ssh)
+        if host not in local:
+            command = get_remote_command(shlex.quote(command), host=host, **ssh)
         arguments = map(codec.dumps_base64, [index, len(hosts), addresses, settings])
         probe = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, text=True)
         threading.Thread(target=probe.communicate, args=[" ".join(arguments)], daemon=True).start()

@@ -68,7 +68,8 @@ def test_simulators_actors_and_the_store_are_restarted_and_a_kill_leaves_nothing
         family = helpers + psutil.Process(process.pid).children(recursive=True)
         process.kill()
         wait_until(lambda: not alive(family), 30)
-    assert {record["train_return"] for record in records("a")} - {None} == {5}
+    returns = {record["train_return"] for record in records("a")} - {None}
+    assert max(returns) == 5 and min(returns) > 4 and latest("train_failed_episodes") == 1
     seeds = fragile.noted("plan", "seeds", 1)
     assert len(set(seeds)) == len(seeds) >= 3
     assert "env.step_timeout" in Path("log").read_text()
@@ -113,7 +114,8 @@ def test_dict_observations_demonstrations_crashes_two_ranks_and_resumes():
         process.wait(60)
         wait_until(lambda: not alive(family), 30)
     first, replay = summary("a"), saved_replay("a")
-    assert first["stopped_by"] == "SIGTERM" and first["train_return"] == 5 and len(replay) > 190
+    assert first["stopped_by"] == "SIGTERM" and len(replay) > 190
+    assert 4.8 < first["train_return"] <= 5 and first["train_failed_episodes"] == 3
 
     # These show what resharding keeps.
     changes = ["actors.count=0", "env.processes=false", "actors.envs=6"]

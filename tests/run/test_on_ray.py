@@ -125,5 +125,5 @@ def test_bench_lets_simulators_wait_together_as_the_run_does():
     settings = toy("Slow", env__kwargs={"seconds": 0.005}, actors__count=1, actors__envs=2)
     done = r2d2("bench", *overrides(settings), "--seconds=1", "--json", prefix=loopback_only())
     result = json.loads(done.stdout)
-    assert "A step is slow" in done.stderr and result["simulators_at_once"] == 2
+    assert "has its own process" in done.stderr and result["simulators_at_once"] == 2
     assert "env.processes" not in result["advice"] and result["inference_device"] == "CPU:0"
