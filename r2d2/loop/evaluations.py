@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from r2d2.envs.streams import Outcome, mean_signals
 from r2d2.loop.actors import Actors
 from r2d2.loop.estimates import Estimate
 from r2d2.loop.progress import Progress
+from r2d2.loop.publisher import on_host
 from r2d2.system import seeds
 from r2d2.system.errors import InputError, RunError
 from r2d2.system.messages import say
@@ -65,7 +66,7 @@ class Scored(NamedTuple):
     updates: int
     measure: str  # As in `Progress`.
     rivals: bool
-    weights: np.ndarray
+    weights: Any  # They may still be on the device, so that no new best waits for it.
     over_limit: float = 0.0
 
     def holds_against(self, other: "Scored") -> bool:
@@ -94,7 +95,7 @@ class Evaluations:
         scoring: Scoring,
         seed: int,
         actors: Actors,
-        weights: Callable[[], np.ndarray],
+        weights: Callable[[], Any],
         progress: Progress,
         best: Scored | None = None,
         estimate: Callable[[np.ndarray, Callable[[], bool]], Estimate | None] | None = None,
@@ -182,7 +183,7 @@ class Evaluations:
         """It ranks by the low end of the interval, since the highest estimate may be luck."""
         if not self._estimate:
             return None
-        self._estimated_at, weights = settle(), self._weights()
+        self._estimated_at, weights = settle(), on_host(self._weights())
         if found := self._estimate(weights, give_up):
             self._offer(found.interval[0], "estimate", self._estimated_at, weights, None)
         return found
@@ -268,5 +269,5 @@ class Evaluations:
         if confirming and not self._settings.every:
             episodes = max(episodes, self._scoring.window)
         self._begun_at, self.confirming = updates, confirming
-        self._playing = self._weights() if weights is None else weights
+        self._playing = on_host(self._weights() if weights is None else weights)
         self._actors.begin_evaluation(self._playing, seed, episodes, self._progress.rivals)

@@ -18,6 +18,13 @@ from r2d2.policy.policy_set import PolicySet, averaged
 _MOST_UNSENT = 2
 
 
+def on_host(weights: Any) -> np.ndarray:
+    """It waits for the device."""
+    flat = np.array(weights)
+    check_finite(flat)
+    return flat
+
+
 class Publisher:
     def __init__(
         self, policies: Policies, graph: PolicySet, envs: int, background: bool = False
@@ -37,13 +44,14 @@ class Publisher:
         self.draws: Callable[[], dict[str, Any]] = dict  # What goes with the weights.
         self._unsent: list[Future[None]] = []
         self._in_turn = threading.Lock()
-        self.newest: PolicyWeights | None = None  # Of those that were sent.
+        self._newest = -1  # Of the versions that were sent.
 
-    def flat_weights(self, mean: bool = False) -> np.ndarray:
-        """Actors explore with the newest. Their `mean` is the policy that is scored."""
-        flat = (self._copy_mean if mean else self._copy)().numpy()
-        check_finite(flat)
-        return flat
+    def flat_weights(self) -> np.ndarray:
+        return on_host(self._copy())
+
+    def mean_on_device(self) -> tf.Tensor:
+        """Actors explore with the newest weights. Their mean is the policy that is scored."""
+        return self._copy_mean()
 
     def snapshot(self, version: int, envs: int | None = None) -> PolicyWeights:
         context = self._agent.context(envs or self._envs)
@@ -57,9 +65,9 @@ class Publisher:
             check_finite(flat)
             weights = PolicyWeights(version, flat, self._agent.context(self._envs), **draws)
             with self._in_turn:
-                if self.newest is None or version >= self.newest.version:
+                if version >= self._newest:
                     actors.publish(weights, wait)
-                    self.newest = weights
+                    self._newest = version
 
         if not actors.takes_weights:
             actors.expect(version, wait)

@@ -129,7 +129,7 @@ def assemble(
             scored_by,
             config.seed,
             actors,
-            lambda: publisher.flat_weights(mean=True),
+            publisher.mean_on_device,
             progress,
             stored_best(origin.root, graph) if origin.progress and group.rank == 0 else None,
             None if config.env.id else partial(estimate_offline, config, graph),

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from r2d2.loop.evaluations import Scored
+from r2d2.loop.publisher import on_host
 from r2d2.policy.policy_set import PolicySet
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
@@ -46,7 +47,8 @@ class BestWriter:
         if best is self._saved or (self._saved and self._saved.holds_against(best)):
             return
         about = {name: value for name, value in best._asdict().items() if name != "weights"}
-        content = checkpoints.Checkpoint(about, self._graph.unflatten(best.weights), self._files)
+        arrays = self._graph.unflatten(on_host(best.weights))
+        content = checkpoints.Checkpoint(about, arrays, self._files)
         with self.writes.to(str(self._folder.path / "best")):
             if self._saved and self._saved.measure != best.measure:
                 self._set_aside()
