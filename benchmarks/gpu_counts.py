@@ -17,6 +17,7 @@ from stand_in.build import environment
 UPDATES = 4
 SHORT = ["actors.count=0", "eval.every=null", "replay.min_fill=1", "replay.capacity=20000"]
 SHORT += ["replay.save=false", "log.every_seconds=0"]
+SHORT += ["log.window=100000"]  # Or each report might copy a new best policy.
 
 
 def count(config: str, overrides: list[str]) -> dict[str, Any]:
