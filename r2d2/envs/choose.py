@@ -37,6 +37,7 @@ class Purpose:
     serial: bool = False  # They stay in this process, unless they would disturb each other.
     repeatable: bool = False  # Rows are not to depend on their speed, unless env.processes asks.
     lockstep: bool = False  # Not even then.
+    placed: bool = False  # Several like them have had the trial, and `expect` will place these.
     render: bool = False
     policies: dict[str, list[str]] = field(default_factory=dict)  # For a game.
     by_player: bool = False  # In a game, each index stands for a player and not for a whole game.
@@ -107,7 +108,8 @@ def _try_out(envs: Streams, seed: int, purpose: Purpose) -> None:
     unmasked = any(spec.choices and not spec.mask for spec in envs.specs.values())
     may_have_masks = unmasked and settings.seeks_masks and not isinstance(envs, BatchStreams)
     explores = purpose.explores and (envs.players or may_have_masks)
-    to_place = settings.places_itself and host.count > 1
+    placed = purpose.placed and not envs.players  # A game's indices may have been of one game.
+    to_place = settings.places_itself and host.count > 1 and not placed
     may_need_seed = settings.strict and recipe.takes_seed and not recipe.seeded
     if not (explores or to_place or may_need_seed):
         return

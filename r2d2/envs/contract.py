@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,13 +77,15 @@ class Contract:
     def _flags(self, values: Sequence[Any], name: str) -> np.ndarray:
         with contextlib.suppress(ValueError, TypeError, RuntimeError):
             flags = np.array(values)
-            numeric = flags.dtype.kind in "iuf" and ((flags == 0) | (flags == 1)).all()
-            if flags.dtype == bool or numeric or not self._settings.strict:
-                return flags.astype(bool, copy=False).reshape(len(values))
+            if flags.dtype == bool and flags.ndim == 1:
+                return flags
+            numeric = flags.dtype.kind in "biuf" and ((flags == 0) | (flags == 1)).all()
+            if numeric or not self._settings.strict:
+                return flags.astype(bool).reshape(len(values))
         return np.array([flag(value, name) for value in values])
 
     def _read(self, spec: EnvSpec, steps: Steps) -> Arrays:
-        if isinstance(steps.infos, Listed) and not all(map(_is_info, steps.infos)):
+        if isinstance(steps.infos, Listed) and not _are_infos(steps.infos):
             raise BadValue(f"`info` is no dict. {SIGNATURES}")
         row = steps.observations.columns(spec)
         row["reward"] = finite_numbers(steps.rewards, "reward")
@@ -232,5 +235,5 @@ def batch_steps(answer: Any, first: np.ndarray) -> Steps:
     return Steps(Stacked(observations, size), rewards, terminated, truncated, about, first)
 
 
-def _is_info(info: Any) -> bool:
-    return info is None or isinstance(info, dict)
+def _are_infos(infos: Listed) -> bool:
+    return all(issubclass(kind, dict | NoneType) for kind in set(map(type, infos)))

@@ -212,9 +212,9 @@ def _checked(batch: Batch, settings: EnvSettings) -> Batch:
 
 def _refuse_running_statistics(env: Any) -> None:
     for wrapper in layers(env)[:-1]:
-        frozen = not getattr(wrapper, _UPDATES, vars(wrapper).get("training", True))
         for attribute, ours in _RUNNING_STATISTICS.items():
-            if attribute in vars(wrapper) and not frozen:
+            has_them = hasattr(wrapper, attribute) and attribute in vars(wrapper)
+            if has_them and getattr(wrapper, _UPDATES, vars(wrapper).get("training", True)):
                 raise _keeps_statistics(type(wrapper).__name__, ours)
 
 

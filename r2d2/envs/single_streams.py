@@ -32,7 +32,7 @@ class SingleStreams(SoloStreams):
                 self._playing[env] = False
                 del self._cuts[env]
         playing = self._playing.tolist()
-        for place, env in enumerate(self._envs):
+        for place, env in enumerate(() if all(playing) else self._envs):
             if not playing[env]:
                 self.host.recovered(env)
                 requests[place] = self._begin()

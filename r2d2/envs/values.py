@@ -37,7 +37,7 @@ class Listed(tuple[Any, ...]):
 
     def names(self, streams: int | None = None) -> set[Any]:
         """The keys of all, or of the first `streams`."""
-        return set().union(*(own for own in self[:streams] if isinstance(own, dict)))
+        return set().union(*filter(None, filter(dict.__instancecheck__, self[:streams])))
 
     def columns(self, spec: EnvSpec) -> Arrays:
         return codec.encode_observations(spec, self)

@@ -227,8 +227,12 @@ def layers(env: Any) -> list[Any]:
     """An environment and all that it wraps, outermost first."""
     found = [env]
     while True:
-        wraps = isinstance(found[-1], gym.Wrapper | gym.vector.VectorWrapper)
-        inner = found[-1].env if wraps else getattr(found[-1], "__dict__", {}).get("venv")
+        outer = found[-1]
+        if isinstance(outer, gym.Env | gym.vector.VectorEnv):  # `vars` would slow its attributes.
+            wraps = isinstance(outer, gym.Wrapper | gym.vector.VectorWrapper)
+            inner = outer.env if wraps else None  # type: ignore[union-attr]
+        else:
+            inner = getattr(outer, "__dict__", {}).get("venv")
         if inner is None:
             return found
         found.append(inner)

@@ -102,12 +102,14 @@ def place(
         confirms = not config.eval.every and config.stop.score is not None
         episodes = max(config.eval.episodes, config.log.window * confirms)
         indices = range(plan.total_envs, plan.total_envs + config.evaluated_at_once)
+        as_in_training = not (config.offline or config.eval.env_kwargs)
+        placed = as_in_training and len(plan.actors[0]) > 1
         evaluator = partial(
             make_evaluator,
             settings=config.eval,
             indices=indices[:episodes],
             seed=seeds.derive(seed, "evaluator"),
-            purpose=Purpose(serial=serial, policies=config.players.policies),
+            purpose=Purpose(serial=serial, placed=placed, policies=config.players.policies),
             costs=[*config.constraints],
         )
     if uses_ray(config):
