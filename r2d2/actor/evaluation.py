@@ -10,8 +10,8 @@ import numpy as np
 
 from r2d2.actor import opponents
 from r2d2.actor.recorder import Recorder
+from r2d2.config.draft import merge
 from r2d2.config.environment import EnvSettings
-from r2d2.config.load import merge
 from r2d2.config.supervision import EvalSettings
 from r2d2.config.tasks import controls_at
 from r2d2.data.episodes import Episode

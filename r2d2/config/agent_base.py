@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from r2d2.config.defaults import Table
 from r2d2.config.fields import setting
 
 
@@ -14,22 +15,9 @@ def entropy_cost_setting(default: float) -> Any:
     return setting(default, "Weight of the entropy bonus (SB3's ent_coef).", least=0)
 
 
-def trace_decay_setting(default: float) -> Any:
-    return setting(default, "The λ of GAE or V-trace (SB3's gae_lambda).", least=0, most=1)
-
-
-def normalize_advantages_setting(default: bool) -> Any:
-    return setting(default, "Standardize each minibatch's advantages (SB3's normalize_advantage).")
-
-
-def falling(start: float, steps: int, end: float = 0.0) -> dict[str, Any]:
-    """It has lost half of its distance to `end` after three times `steps`."""
-    return {"start": start, "end": end, "steps": steps, "shape": "inverse_sqrt"}
-
-
-def normalize_values_setting(before: bool) -> Any:
+def normalize_values_setting() -> Any:
     about = "Standardize value targets by running statistics (PopArt)."
-    return setting(True, about, before=before)
+    return setting(True, about)
 
 
 def rescale_values_setting() -> Any:
@@ -38,11 +26,7 @@ def rescale_values_setting() -> Any:
 
 def joint_actions_setting() -> Any:
     about = "Make each discrete choice of an action given the earlier ones, not on its own."
-    return setting(True, about, before=False, resume="fixed", inherit="always")
-
-
-def target_every_setting(default: int) -> Any:
-    return setting(default, "Updates between copies to the target network.", least=1)
+    return setting(True, about, resume="fixed", inherit="always")
 
 
 def polyak_setting(default: float) -> Any:
@@ -63,8 +47,7 @@ def clip_setting(default: float) -> Any:
 class AgentSettings:
     """The `agent` section. Each agent extends it."""
 
-    # Other sections' defaults for this agent, by dotted key.
-    defaults: ClassVar[dict[str, Any]] = {}
+    defaults: ClassVar[Table] = {}  # What its runs get. config/defaults.py has the built-in ones.
     # Whether the loss reads what only an actor records, which demonstrations lack.
     needs_behaviour: ClassVar[bool] = False
     # Whether acting reads the value estimates, which can then have no inputs of their own.
@@ -76,8 +59,5 @@ class AgentSettings:
 
     @classmethod
     def implied(cls, config: Any) -> dict[str, Any]:
-        """Defaults that follow other settings, by dotted key. None may read the run's limits.
-
-        Schedules belong here too: a user's own replaces these, but would merge with `defaults`.
-        """
+        """Further rows of `defaults`, which a user's agent works out from the other settings."""
         return {}

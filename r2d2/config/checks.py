@@ -8,10 +8,33 @@ from r2d2.config.model import NetworkSettings
 from r2d2.config.settings import Config
 from r2d2.config.tasks import weights_of
 
+Problems = Iterator[tuple[str, str]]  # The key to point at, and what is wrong.
 
-def contradictions(config: Config) -> Iterator[tuple[str, str]]:
-    """Yields the key to point at, and the problem."""
-    agent, demos, replay, sequence = config.agent, config.demos, config.replay, config.sequence
+
+def contradictions(config: Config) -> Problems:
+    yield from _sizes(config)
+    yield from _episode_files(config)
+    asked = features.asked(vars(config))
+    yield from features.refused_by_agent(asked, config.agent)
+    if config.offline:
+        yield from features.refused_by_form(asked, features.Form.OFFLINE)
+        yield from _offline(config)
+    yield from _own_network(config.network)
+    yield from _tasks(config.env)
+    if config.init.parts and not config.init.from_:
+        yield (
+            "init.parts",
+            "init.parts names what to take from init.from, which is not set. Set init.parts=null.",
+        )
+    yield from _replay(config)
+    if config.actors.lockstep:
+        yield from _lockstep(config)
+    yield from _placement(config)
+    yield from _one_simulator(config)
+
+
+def _sizes(config: Config) -> Problems:
+    sequence = config.sequence
     if sequence.period > sequence.length:
         yield (
             "sequence.stride",
@@ -19,31 +42,38 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
             "so some steps would never be trained on. Lower the stride, or set "
             "sequence.stride=null.",
         )
+    if config.learner.minibatches > config.learner.batch_size:
+        yield (
+            "learner.minibatches",
+            "learner.minibatches is above learner.batch_size, so some would be empty. Set "
+            "learner.minibatches=1.",
+        )
+
+
+def _episode_files(config: Config) -> Problems:
+    demos, replay = config.demos, config.replay
     if config.uses_demos and not demos.path:
         yield "demos.ratio", "demos.ratio is above 0 but demos.path is not set. Name a dataset."
-    asked = features.asked(vars(config))
-    yield from features.refused_by_agent(asked, agent)
-    if config.offline:
-        yield from features.refused_by_form(asked, features.Form.OFFLINE)
-    if config.offline and config.eval.every and not config.env.id:
-        yield "eval.every", "Evaluation needs a simulator. Name one, or set eval.every=null."
     if config.constraints and not config.offline and (config.uses_demos or replay.prefill):
-        yield "constraints", "Episode files hold no costs. Train without them, or without limits."
-    yield from _own_network(config.network)
-    yield from _tasks(config.env)
-    files = {"demos.ratio": config.uses_demos, "replay.prefill": replay.prefill}
-    files["log.episodes"] = config.log.episodes
-    for key in filter(files.get, files):
-        if len(config.players.policies) > 1:
+        yield (
+            "constraints",
+            "Episode files hold no costs. Train without them, or without constraints.",
+        )
+    users = {
+        "demos.ratio": config.uses_demos,
+        "replay.prefill": replay.prefill,
+        "log.episodes": config.log.episodes,
+    }
+    for key, is_on in users.items():
+        if is_on and len(config.players.policies) > 1:
             yield (
                 key,
                 f"An episode file is of one policy, so {key} needs a shared one. Remove that key.",
             )
-    if config.init.parts and not config.init.from_:
-        yield (
-            "init.parts",
-            "init.parts names what to take from init.from, which is not set. Set init.parts=null.",
-        )
+
+
+def _replay(config: Config) -> Problems:
+    agent, replay = config.agent, config.replay
     if config.uses_replay and replay.min_fill > replay.capacity // 2:
         yield (
             "replay.capacity",
@@ -59,42 +89,47 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
         )
     if replay.prefill and not (config.uses_replay or config.offline or agent.needs_behaviour):
         yield "replay.prefill", "replay.prefill is set but nothing is replayed. Set mix.fresh=0.5."
-    if config.offline:
-        for key in ("env_steps", "episodes"):
-            if getattr(config.stop, key) and not (config.stop.updates or config.stop.seconds):
-                yield (
-                    f"stop.{key}",
-                    f"Offline training (demos.ratio=1) never reaches stop.{key}. Set "
-                    "stop.updates=5000.",
-                )
-        if config.stop.score is not None and not config.eval.every:
-            yield "stop.score", "Offline, stop.score needs evaluation. Set eval.every=1000."
-    if config.learner.minibatches > config.learner.batch_size:
-        yield (
-            "learner.minibatches",
-            "learner.minibatches is above learner.batch_size, so some would be empty. Set "
-            "learner.minibatches=1.",
-        )
-    if config.actors.lockstep and config.learner.asynchronous:
+
+
+def _offline(config: Config) -> Problems:
+    if config.eval.every and not config.env.id:
+        yield "eval.every", "Evaluation needs a simulator. Name one, or set eval.every=null."
+    stop = config.stop
+    for key in ("env_steps", "episodes"):
+        if getattr(stop, key) and not (stop.updates or stop.seconds):
+            yield (
+                f"stop.{key}",
+                f"Offline training (demos.ratio=1) never reaches stop.{key}. Set "
+                "stop.updates=5000.",
+            )
+    if stop.score is not None and not config.eval.every:
+        yield "stop.score", "Offline, stop.score needs evaluation. Set eval.every=1000."
+
+
+def _lockstep(config: Config) -> Problems:
+    if config.learner.asynchronous:
+        agent = config.agent
         who = agent.name if agent.defaults.get("actors.lockstep") else "actors.lockstep"
         yield (
             "learner.mode",
             f"{who} needs lock-step, in which each rollout waits for the update before it, and "
             "asynchronous learners do not wait. Set learner.mode=allreduce.",
         )
-    if config.actors.lockstep:
-        stale = {
-            "mix.fresh": config.uses_replay,
-            "demos.ratio": config.uses_demos,
-            "queue.kind": config.queue.kind == "shuffle",
-            "sequence.stride": sequence.period < sequence.length,
-        }
-        for key in filter(stale.get, stale):
-            yield (
-                key,
-                f"actors.lockstep trains on each rollout as it comes, but {key} asks for older "
-                "steps. Set actors.lockstep=false.",
-            )
+    stale = {
+        "mix.fresh": config.uses_replay,
+        "demos.ratio": config.uses_demos,
+        "queue.kind": config.queue.kind == "shuffle",
+        "sequence.stride": config.sequence.period < config.sequence.length,
+    }
+    for key in filter(stale.get, stale):
+        yield (
+            key,
+            f"actors.lockstep trains on each rollout as it comes, but {key} asks for older "
+            "steps. Set actors.lockstep=false.",
+        )
+
+
+def _placement(config: Config) -> Problems:
     if config.actors.device == "gpu" and config.actors.runtime == "onnx":
         yield "actors.device", "ONNX Runtime infers on the CPU alone. Set actors.runtime=auto."
     if config.ray.address and config.actors.count == 0 and not config.learner.asynchronous:
@@ -107,10 +142,9 @@ def contradictions(config: Config) -> Iterator[tuple[str, str]]:
         )
     if config.env.threads and config.env.processes:
         yield "env.threads", "A simulator has a thread or a process. Set env.processes=null."
-    yield from _one_simulator(config)
 
 
-def _one_simulator(config: Config) -> Iterator[tuple[str, str]]:
+def _one_simulator(config: Config) -> Problems:
     if not config.has_one_simulator:
         return
     actors, one = config.actors, "actors.total_envs=1 means one simulator"
@@ -128,7 +162,7 @@ def _one_simulator(config: Config) -> Iterator[tuple[str, str]]:
         )
 
 
-def _own_network(network: NetworkSettings) -> Iterator[tuple[str, str]]:
+def _own_network(network: NetworkSettings) -> Problems:
     for key in "model", "encoder":
         name = getattr(network, key)
         if name and ":" not in name:
@@ -143,7 +177,7 @@ def _own_network(network: NetworkSettings) -> Iterator[tuple[str, str]]:
         yield "network.torso", f"{key} replaces every torso. Set network.torso=auto."
 
 
-def _tasks(env: EnvSettings) -> Iterator[tuple[str, str]]:
+def _tasks(env: EnvSettings) -> Problems:
     if env.tasks and not any(weights_of(env.tasks)):
         yield "env.tasks", "Every task has a weight of 0. Raise one."
     if env.curriculum != "none" and len(env.tasks) < 2:

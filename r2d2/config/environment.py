@@ -81,7 +81,6 @@ class EnvSettings:
         least=0,
         most=65_536,
         inherit="same_env",
-        before=65_536,
     )
     max_players: int = setting(
         32, "Most players at once in a game without `possible_agents`.", least=1, most=10_000
@@ -108,13 +107,11 @@ class EnvSettings:
     normalize_images: bool = setting(
         True,
         "Subtract each pixel's running mean and rescale, so that what moves stands out.",
-        before=False,
         **_INPUTS,
     )
     normalize_rewards: bool = setting(
         True,
         "Divide rewards by the running root mean square of the nonzero ones.",
-        before=False,
         resume="fixed",
         **_REWARDS,
     )

@@ -31,7 +31,7 @@ class SequenceSettings:
     length: int = setting(
         20,
         "Trained steps in a segment, one environment's piece of a rollout (like PPO's n_steps in "
-        "SB3). With the attention core, the default rises to its window, up to 64.",
+        "SB3).",
         least=1,
         most=20_000,
         resume="replay",
@@ -92,7 +92,6 @@ class GoalSettings:
         "if the simulator has `achieved_goal`, `desired_goal` and `compute_reward`, or else 0.",
         least=0,
         most=100,
-        before=0.0,
     )
 
 

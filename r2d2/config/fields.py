@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import math
 import operator
 import types
@@ -34,7 +35,6 @@ def setting(default: Any, help: str, **rules: Any) -> Any:
     - `scored` says that scores under different values cannot be compared.
     - `problem` says that experience under different values is of different problems.
     - `traced` says that the trained policy has it built in, so that `r2d2 eval` cannot change it.
-    - `before` is the value that stands for a stored config from before the key existed.
 
     `private` keeps its text out of TensorBoard and trackers. Only stored configs may set one that
     is `internal`. A section's `rules` hold for all of its settings.
@@ -53,30 +53,41 @@ class Setting(typing.NamedTuple):
 
     def parse(self, value: Any) -> Any:
         if value is None:
-            if types.NoneType in self.kinds:
-                return None
-            if self.kinds == (dict,) or self.kinds[0] in (list, list[int], list[str]):
-                return (typing.get_origin(self.kinds[0]) or self.kinds[0])()
-            raise InputError("cannot be null; leave it out to get the default")
-        if isinstance(value, dict) and Schedule in self.kinds:
-            value = schedule(value)
-        elif isinstance(value, dict) and "start" in value and self.kinds[0] in (int, float):
-            raise InputError("is fixed when the run is built, so it cannot follow a schedule")
-        elif isinstance(value, list | tuple) and list[str] in self.kinds:
-            value = _convert(value, list[str])
-        else:
-            value = _convert(value, self.kinds[0])
-        if "choices" in self.rules and isinstance(value, list):
-            value = list(dict.fromkeys(choice(item, self.rules["choices"]) for item in value))
-        elif "choices" in self.rules and not (self.rules.get("imports") and ":" in value):
-            value = choice(value, self.rules["choices"])
+            return self._null()
+        value = self._chosen(self._typed(value))
         numbers = value if isinstance(value, list) else ends(value)
         for rule, (words, holds) in _BOUNDS.items():
             if rule in self.rules and not all(holds(x, self.rules[rule]) for x in numbers):
                 raise InputError(f"must be {words} {self.rules[rule]}, not {value}")
         return value
 
+    def _null(self) -> Any:
+        if types.NoneType in self.kinds:
+            return None
+        kind = typing.get_origin(self.kinds[0]) or self.kinds[0]
+        if kind in (dict, list):
+            return kind()
+        raise InputError("cannot be null; leave it out to get the default")
 
+    def _typed(self, value: Any) -> Any:
+        if isinstance(value, dict) and Schedule in self.kinds:
+            return schedule(value)
+        if isinstance(value, dict) and "start" in value and self.kinds[0] in (int, float):
+            raise InputError("is fixed when the run is built, so it cannot follow a schedule")
+        if isinstance(value, list | tuple) and list[str] in self.kinds:
+            return _convert(value, list[str])
+        return _convert(value, self.kinds[0])
+
+    def _chosen(self, value: Any) -> Any:
+        valid = self.rules.get("choices")
+        if valid is None or (self.rules.get("imports") and ":" in value):
+            return value
+        if isinstance(value, list):
+            return list(dict.fromkeys(choice(item, valid) for item in value))
+        return choice(value, valid)
+
+
+@functools.cache
 def settings_of(section: type) -> dict[str, Setting]:
     """The settings of a dataclass, by the key that users write."""
     hints, defaults = typing.get_type_hints(section), section()

@@ -30,12 +30,10 @@ class ActorSettings:
         "auto",
         "How the learner talks to actors; auto uses Ray only if ray.address is set.",
         choices=("auto", "ray"),
-        before="ray",
     )
     stagger: bool = setting(
         True,
         "If most episodes end together, truncate one per environment to offset them.",
-        before=False,
     )
     credits: int | None = setting(
         None,
@@ -50,7 +48,6 @@ class ActorSettings:
         "auto",
         "Where the policy acts; auto is the learner's GPU for over 500,000 weights.",
         choices=("auto", "cpu", "gpu"),
-        before="cpu",
     )
     gpu: int | None = setting(None, "Index of the actors' GPU; null is their learner's.", least=0)
     runtime: str = setting(

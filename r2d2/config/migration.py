@@ -2,8 +2,48 @@
 
 from typing import Any
 
+from r2d2.config.agent_base import AgentSettings
 from r2d2.config.environment import FORMAT
+from r2d2.config.off_policy import NAFSettings, R2D2Settings, SACSettings
+from r2d2.config.on_policy import ActorCriticSettings, ImpalaSettings, PPOSettings
 from r2d2.config.variables import escaped
+
+# How a run acted before each of these keys existed, by the agents that have the key.
+_BEFORE_THE_KEY: dict[type[AgentSettings], dict[str, Any]] = {
+    AgentSettings: {
+        "actors.device": "cpu",
+        "actors.stagger": False,
+        "actors.transport": "ray",
+        "curiosity.at_first": 0.0,
+        "env.max_choices": 65_536,
+        "env.normalize_images": False,
+        "env.normalize_rewards": False,
+        "goals.relabel": 0.0,
+        "network.late_norm": True,
+        "network.layer_norm": False,
+        "network.skip": False,
+        "optimizer.average": 0.0,
+        "optimizer.momentum": 0.9,
+        "optimizer.target_kl": 0.0,
+    },
+    ActorCriticSettings: {"agent.gaussian_entropy": 1.0, "agent.least_advantage": 0.0},
+    ImpalaSettings: {"agent.clip": None, "agent.joint_actions": False, "agent.whole_ratio": False},
+    PPOSettings: {"agent.joint_actions": False},
+    R2D2Settings: {
+        "agent.epsilon_period": None,
+        "agent.joint_actions": False,
+        "agent.normalize_values": False,
+        "agent.trace_decay": 1.0,
+    },
+    NAFSettings: {"agent.normalize_values": False},
+    SACSettings: {"agent.direct_inputs": False, "agent.normalize_values": False},
+}
+
+
+def earlier_values(agent: type[AgentSettings]) -> dict[str, Any]:
+    """What stands for each key that a stored config may lack, where today's default would not."""
+    tables = [table for kind, table in _BEFORE_THE_KEY.items() if issubclass(agent, kind)]
+    return {key: value for table in tables for key, value in table.items()}
 
 
 def migrated(tree: dict[str, Any], new_run: bool = False) -> dict[str, Any]:

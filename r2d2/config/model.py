@@ -39,12 +39,10 @@ class NetworkSettings:
     memory: int | None = setting(
         None, "Steps that the LSTM's slowest unit remembers at first; null is 3 for all.", least=3
     )
-    skip: bool = setting(True, "Add a skip connection around the core to the heads.", before=False)
-    layer_norm: bool = setting(
-        False, "Use LayerNorm before the ReLU of each dense layer.", before=False
-    )
+    skip: bool = setting(True, "Add a skip connection around the core to the heads.")
+    layer_norm: bool = setting(False, "Use LayerNorm before the ReLU of each dense layer.")
     late_norm: bool = setting(
-        False, "Only heads have that LayerNorm, after their ReLU.", internal=True, before=True
+        False, "Only heads have that LayerNorm, after their ReLU.", internal=True
     )
     head_size: int = setting(
         0, "Hidden units in each head (policy, value); 0 makes heads linear.", least=0, most=16_384
@@ -79,13 +77,10 @@ class OptimizerSettings:
         "The rate falls, to a tenth at most, while the policy's mean KL divergence from the one "
         "that acted is above this, for each bit or continuous number of an action; 0 is no limit.",
         least=0,
-        before=0.0,
         resume="nonzero",
     )
     epsilon: Scalar = setting(1e-7, "Adam's or RMSProp's ε.", above=0)
-    momentum: float = setting(
-        0.9, "Adam's β1, and Muon's momentum.", least=0, most=0.9999, before=0.9
-    )
+    momentum: float = setting(0.9, "Adam's β1, and Muon's momentum.", least=0, most=0.9999)
     decay: Scalar | None = setting(
         None,
         "Adam's β2 or RMSProp's decay; null is 0.999 for Adam and 0.99 for RMSProp.",
@@ -101,7 +96,6 @@ class OptimizerSettings:
         "this share of the run so far; 0 uses the newest alone.",
         least=0,
         most=1,
-        before=0.0,
         resume="nonzero",
     )
 
@@ -124,7 +118,6 @@ class CuriositySettings:
         0.0,
         "Size of a bonus for unusual vector observations, which fades as rewards begin to differ.",
         least=0,
-        before=0.0,
     )
     centred: bool = setting(True, "Subtract the bonus's mean; false keeps it at 0 or above.")
     revisits: bool = setting(

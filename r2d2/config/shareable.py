@@ -3,7 +3,7 @@
 from typing import Any
 
 from r2d2.config.agents import BUILT_IN
-from r2d2.config.load import schema
+from r2d2.config.schema import schema
 from r2d2.config.secrets import is_secret_name
 from r2d2.config.settings import Config
 from r2d2.config.variables import VARIABLE

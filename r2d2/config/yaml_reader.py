@@ -14,7 +14,7 @@ MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 20
 MAX_ALIASED = 20_000  # Values that aliases may add to those that the text has room for.
 
-_GLUED_COMMENT = re.compile(r"[ \t]+(#[^\s#]+)[ \t]*(\r|\n|$)")
+_GLUED_COMMENT = re.compile(r"[ \t]+(#[^\s#]+)[ \t]*[\r\n\0]")
 _TAG = "tag:yaml.org,2002:"
 _INT = re.compile(r"[-+]?[0-9]+(_[0-9]+)*$")
 _FLOAT = re.compile(r"[-+]?(([0-9]+(_[0-9]+)*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|\.inf|\.nan)$")
@@ -37,7 +37,7 @@ class _Numbers(yaml.resolver.Resolver):
 class _Loader(_Numbers, yaml.SafeLoader):
     depth = 0
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str | bytes) -> None:
         yaml.SafeLoader.__init__(self, text)
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -69,9 +69,9 @@ class Lines(dict[Any, Any]):
 
 
 class _Builder:
-    def __init__(self, loader: _Loader, text: str, source: str, problems: list[str]) -> None:
-        self.loader, self.text, self.source, self.problems = loader, text, source, problems
-        self.values, self.characters = -len(text), 0
+    def __init__(self, loader: _Loader, source: str, problems: list[str]) -> None:
+        self.loader, self.source, self.problems = loader, source, problems
+        self.values, self.characters = -len(loader.buffer), 0
 
     def build(self, node: yaml.Node, depth: int = 0) -> Any:
         self.values += 1
@@ -115,7 +115,7 @@ class _Builder:
             mapping[key], mapping.origins[key] = value, origin
             if value is None and not value_node.value:
                 mapping.blank.add(key)
-                if lost := _GLUED_COMMENT.match(self.text, value_node.end_mark.index):
+                if lost := _GLUED_COMMENT.match(self.loader.buffer, value_node.end_mark.index):
                     self.problems.append(
                         f"{origin}: {key} has no value, as # begins a comment. Write "
                         f'"{lost[1]}" in quotes, or null.'
@@ -128,24 +128,34 @@ class _Builder:
         return mapping
 
 
-def parse(text: str, source: str, problems: list[str]) -> Any:
+def parse(text: str | bytes, source: str, problems: list[str]) -> Any:
     """The value of a YAML text. Duplicate keys go to `problems`; worse faults are raised."""
     try:
         loader = _Loader(text)
         node = loader.get_single_node()
-        return None if node is None else _Builder(loader, text, source, problems).build(node)
+        return None if node is None else _Builder(loader, source, problems).build(node)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = " ".join(filter(None, [error.context, error.problem]))
-        hint = " Indent with spaces, not tabs." if "'\\t'" in cause else ""
-        if "${" in text:
-            hint += ' Inside {…} or […], a variable needs quotes: "${NAME}".'
-        if "\u00a0" in text:
-            at = text.count("\n", 0, text.index("\u00a0")) + 1
-            hint += f" Line {at} has a no-break space; replace it with a plain one."
-        raise InputError(f"{source}:{line}: not valid YAML: {cause}.{hint}") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}.") from None
+        hints = _hints(cause, loader.buffer)
+        raise InputError(f"{source}:{line}: not valid YAML: {cause}.{hints}") from None
+    except yaml.reader.ReaderError as error:
+        fix = "Remove that character" if error.encoding == "unicode" else "Save the file as UTF-8"
+        raise InputError(
+            f"{source}: at position {error.position}, {error.reason}. {fix}."
+        ) from None
+
+
+def _hints(cause: str, text: str) -> str:
+    hints = ""
+    if "'\\t'" in cause:
+        hints += " Indent with spaces, not tabs."
+    if "${" in text:
+        hints += ' Inside {…} or […], a variable needs quotes: "${NAME}".'
+    if "\u00a0" in text:
+        line = text.count("\n", 0, text.index("\u00a0")) + 1
+        hints += f" Line {line} has a no-break space; replace it with a plain one."
+    return hints
 
 
 def read(path: Path, problems: list[str]) -> Any:
@@ -156,17 +166,7 @@ def read(path: Path, problems: list[str]) -> Any:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, the limit for a config.")
-    try:
-        text = str(yaml.reader.Reader(data).prefix(len(data))).rstrip(
-            "\0"
-        )  # It knows the encodings.
-    except yaml.reader.ReaderError as error:
-        line = data.count(b"\n", 0, error.position) + 1
-        cause = "a control character. Remove it" if error.encoding == "unicode" else ""
-        raise InputError(
-            f"{path}:{line}: {cause or 'not UTF-8. Save the file as UTF-8'}."
-        ) from None
-    return parse(text.removeprefix("\ufeff"), str(path), problems)
+    return parse(data, str(path), problems)
 
 
 def plain(value: Any) -> Any:

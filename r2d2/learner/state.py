@@ -79,11 +79,6 @@ class LearnerState:
     def prepare(self, batch: Batch) -> tuple[Any, Tensors]:
         """The agent's states and targets."""
         states = self.agent.prepare(batch)
-        if isinstance(states, tuple):
-            raise InputError(
-                "Agent.prepare must return a state or a dict of states. Return time-major tensors "
-                "from `targets(batch, state)`, and read them as `batch.targets`."
-            )
         return states, self.agent.targets(batch, states)
 
     def signals(self) -> tuple[str, ...]:
@@ -168,11 +163,4 @@ def _make_agent(config: PolicyConfig, env: EnvSpec, settings: Any) -> Agent:
     if config.agent.name in BUILT_IN:
         return kind(config.networks, env, settings)
     with blaming("agent.name", kind):
-        agent = kind(config.networks, env, settings)
-    for name in "epsilons", "eval_epsilon", "noise_memory", "absorb":
-        if hasattr(agent, name):  # It would be ignored.
-            raise InputError(
-                f"{config.agent.name}: Agent.{name} is no longer read. CHANGELOG.md says what "
-                "replaces it. If the name is your own, choose another."
-            )
-    return agent
+        return kind(config.networks, env, settings)

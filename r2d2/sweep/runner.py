@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.config.load import schema
+from r2d2.config.schema import schema
 from r2d2.config.supervision import StopSettings
 from r2d2.run.start.request import check_environment
 from r2d2.run.start.resume import is_fixed

@@ -12,7 +12,8 @@ from typing import Any
 
 from r2d2.config import yaml_reader
 from r2d2.config.environment import FORMAT
-from r2d2.config.load import schema
+from r2d2.config.migration import earlier_values
+from r2d2.config.schema import schema
 from r2d2.config.settings import Config
 from r2d2.config.stored import read_stored
 from r2d2.config.variables import as_written
@@ -131,9 +132,11 @@ class Trial:
         file = self.path.with_suffix(".yaml")
         # A run that an earlier release began keeps its own value of a key that is newer.
         tree, stated = config.to_stored(), {x.setting for x in self.sweep.base} | {*self.chosen()}
-        for dotted, item in schema(type(config.agent)).items():
-            if {"before", "internal"} & item.rules.keys() and dotted not in stated:
-                del tree[dotted.partition(".")[0]][dotted.partition(".")[2]]
+        agent = type(config.agent)
+        internal = {key for key, item in schema(agent).items() if item.rules.get("internal")}
+        for dotted in {*earlier_values(agent), *internal} - stated:
+            section, _, key = dotted.partition(".")
+            del tree[section][key]
         replace_text(file, yaml_reader.dump(tree))
         self._command("train", file, "--run-dir", self.path, "--resume-or-start", log=log)
 

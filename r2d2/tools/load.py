@@ -8,7 +8,8 @@ import numpy as np
 from r2d2.config import layers
 from r2d2.config.agent_base import AgentSettings
 from r2d2.config.agents import final_discount
-from r2d2.config.load import load_without_agent, schema
+from r2d2.config.load import load_without_agent
+from r2d2.config.schema import schema
 from r2d2.config.settings import Config
 from r2d2.config.variables import unread
 from r2d2.policy.graph import PolicyGraph

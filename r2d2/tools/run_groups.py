@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from r2d2.config.load import unrelated_keys
+from r2d2.config.schema import unrelated_keys
 from r2d2.config.secrets import without_secrets
 from r2d2.config.settings import by_dotted_key
 from r2d2.config.stored import as_trained

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from r2d2.config.load import schema, unrelated_keys
+from r2d2.config.schema import schema, unrelated_keys
 from r2d2.config.secrets import variable_fingerprints, without_secrets
 from r2d2.config.settings import Config, by_dotted_key
 from r2d2.config.variables import as_written, expanded

@@ -8,8 +8,9 @@ from typing import Any
 from r2d2.config import layers
 from r2d2.config.environment import FORMAT
 from r2d2.config.layers import Entry
-from r2d2.config.load import Check, config_from, schema, unrelated_keys
+from r2d2.config.load import Check, config_from
 from r2d2.config.schedule import Schedule
+from r2d2.config.schema import schema, unrelated_keys
 from r2d2.config.settings import Config, by_dotted_key
 from r2d2.config.stored import as_trained, read_stored
 from r2d2.config.yaml_reader import as_overrides

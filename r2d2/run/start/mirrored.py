@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.config import yaml_reader
-from r2d2.config.load import unrelated_keys
+from r2d2.config.schema import unrelated_keys
 from r2d2.config.settings import Config
 from r2d2.config.stored import as_trained
 from r2d2.run.start.changes import changes_from, variables_of

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from r2d2.config.load import unrelated_keys
 from r2d2.config.schedule import Schedule
+from r2d2.config.schema import unrelated_keys
 from r2d2.config.yaml_reader import as_overrides
 from r2d2.run.start.changes import changes, rescored_by
 from r2d2.run.start.request import Request

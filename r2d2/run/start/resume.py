@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2.config.fields import Setting
-from r2d2.config.load import schema
+from r2d2.config.schema import schema
 from r2d2.config.settings import Config
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.loop.progress import confirmed_score, limit_reached, without_scores
