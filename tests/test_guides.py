@@ -51,9 +51,9 @@ def test_from_an_empty_folder_to_an_exported_policy():
     ("pages", "runs"),
     [
         (["getting-started.md", "recovery.md", "extending.md"], 6),
-        (["demonstrations.md", "players.md"], 3),
+        (["demonstrations.md", "players.md"], 5),
         (["experiments.md"], 11),
-        (["limits.md", "goals.md", "logs.md"], 4),
+        (["constraints.md", "goals.md"], 2),
     ],
 )
 def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
