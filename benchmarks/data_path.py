@@ -9,9 +9,9 @@ from typing import Any
 
 import r2d2
 from r2d2.config.load import load_config
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.placement import place
 from r2d2.run.start.resume import Origin
-from r2d2.system.group import Group
 
 SECONDS = 3
 COMMON = {

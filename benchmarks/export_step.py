@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from r2d2.config.load import load_config
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.placement import place
 from r2d2.run.start.resume import Origin
-from r2d2.system.group import Group
 
 SHORT = ["actors.count=0", "eval.every=null", "replay.min_fill=1", "replay.capacity=20000"]
 SHORT += ["replay.save=false", "learner.device=cpu", "learner.xla=false"]

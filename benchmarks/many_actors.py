@@ -20,9 +20,9 @@ from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.environment import EnvSettings
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import EnvSpec, Leaf
+from r2d2.devices.tensorflow_start import import_tensorflow
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
-from r2d2.system.group import Group
-from r2d2.system.tensorflow_start import import_tensorflow
+from r2d2.ranks.group import Group
 
 SHAPES = {"cartpole": ((4,), "float32", 1, 64), "pong": ((84, 84), "uint8", 4, 1024)}
 WEIGHTS = {"cartpole": 42_000, "pong": 3_800_000}

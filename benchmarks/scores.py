@@ -18,7 +18,7 @@ import bsuite_tasks
 import yaml
 from runs import R2D2, Run
 
-from r2d2.system import machine
+from r2d2.devices import machine
 
 HERE = Path(__file__).resolve().parent
 FLOOR = 0.8  # Every seed must come this far from a random policy to the goal.

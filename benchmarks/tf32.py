@@ -11,11 +11,11 @@ import json
 
 import numpy as np
 
-from r2d2.actor.evaluation import make_evaluator
+from r2d2.actor.evaluation import EvaluatorMaker
+from r2d2.devices.tensorflow_start import import_tensorflow
 from r2d2.envs.choose import Purpose
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import TensorFlowRuntime
-from r2d2.system.tensorflow_start import import_tensorflow
 from r2d2.tools.load import open_trained
 
 PRODUCTS = ("MatMul", "BatchMatMulV2", "Conv2D")
@@ -40,7 +40,7 @@ def errors(run: str, steps: int) -> dict[str, dict[str, float]]:
     for runtime in exact, rough:
         runtime.set_weights(trained.weights)
     with contextlib.closing(
-        make_evaluator(config.env, config.eval, range(8), 0, Purpose())
+        EvaluatorMaker(config.eval, range(8), 0, Purpose())(config.env)
     ) as evaluator:
         envs, found = (
             evaluator.envs,

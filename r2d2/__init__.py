@@ -9,8 +9,8 @@ _PUBLIC = {
     "evaluate": "r2d2.tools.evaluate",
     "load_policy": "r2d2.tools.load",
     "Policy": "r2d2.policy.policy",
-    "InputError": "r2d2.system.errors",
-    "RunError": "r2d2.system.errors",
+    "InputError": "r2d2.errors",
+    "RunError": "r2d2.errors",
     "AgentSettings": "r2d2.config.agent_base",
     "setting": "r2d2.config.fields",
     "Scalar": "r2d2.config.schedule",
@@ -37,5 +37,5 @@ def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(f"module 'r2d2' has no attribute {name!r}")
     if _PUBLIC[name].startswith(("r2d2.agents.", "r2d2.losses.", "r2d2.networks.", "r2d2.terms.")):
-        importlib.import_module("r2d2.system.tensorflow_start").import_tensorflow()
+        importlib.import_module("r2d2.devices.tensorflow_start").import_tensorflow()
     return getattr(importlib.import_module(_PUBLIC[name]), name)

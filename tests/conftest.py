@@ -6,7 +6,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from r2d2.system.tensorflow_start import import_tensorflow, leave_out_unused_imports
+from r2d2.devices.tensorflow_start import import_tensorflow, leave_out_unused_imports
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None

@@ -13,10 +13,10 @@ from r2d2.data.spec import EnvSpec, Leaf
 
 @contextlib.contextmanager
 def pipeline(settings, restore=lambda state: None, group=None):
+    from r2d2.ranks.group import Group
     from r2d2.run.assembly.assemble import assemble
     from r2d2.run.assembly.placement import place
     from r2d2.run.start.resume import Origin
-    from r2d2.system.group import Group
 
     config, group = load_config(settings), group or Group()
     with contextlib.ExitStack() as stack:

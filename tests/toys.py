@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from r2d2.system import machine
+from r2d2.devices import machine
 
 
 class Counting(gym.Env):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from r2d2 import seeds
 from r2d2.actor.constants import ConstantInputs
 from r2d2.actor.evaluation import Evaluator
 from r2d2.actor.hindsight import Hindsight
@@ -25,8 +26,8 @@ from r2d2.data.cutter import Cutter
 from r2d2.data.episodes import Episode
 from r2d2.data.segment import SegmentSpec, concatenate, count
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.devices.machine import Gpu
 from r2d2.envs.choose import Purpose, make_streams
-from r2d2.envs.failures import Failure
 from r2d2.envs.games.streams import GameStreams
 from r2d2.envs.streams import Outcome, Streams
 from r2d2.envs.trial import find_costs, random_rows
@@ -36,9 +37,8 @@ from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import Runtime, make_runtime
 from r2d2.policy.serving import ServedRuntime
 from r2d2.policy.stepper import Steppers
+from r2d2.processes.supervisor import Failure
 from r2d2.replay.blocks import compress
-from r2d2.system import seeds
-from r2d2.system.machine import Gpu
 
 _GATHER_SECONDS = 0.25  # How long a segment waits for others to be sent with.
 _RELABELLED = 1 << 23  # Added to the number of a stream.

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from r2d2 import seeds
 from r2d2.actor import opponents
 from r2d2.actor.recorder import Recorder
 from r2d2.config.draft import merge
@@ -17,37 +18,42 @@ from r2d2.config.tasks import controls_at
 from r2d2.data.episodes import Episode
 from r2d2.data.spec import EnvSpec
 from r2d2.envs.choose import Purpose, make_streams
-from r2d2.envs.failures import Failure
 from r2d2.envs.games.streams import GameStreams
 from r2d2.envs.plain import EpisodeSetup
 from r2d2.envs.registry import has_time_limit
 from r2d2.envs.streams import Outcome, Streams
 from r2d2.envs.trial import find_costs
+from r2d2.errors import InputError
+from r2d2.messages import say
 from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.stepper import Steppers
-from r2d2.system import seeds
-from r2d2.system.errors import InputError
-from r2d2.system.messages import say
+from r2d2.processes.supervisor import Failure
+
+
+class Wanted(NamedTuple):
+    """The episodes to play."""
+
+    episodes: int
+    seed: int
+    record: bool = False
+    rebuild: bool = False  # Simulators that take their seed when they are built are built anew.
 
 
 def play(
     envs: Streams,
     policies: Mapping[str, Any],
-    episodes: int,
-    seed: int,
-    record: bool = False,
+    wanted: Wanted,
     after_row: Callable[[], bool | None] = lambda: None,
-    rebuild: bool = False,
 ) -> Iterator[tuple[Outcome, list[Episode]]]:
     """Each environment has a quota: taking the first to finish would favour short episodes.
 
     A recorded game has an episode for each player. It gives up when `after_row` returns true.
     """
     instances = range(envs.instances)
-    quota = [len(range(env, episodes, envs.instances)) for env in instances]
-    recorder = Recorder(envs.spec, envs.count) if record else None
-    row = envs.reset([seeds.derive(seed, "play", env) for env in instances], rebuild)
+    quota = [len(range(env, wanted.episodes, envs.instances)) for env in instances]
+    recorder = Recorder(envs.spec, envs.count) if wanted.record else None
+    row = envs.reset([seeds.derive(wanted.seed, "play", env) for env in instances], wanted.rebuild)
     recorded = defaultdict[int, list[Episode]](list)
     while not after_row():
         actions, _ = policies[envs.policy].step(row, envs.which)
@@ -64,24 +70,26 @@ def play(
         row = envs.step(actions)
 
 
-def make_evaluator(
-    env: EnvSettings,
-    settings: EvalSettings,
-    indices: range,
-    seed: int,
-    purpose: Purpose,
-    costs: Sequence[str] = (),
-) -> "Evaluator":
-    """With simulators of its own. `seed` is for those that take one when they are built."""
-    changes = settings.env_kwargs
-    tasks = {
-        name: task | {"kwargs": merge(task.get("kwargs", {}), changes)}
-        for name, task in env.tasks.items()
-    }
-    controls = controls_at(env.controls, None)
-    env = replace(env, kwargs=merge(env.kwargs, changes), tasks=tasks, controls=controls)
-    envs = make_streams(env, indices, seed, replace(purpose, repeatable=True))
-    return Evaluator(envs, settings, costs)
+@dataclass(frozen=True)
+class EvaluatorMaker:
+    """Makes an evaluator with simulators of its own, in whichever process calls it."""
+
+    settings: EvalSettings
+    indices: range
+    seed: int  # For simulators that take one when they are built.
+    purpose: Purpose
+    costs: Sequence[str] = ()
+
+    def __call__(self, env: EnvSettings) -> "Evaluator":
+        changes = self.settings.env_kwargs
+        tasks = {
+            name: task | {"kwargs": merge(task.get("kwargs", {}), changes)}
+            for name, task in env.tasks.items()
+        }
+        controls = controls_at(env.controls, None)
+        env = replace(env, kwargs=merge(env.kwargs, changes), tasks=tasks, controls=controls)
+        envs = make_streams(env, self.indices, self.seed, replace(self.purpose, repeatable=True))
+        return Evaluator(envs, self.settings, self.costs)
 
 
 class Evaluator:
@@ -147,7 +155,7 @@ class Evaluator:
         envs, outcomes = self.envs, list[Outcome]()
         for _ in envs.each_task():
             repeated = self._settings.seed is not None and envs.settings.strict
-            results = play(envs, policy(), episodes, seed, after_row=give_up, rebuild=repeated)
+            results = play(envs, policy(), Wanted(episodes, seed, rebuild=repeated), give_up)
             # By environment, as the order in which they end can depend on their speed.
             outcomes += sorted((outcome for outcome, _ in results), key=lambda outcome: outcome.env)
         self.tell_of_cuts(outcomes)

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from r2d2.devices import machine
 from r2d2.envs.hosts import watchdog
 from r2d2.envs.hosts.payload import Payload
-from r2d2.system import machine
 
 
 class ActorHost:

@@ -9,10 +9,10 @@ from r2d2.actor.actor import Assignment, Probe, make_actor
 from r2d2.actor.evaluation import Evaluator
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import EnvSpec
-from r2d2.envs.failures import Failure
 from r2d2.envs.streams import Outcome
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.policy_set import PolicySet
+from r2d2.processes.supervisor import Failure
 
 
 class LocalActors:

@@ -12,15 +12,15 @@ from r2d2.data.random_actions import RandomActions
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.games.seats import Turn
 from r2d2.envs.games.streams import GameStreams, Match
+from r2d2.errors import InputError
+from r2d2.messages import say
 from r2d2.policy.policy_set import PolicySet, averaged
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.script import Script
 from r2d2.policy.stepper import Steppers
 from r2d2.storage import checkpoints
 from r2d2.storage.remote import open_checkpoint
-from r2d2.system.errors import InputError
-from r2d2.system.imports import names_code
-from r2d2.system.messages import say
+from r2d2.user_code.imports import names_code
 
 _MOST_VOID = 1000
 

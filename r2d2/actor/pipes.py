@@ -10,13 +10,13 @@ from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, NamedTuple
 
 from r2d2.actor.host import ActorHost
-from r2d2.actor.supervisor import WorkerLost
-from r2d2.envs.failures import Failure
+from r2d2.actor.remote import WorkerLost
+from r2d2.errors import InputError, RunError
 from r2d2.pipeline.rollout import PolicyWeights
 from r2d2.policy.runtime import import_onnxruntime
-from r2d2.system.errors import InputError, RunError
-from r2d2.system.kept import KeptProcess
-from r2d2.system.shared import SharedValue
+from r2d2.processes.kept import KeptProcess
+from r2d2.processes.shared import SharedValue
+from r2d2.processes.supervisor import Failure
 
 
 class _Shared(NamedTuple):
@@ -64,9 +64,8 @@ class PipeWorker:
     def waiting(self) -> bool:
         return False
 
-    def end(self) -> None:
-        if not self.process.line.closed:
-            self.process.close()
+    def close(self) -> None:
+        self.process.close()
 
 
 class Pipes:

@@ -12,19 +12,19 @@ import numpy as np
 
 from r2d2.actor.actor import Actor, Assignment, Probe, make_actor
 from r2d2.actor.evaluation import Evaluator
+from r2d2.actor.remote import Remote, WorkerHandle, WorkerLost
 from r2d2.actor.roster import Roster
-from r2d2.actor.supervisor import Supervisor, WorkerHandle, WorkerLost
 from r2d2.actor.transport import Transport
 from r2d2.config.environment import EnvSettings
 from r2d2.data.segment import SegmentSpec
-from r2d2.envs.failures import Failure
+from r2d2.devices.machine import Gpu
 from r2d2.envs.hosts.payload import Payload
 from r2d2.envs.streams import Outcome
 from r2d2.pipeline.rollout import PolicyWeights, Rollout
 from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.serving import InferenceServer
-from r2d2.system.local_code import LocalCode
-from r2d2.system.machine import Gpu
+from r2d2.processes.supervisor import Failure, Role
+from r2d2.user_code.local_code import LocalCode
 
 _CLOSE_SECONDS = 10
 _POLL_SECONDS = 0.2
@@ -45,42 +45,33 @@ class ActorPool:
     ) -> None:
         """Unless it `evaluates` all along, the evaluator starts when it is first needed."""
         self._transport, self.takes_weights = transport, transport.takes_weights
-        env, gpu, self._lockstep = assignments[0].env, assignments[0].gpu, assignments[0].lockstep
-        self._credits, self._failures = credits, deque[Failure]()
+        self._env = assignments[0].env
+        self._lockstep = assignments[0].lockstep
+        self._credits = credits
+        self._failures = deque[Failure]()  # Of simulators.
         self._server: InferenceServer | None = None
-        code = LocalCode.collect()  # Once, as the user may edit the files during the run.
-
-        def supervised(
-            name: str, maker: Callable[[int], Any], gpu: Gpu | None = None, spare: bool = False
-        ) -> Supervisor:
-            def spawn(restarts: int) -> WorkerHandle:
-                worker = transport.spawn(spare or supervisor.borrows)
-                worker.tell("build", Payload.of((maker(restarts), env), env, code), gpu)
-                if self._server and supervisor in self._actors:
-                    self._connect(worker)
-                return worker
-
-            supervisor = Supervisor(name, spawn, env.max_failures, self._failures)
-            return supervisor
-
+        self._code = LocalCode.collect()  # Once, as the user may edit the files during the run.
         self._actors = [
-            supervised(f"Actor {assignment.indices[0]}", partial(_actor_maker, assignment), gpu)
-            for assignment in assignments
+            self._remote(f"Actor {own.indices[0]}", partial(_actor_maker, own), own.gpu)
+            for own in assignments
         ]
         for actor in self._actors:  # Once: Ray takes longer to pass its handle than a rollout.
             actor.prepare("follow", transport.store)
-        maker = partial(_evaluator_maker, make_evaluator, env)
-        self._evaluator = supervised("The evaluator", maker, spare=not evaluates)
-        self._early = self._actors + [self._evaluator] * bool(make_evaluator and evaluates)
-        for supervisor in self._early:
-            supervisor.present()
+        maker = partial(_evaluator_maker, make_evaluator, self._env)
+        self._evaluator = self._remote("The evaluator", maker, gpu=None)
+        self._evaluator.borrows = not evaluates
+        self._early = list(self._actors)  # Those that start now.
+        if make_evaluator and evaluates:
+            self._early.append(self._evaluator)
+        for remote in self._early:
+            remote.present()
         indices = dict(zip(self._actors, (own.indices for own in assignments), strict=True))
         self._roster = Roster(indices, self._lockstep, transport.has_room)
         self._pending = {actor: deque[Any]() for actor in self._actors}  # Their tickets.
-        self._done = deque[Supervisor]()
+        self._done = deque[Remote]()
         self._evaluation: Any = None
         # In lock-step, each publication lets each actor make one rollout with those weights.
-        self._least_version, self._turns = 0, set[Supervisor]()
+        self._least_version, self._turns = 0, set[Remote]()
         self._published = threading.Event()
 
     def probe(self, rows: int) -> Probe:
@@ -106,8 +97,8 @@ class ActorPool:
         self._transport.publish(weights, wait)
 
     def expect(self, version: int, wait: bool) -> None:
-        for supervisor in self._early if wait else []:
-            self._wait_for(supervisor, "ready", needed=supervisor is self._evaluator)
+        for remote in self._early if wait else []:
+            self._wait_for(remote, "ready", needed=remote is self._evaluator)
         if self._lockstep:
             self._least_version = version
             self._turns.update(self._actors)
@@ -128,11 +119,24 @@ class ActorPool:
         self._ask(actor)
         return rollout
 
-    def _received(self, actor: Supervisor) -> Rollout:
+    def _remote(self, name: str, maker: Callable[[int], Any], gpu: Gpu | None) -> Remote:
+        """`maker` gets the restarts so far, and gives what builds the hosted part."""
+
+        def spawn(restarts: int) -> WorkerHandle:
+            worker = self._transport.spawn(spare=remote.borrows)
+            payload = Payload.of((maker(restarts), self._env), self._env, self._code)
+            worker.tell("build", payload, gpu)
+            if self._server and remote in self._actors:
+                self._connect(worker)
+            return worker
+
+        remote = Remote(Role(name, "actor_restarts", self._env.max_failures), spawn)
+        return remote
+
+    def _received(self, actor: Remote) -> Rollout:
         rollout = actor.result(self._pending[actor].popleft())
-        actor.back_off.worked(
-            rollout.segments["valid"].size, any(not x.failed for x in rollout.outcomes)
-        )
+        finished_one = any(not outcome.failed for outcome in rollout.outcomes)
+        actor.worked(rollout.segments["valid"].size, recovered=finished_one)
         self._failures.extend(rollout.failures)
         return rollout
 
@@ -140,21 +144,21 @@ class ActorPool:
         assert self._server
         worker.infer_through(self._server.line())
 
-    def _wait_for(self, supervisor: Supervisor, *call: Any, needed: bool) -> Any:
+    def _wait_for(self, remote: Remote, *call: Any, needed: bool) -> Any:
         """A result, from however many workers it takes. None if one that is not `needed` waits."""
         while True:
-            supervisor.back_off.wait()
-            if not supervisor.present():
+            remote.wait()
+            if not remote.present():
                 continue
-            ticket = supervisor.worker.ask(*call)
-            while supervisor.worker and not self._transport.done([ticket], _POLL_SECONDS):
-                if supervisor.worker.waiting():
+            ticket = remote.worker.ask(*call)
+            while remote.worker and not self._transport.done([ticket], _POLL_SECONDS):
+                if remote.worker.waiting():
                     if not needed:
                         return None
-                    supervisor.borrow()
+                    remote.borrow()
             with contextlib.suppress(WorkerLost):
-                if supervisor.worker:
-                    return supervisor.result(ticket)
+                if remote.worker:
+                    return remote.result(ticket)
 
     def _look(self, timeout: float) -> None:
         self._published.clear()
@@ -167,14 +171,16 @@ class ActorPool:
         else:
             self._published.wait(timeout)
 
-    def _void(self, actor: Supervisor) -> None:
+    def _void(self, actor: Remote) -> None:
         self._pending[actor].clear()
         self._turns.add(actor)
 
-    def _ask(self, actor: Supervisor) -> None:
+    def _ask(self, actor: Remote) -> None:
         tickets = self._pending[actor]
-        wanted = actor in self._turns if self._lockstep else self._credits - len(tickets)
-        for _ in range(wanted if actor.present() else 0):
+        if not actor.present():
+            return
+        wanted = int(actor in self._turns) if self._lockstep else self._credits - len(tickets)
+        for _ in range(wanted):
             self._turns.discard(actor)
             places = self._roster.places(actor)
             tickets.append(actor.worker.ask("rollout", self._least_version, places))
@@ -204,20 +210,22 @@ class ActorPool:
             outcomes, failures = evaluator.result(done)
         except WorkerLost:
             return None
-        evaluator.back_off.worked(0, True)
+        evaluator.worked(recovered=True)
         self._failures.extend(failures)
         return outcomes
 
     def failures(self) -> list[Failure]:
         own = [self._failures.popleft() for _ in range(len(self._failures))]
+        for remote in *self._actors, self._evaluator:
+            own += remote.failures()
         return own + self._transport.tend()
 
     def close(self) -> None:
         workers = [own.worker for own in {*self._actors, self._evaluator} if own.worker]
         tickets = [ticket for own in self._pending.values() for ticket in own]
         self._transport.dismiss(workers, tickets, _CLOSE_SECONDS)
-        for supervisor in *self._actors, self._evaluator:
-            supervisor.worker = None
+        for remote in *self._actors, self._evaluator:
+            remote.worker = None
         self._pending.clear()
 
 

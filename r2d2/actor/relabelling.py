@@ -14,8 +14,8 @@ from r2d2.envs.contract import success
 from r2d2.envs.goals import ACHIEVED, DESIRED, Judged, Wish, cannot_relabel, judge
 from r2d2.envs.streams import Streams
 from r2d2.envs.trial import random_rows
-from r2d2.system.errors import SimulatorError
-from r2d2.system.messages import say
+from r2d2.errors import SimulatorError
+from r2d2.messages import say
 
 _TRIAL_EPISODES, _TRIAL_STEPS, _TRIAL_SECONDS = 10, 300, 5.0  # The most, for each task.
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from r2d2.actor.supervisor import Supervisor
-from r2d2.system.messages import say
+from r2d2.actor.remote import Remote
+from r2d2.messages import say
 
 _CHECK_SECONDS = 1.0
 
@@ -19,27 +19,28 @@ class Roster:
     """
 
     def __init__(
-        self, actors: dict[Supervisor, range], needs_all: bool, has_room: Callable[[], bool]
+        self, actors: dict[Remote, range], needs_all: bool, has_room: Callable[[], bool]
     ) -> None:
         """`actors` has the run-wide indices of each one's environments."""
         self._actors, self._needs_all, self._has_room = actors, needs_all, has_room
         self.working, self._checked = list(actors), 0.0
-        self._places: dict[Supervisor, np.ndarray] = {}
+        self._places: dict[Remote, np.ndarray] = {}
 
-    def places(self, actor: Supervisor) -> np.ndarray | None:
+    def places(self, actor: Remote) -> np.ndarray | None:
         """The indices whose context its environments take, if not their own."""
         return self._places.get(actor)
 
-    def tend(self) -> list[Supervisor]:
+    def tend(self) -> list[Remote]:
         """Gives those whose process it has ended, to start one elsewhere."""
         if time.monotonic() - self._checked < _CHECK_SECONDS:
             return []
         self._checked = time.monotonic()
         waiting = [x for x in self._actors if x.worker and x.worker.waiting()]
-        moved = waiting if self._needs_all else waiting[: len(waiting) == len(self._actors)]
+        borrowers = [x for x in self._actors if x.borrows]
+        moved = self._indispensable(waiting)
         if moved:
-            say(f"No CPU is free, so {moved[0].name} shares one until a host joins.")
-        elif (borrowers := [x for x in self._actors if x.borrows]) and self._has_room():
+            say(f"No CPU is free, so {moved[0].role.name} shares one until a host joins.")
+        elif borrowers and self._has_room():
             moved = borrowers[:1]
         for actor in moved:
             actor.borrow(not actor.borrows)
@@ -48,6 +49,11 @@ class Roster:
             self.working = working
             self._spread()
         return moved
+
+    def _indispensable(self, waiting: list[Remote]) -> list[Remote]:
+        if self._needs_all:
+            return waiting
+        return waiting[:1] if len(waiting) == len(self._actors) else []
 
     def _spread(self) -> None:
         count, total = len(self.working), len(self._actors)

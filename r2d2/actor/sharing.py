@@ -9,7 +9,7 @@ import numpy as np
 
 from r2d2.actor.actor import Assignment
 from r2d2.actor.pool import ActorPool
-from r2d2.actor.supervisor import WorkerLost
+from r2d2.actor.remote import WorkerLost
 from r2d2.actor.transport import Transport
 from r2d2.envs.streams import Outcome
 from r2d2.pipeline.rollout import Rollout

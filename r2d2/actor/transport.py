@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from r2d2.actor.supervisor import WorkerHandle
-from r2d2.envs.failures import Failure
+from r2d2.actor.remote import WorkerHandle
 from r2d2.pipeline.rollout import PolicyWeights
+from r2d2.processes.supervisor import Failure
 
 
 class Transport(Protocol):

@@ -10,9 +10,9 @@ from r2d2.config.on_policy import CasaSettings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
+from r2d2.errors import InputError
 from r2d2.losses.returns import retrace
 from r2d2.networks.distributions import Distribution
-from r2d2.system.errors import InputError
 
 
 class Casa(Impala):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from r2d2 import seeds
 from r2d2.agents.agent import Loss
 from r2d2.agents.bandit import Bandit
 from r2d2.agents.r2d2 import R2D2
@@ -19,7 +20,6 @@ from r2d2.losses.returns import n_step_returns
 from r2d2.losses.statistics import explained_variance
 from r2d2.networks import choices
 from r2d2.networks.value_head import PopArt
-from r2d2.system import seeds
 
 # The bonus's weight over the task's, for the last explorers and the first. The range is wide, as
 # the only rewards seen so far may be small costs, which normalization makes large.

@@ -11,9 +11,9 @@ from r2d2.config.off_policy import NAFSettings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.errors import InputError
 from r2d2.networks.distributions import QuadraticValues
 from r2d2.networks.inputs import continuous_bounds
-from r2d2.system.errors import InputError
 
 
 class NAF(QLearner):

@@ -12,10 +12,10 @@ from r2d2.config.off_policy import R2D2Settings
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.errors import InputError
 from r2d2.networks import joint
 from r2d2.networks.distributions import DuelingValues
 from r2d2.networks.network import Network
-from r2d2.system.errors import InputError
 
 
 class R2D2(QLearner):

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from r2d2 import seeds
 from r2d2.agents.agent import Loss, WeightGroup
 from r2d2.agents.twin_critics import TwinCritics, values
 from r2d2.config.off_policy import SACSettings
@@ -14,11 +15,10 @@ from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Batch, Noise, Tensor, Tensors, pursued_t
 from r2d2.data.codec import continuous_bounds
 from r2d2.data.spec import EnvSpec
+from r2d2.errors import InputError
 from r2d2.losses.returns import n_step_returns
 from r2d2.losses.statistics import explained_variance
 from r2d2.networks.value_head import PopArt
-from r2d2.system import seeds
-from r2d2.system.errors import InputError
 
 
 class SAC(TwinCritics):

@@ -4,7 +4,7 @@ import argparse
 import json
 
 from r2d2.cli.arguments import CONFIG_HELP, add_overrides, at_least, name_and_overrides
-from r2d2.system.messages import show
+from r2d2.messages import show
 
 _ROWS = {
     "pipeline": "whole pipeline",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.cli.arguments import at_least
-from r2d2.system.messages import say, show
+from r2d2.messages import say, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from r2d2.config import layers
-from r2d2.system.messages import show
+from r2d2.messages import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

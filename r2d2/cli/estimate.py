@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from r2d2.cli import arguments
-from r2d2.system.messages import say, show
+from r2d2.messages import say, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 
 from r2d2.cli import arguments
 from r2d2.config.constraints import over_limit
-from r2d2.system.errors import InputError, RunError
-from r2d2.system.messages import show
+from r2d2.errors import InputError, RunError
+from r2d2.messages import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from r2d2.cli import arguments
-from r2d2.system.messages import show
+from r2d2.messages import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.system import machine
+    from r2d2.devices import machine
     from r2d2.tools.export import export
     from r2d2.tools.load import open_trained
 

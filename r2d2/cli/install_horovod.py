@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.system.machine import cores
-    from r2d2.system.messages import say
+    from r2d2.devices.machine import cores
+    from r2d2.messages import say
     from r2d2.tools.allreduce_check import try_alone
     from r2d2.tools.horovod_build import install
 

@@ -7,9 +7,9 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from r2d2.system.errors import InputError, RunError, nearest
-from r2d2.system.messages import say
-from r2d2.system.tensorflow_start import leave_out_unused_imports
+from r2d2.devices.tensorflow_start import leave_out_unused_imports
+from r2d2.errors import InputError, RunError, nearest
+from r2d2.messages import say
 
 # Each is a module here with a docstring, `add_arguments` and `run`.
 COMMANDS = (

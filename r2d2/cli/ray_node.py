@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from r2d2.cluster.ray_node import run_node
-    from r2d2.system.machine import cores, gpus_to_hand_out
+    from r2d2.devices.machine import cores, gpus_to_hand_out
 
     cpus = cores() if options.cpus is None else options.cpus
     gpus = gpus_to_hand_out() if options.gpus is None else options.gpus

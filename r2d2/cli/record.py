@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.cli import arguments
-from r2d2.system.errors import InputError
-from r2d2.system.messages import show
+from r2d2.errors import InputError
+from r2d2.messages import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

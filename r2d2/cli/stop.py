@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from r2d2.cli.arguments import at_least
-from r2d2.system.errors import InputError, RunError
+from r2d2.errors import InputError, RunError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

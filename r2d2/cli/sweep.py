@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from r2d2.system.errors import RunError
-from r2d2.system.messages import show
+from r2d2.errors import RunError
+from r2d2.messages import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

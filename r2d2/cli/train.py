@@ -3,7 +3,7 @@
 import argparse
 
 from r2d2.cli.arguments import CONFIG_HELP, add_overrides, name_and_overrides
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,6 @@ from typing import Any
 
 from r2d2.cluster.async_workers import AsyncWorker, AsyncWorkers
 from r2d2.cluster.workers import ray
-from r2d2.envs.failures import HEALTHY_STEPS, Failure
 from r2d2.learner.async_learner import StoreLost
 from r2d2.learner.async_store import Replica
 from r2d2.learner.stages import UpdateResult
@@ -21,6 +20,7 @@ from r2d2.learner.trainer import Trainer
 from r2d2.loop.progress import Progress
 from r2d2.pipeline.feed import BatchInfo
 from r2d2.pipeline.mixer import Mixed
+from r2d2.processes.supervisor import HEALTHY_STEPS, Failure
 
 _PATIENCE_SECONDS = 0.25
 _WHOLE_EVERY_SECONDS = 2.0  # How old the optimizer's state may be when a new store takes it.
@@ -91,7 +91,7 @@ class AsyncUpdates:
         return self._counted(whole=True)
 
     def failures(self) -> list[Failure]:
-        return [self._workers.failures.popleft() for _ in range(len(self._workers.failures))]
+        return self._workers.failures()
 
     def metrics(self) -> dict[str, float]:
         ages, self._staleness = self._staleness, []
@@ -117,7 +117,7 @@ class AsyncUpdates:
                 self._current = {member}
                 self._staleness += update.staleness
                 for own in member, self._workers.store:
-                    own.back_off.worked(HEALTHY_STEPS // 100, False)
+                    own.worked(HEALTHY_STEPS // 100)
         if late := [x for x in self._under_way if time.monotonic() > x.deadline]:
             loaded = self._loaded
             self._copy_store(whole=False)  # It may be the store that holds them up.

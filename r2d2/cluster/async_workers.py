@@ -2,19 +2,19 @@
 
 import math
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from r2d2.actor.supervisor import Supervisor, WorkerLost
+from r2d2.actor.remote import Remote, WorkerLost
 from r2d2.cluster.ray_worker import RayWorker, done, free, this_host
 from r2d2.cluster.workers import Learner, OptimizerStore, ray
 from r2d2.config.layout import LearnerSettings
-from r2d2.envs.failures import Failure
+from r2d2.devices.machine import Gpu
 from r2d2.envs.hosts.payload import Payload
-from r2d2.system.errors import InputError
-from r2d2.system.machine import Gpu
+from r2d2.errors import InputError
+from r2d2.processes.supervisor import Failure, Role
 
 
 class Size(NamedTuple):
@@ -43,7 +43,7 @@ def _hosts() -> dict[str, float]:
     return {x["NodeID"]: x["Resources"].get("CPU", 0) for x in ray.nodes() if x["Alive"]}
 
 
-class AsyncWorker(Supervisor):
+class AsyncWorker(Remote):
     """It has one call under way at most. The first of each life waits for it to be built."""
 
     ticket: Any = None
@@ -86,20 +86,14 @@ class AsyncWorkers:
         learner: Callable[[int, int], Payload],
     ) -> None:
         """The payloads are made from a learner's index, and from the restarts so far."""
-        self.failures, self._on_gpus = deque[Failure](), on_gpus
+        self._on_gpus = on_gpus
         self._places: dict[int, str] = {}  # The host of each learner without a GPU.
-        member = partial(AsyncWorker, max_failures=max_failures, failures=self.failures)
-        self.store = member(
-            "The store", partial(self._spawn_store, store), counter="store_restarts"
-        )
-        self.learners = [
-            member(
-                f"Learner {index}",
-                partial(self._spawn_learner, learner, index),
-                counter="learner_restarts",
-            )
-            for index in range(count)
-        ]
+        role = Role("The store", "store_restarts", max_failures)
+        self.store = AsyncWorker(role, partial(self._spawn_store, store))
+        self.learners = []
+        for index in range(count):
+            role = Role(f"Learner {index}", "learner_restarts", max_failures)
+            self.learners.append(AsyncWorker(role, partial(self._spawn_learner, learner, index)))
         self.members = [self.store, *self.learners]
         for own in self.members:
             own.tend()
@@ -112,6 +106,9 @@ class AsyncWorkers:
         if not busy:
             time.sleep(timeout)
         return [busy[ticket] for ticket in done(list(busy), timeout)] if busy else []
+
+    def failures(self) -> list[Failure]:
+        return [failure for member in self.members for failure in member.failures()]
 
     def close(self) -> None:
         for member in self.members:

@@ -18,11 +18,11 @@ from r2d2.cluster.ray_token import token_path
 from r2d2.cluster.rendezvous import add_password
 from r2d2.cluster.secret import Signer, run_secret
 from r2d2.data.batch import Tensor
-from r2d2.system import wire
-from r2d2.system.deadline import Deadline
-from r2d2.system.errors import InputError, RunError
-from r2d2.system.group import Group, T
-from r2d2.system.tensorflow_start import cause_of, import_tensorflow
+from r2d2.devices.tensorflow_start import cause_of, import_tensorflow
+from r2d2.errors import InputError, RunError
+from r2d2.processes.deadline import Deadline
+from r2d2.ranks import wire
+from r2d2.ranks.group import Group, T
 
 _CHUNK_BYTES = 256 * 2**20
 _PATIENT_TIMEOUTS = 15  # Also for the first update, which compiles.

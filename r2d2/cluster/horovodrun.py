@@ -14,7 +14,7 @@ import threading
 from typing import Any
 
 from r2d2.cluster import rendezvous, secret
-from r2d2.system.errors import InputError, RunError
+from r2d2.errors import InputError, RunError
 
 _PROBE = (
     "import runpy, sys; sys.argv[1:] = sys.stdin.read().split(); "

@@ -4,8 +4,8 @@ import importlib.util
 import os
 from collections.abc import Mapping
 
-from r2d2.system.errors import InputError
-from r2d2.system.group import Group
+from r2d2.errors import InputError
+from r2d2.ranks.group import Group
 
 # Set by horovodrun with Gloo, by Open MPI, by MPICH and Intel MPI, and by srun.
 _SIZES = ("HOROVOD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")

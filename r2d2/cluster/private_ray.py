@@ -1,26 +1,26 @@
 """A Ray of the run's own, on loopback.
 
-It lives in a keeper process. So it starts while TensorFlow loads, a Ctrl-C does not reach it before
+It lives in a kept process. So it starts while TensorFlow loads, a Ctrl-C does not reach it before
 the checkpoint is saved, and it is cleaned up even when the learner is killed.
 """
 
+import contextlib
 import logging
 import os
-import shutil
 import signal
-import subprocess
-import sys
 import tempfile
+import time
 from collections.abc import Callable
+from multiprocessing.connection import Connection
 
 from r2d2.cluster.ray_switches import import_ray_to_start_a_node
 from r2d2.cluster.ray_token import make_token
-from r2d2.system import machine
-from r2d2.system.errors import RunError
-from r2d2.system.messages import say
-from r2d2.system.processes import adopt_orphans, end_descendants
+from r2d2.devices import machine
+from r2d2.errors import RunError
+from r2d2.messages import say
+from r2d2.processes.kept import KeptProcess
+from r2d2.processes.supervisor import GaveUp, Role, Supervisor
 
-_ADDRESS = "r2d2-ray-address "
 _ATTEMPTS = 3
 _PATIENCE = {  # Ray's own limits are for a machine that has nothing else to do.
     "RAY_raylet_start_wait_time_s": "120",
@@ -39,39 +39,37 @@ class PrivateRay:
         """
         make_token()
         self._sizes = workers, gpus, object_store_bytes(ranks, say)
-        self._start()
-
-    def _start(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, *map(str, self._sizes)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-            env=_PATIENCE | os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-        )
+        self._supervisor = Supervisor(Role("Ray", "", _ATTEMPTS), self._new_process)
+        self._supervisor.start()
 
     def address(self) -> str:
         """Waits until Ray is up."""
-        for attempt in range(_ATTEMPTS):
-            if attempt:
-                say("Ray did not start, as happens on a busy machine. Trying again.")
-                self.close()
-                self._start()
-            printed = ""
-            for line in self._process.stdout or []:
-                if line.startswith(_ADDRESS):
-                    return line.removeprefix(_ADDRESS).strip()
-                printed += line
-        cause = printed.strip().rpartition("\n")[2]
-        raise RunError(
-            f"Ray did not start in {_ATTEMPTS} tries ({cause}). Check the machine's load, and that "
-            "/tmp and /dev/shm have room."
-        )
+        while True:
+            process = self._supervisor.worker
+            with contextlib.suppress(EOFError, OSError):
+                return process.line.recv()
+            self._try_again(process)
 
     def close(self) -> None:
-        self._process.communicate()
+        self._supervisor.retire()
+
+    def _new_process(self, restarts: int) -> KeptProcess:
+        folder = short_temp_dir()
+        process = KeptProcess(__name__, scratch=folder)
+        process.send((*self._sizes, folder))
+        return process
+
+    def _try_again(self, failed: KeptProcess) -> None:
+        try:
+            self._supervisor.lost(failed.close(time.monotonic() + 5))
+        except GaveUp as error:
+            cause = error.cause.rpartition("\n")[2]
+            raise RunError(
+                f"Ray did not start in {_ATTEMPTS} tries ({cause}). Check the machine's load, and "
+                "that /tmp and /dev/shm have room."
+            ) from None
+        say("Ray did not start, as happens on a busy machine. Trying again.")
+        self._supervisor.start()
 
 
 def object_store_bytes(ranks: int, warn: Callable[[str], None]) -> int:
@@ -94,36 +92,33 @@ def short_temp_dir() -> str:
     return tempfile.mkdtemp(prefix="r2d2-", dir="/tmp" if len(tempfile.gettempdir()) > 20 else None)
 
 
-def _keep(workers: int, gpus: int, store_bytes: int) -> None:
-    """Runs Ray until standard input closes, which it does however the learner ends."""
+def serve(line: Connection, notes: int) -> None:
+    """Runs Ray until the line closes. The keeper then ends Ray's daemons."""
+    for printed in 1, 2:
+        os.dup2(notes, printed)
+    for name, value in _PATIENCE.items():
+        os.environ.setdefault(name, value)
+    _outlast_signals()
+    workers, gpus, store_bytes, folder = line.recv()
+    ray = import_ray_to_start_a_node()
+    ray.init(
+        address="local",
+        num_cpus=workers,
+        num_gpus=gpus,
+        resources={"TPU": 0},  # Detecting them asks a metadata service.
+        object_store_memory=store_bytes,
+        include_dashboard=False,
+        log_to_driver=False,
+        logging_level=logging.ERROR,
+        _temp_dir=folder,
+        _system_config={"enable_metrics_collection": False, "task_events_report_interval_ms": 0},
+    )
+    _outlast_signals()  # Ray has set its own handler.
+    line.send(ray.get_runtime_context().gcs_address)
+    line.poll(None)
+
+
+def _outlast_signals() -> None:
+    """With a handler, as Ray's daemons would inherit SIG_IGN."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    adopt_orphans()
-    ray, folder = import_ray_to_start_a_node(), short_temp_dir()
-    try:
-        ray.init(
-            address="local",
-            num_cpus=workers,
-            num_gpus=gpus,
-            resources={"TPU": 0},  # Detecting them asks a metadata service.
-            object_store_memory=store_bytes,
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            _temp_dir=folder,
-            _system_config={
-                "enable_metrics_collection": False,
-                "task_events_report_interval_ms": 0,
-            },
-        )
-        signal.signal(signal.SIGTERM, lambda *_: None)
-        print(_ADDRESS + ray.get_runtime_context().gcs_address, flush=True)
-        sys.stdin.read()
-    finally:
-        end_descendants()
-        shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)  # Ray's own exit would look for the daemons.
-
-
-if __name__ == "__main__":
-    _keep(*map(int, sys.argv[1:]))

@@ -12,8 +12,8 @@ import psutil
 
 from r2d2.cluster.ray_token import require_token
 from r2d2.cluster.workers import ray
-from r2d2.system.errors import InputError, RunError
-from r2d2.system.group import Group
+from r2d2.errors import InputError, RunError
+from r2d2.ranks.group import Group
 
 
 @contextlib.contextmanager

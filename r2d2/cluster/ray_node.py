@@ -6,8 +6,8 @@ import shutil
 from r2d2.cluster.private_ray import object_store_bytes, short_temp_dir
 from r2d2.cluster.ray_switches import import_ray_to_start_a_node
 from r2d2.cluster.ray_token import make_token, require_token
-from r2d2.system.messages import say
-from r2d2.system.processes import adopt_orphans, end_descendants
+from r2d2.messages import say
+from r2d2.processes.descendants import adopt_orphans, end_descendants
 
 
 def run_node(ip: str, cpus: int, gpus: int, port: int, join: str | None) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 
 from r2d2.cluster.ray_worker import on_host, this_host
 from r2d2.cluster.workers import ParameterStore, ray
-from r2d2.envs.failures import Failure
 from r2d2.pipeline.rollout import PolicyWeights
-from r2d2.system.group import Group
+from r2d2.processes.supervisor import Failure
+from r2d2.ranks.group import Group
 
 _CHECK_SECONDS = 1.0
 

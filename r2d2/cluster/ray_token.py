@@ -6,7 +6,7 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 
 def token_path() -> Path:

@@ -6,10 +6,10 @@ from typing import Any
 from r2d2.cluster.ray_store import Store
 from r2d2.cluster.ray_worker import RayWorker, done, free
 from r2d2.cluster.workers import Worker, ray
-from r2d2.envs.failures import Failure
+from r2d2.errors import InputError
 from r2d2.pipeline.rollout import PolicyWeights
-from r2d2.system.errors import InputError
-from r2d2.system.group import Group
+from r2d2.processes.supervisor import Failure
+from r2d2.ranks.group import Group
 
 
 class RayTransport:

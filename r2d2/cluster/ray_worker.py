@@ -3,9 +3,9 @@
 import time
 from typing import Any
 
-from r2d2.actor.supervisor import WorkerLost
+from r2d2.actor.remote import WorkerLost
 from r2d2.cluster.workers import ray
-from r2d2.system.errors import InputError, RunError
+from r2d2.errors import InputError, RunError
 
 _RESERVE_SECONDS = 3.0  # Ray grants a reservation well within this, if it has room.
 
@@ -52,7 +52,7 @@ class RayWorker:
         self._placed = state not in ("PENDING", "RESCHEDULING")  # The second: its host was lost.
         return not self._placed
 
-    def end(self) -> None:
+    def close(self) -> None:
         ray.kill(self.handle)
         if self._room:
             ray.util.remove_placement_group(self._room)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 
 from r2d2.cluster.ray_token import make_token, token_path
-from r2d2.system.errors import RunError
+from r2d2.errors import RunError
 
 VARIABLE = "R2D2_SECRET"  # `r2d2 horovodrun` and launch/slurm.sh make a new one for each launch.
 _TAG_BYTES = 32

@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 
 from r2d2.cluster.rendezvous import GUARDED, make_server
-from r2d2.system.errors import RunError
+from r2d2.errors import RunError
 
 _WAIT_SECONDS = 300
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from r2d2.cluster.ray_switches import import_ray
-from r2d2.system.errors import missing_extra
+from r2d2.errors import missing_extra
 
 os.environ |= {"TUNE_DISABLE_SIGINT_HANDLER": "1", "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"}
 import_ray()

@@ -6,6 +6,7 @@ from typing import Any
 
 from r2d2.actor.host import ActorHost
 from r2d2.cluster.ray_switches import import_ray
+from r2d2.processes.kept import KeptProcess
 
 ray = import_ray()
 
@@ -37,6 +38,9 @@ class ParameterStore:
 
 class Worker(ActorHost):
     runtime_env = None
+
+    def __init__(self) -> None:
+        KeptProcess.behind_a_decoy = True
 
     def _newer_weights(self, store: Any, version: int) -> Any:
         with contextlib.suppress(ray.exceptions.RayActorError):

@@ -13,7 +13,7 @@ from r2d2.config.off_policy import (
     SACSettings,
 )
 from r2d2.config.on_policy import A2CSettings, CasaSettings, ImpalaSettings, PPOSettings
-from r2d2.system.imports import import_object
+from r2d2.user_code.imports import import_object
 
 BUILT_IN: dict[str, tuple[type[AgentSettings], str]] = {
     "impala": (ImpalaSettings, "r2d2.agents.impala:Impala"),

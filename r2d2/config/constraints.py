@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from r2d2.config.fields import number
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 MOST_CONSTRAINTS = 32
 Limits = dict[str, dict[str, float]]  # {NAME: {"limit": X}}

@@ -15,9 +15,9 @@ from r2d2.config.settings import Config
 from r2d2.config.tasks import read_tasks
 from r2d2.config.variables import Expanded, expanded
 from r2d2.config.yaml_reader import plain
-from r2d2.system.errors import InputError, nearest
-from r2d2.system.imports import anchor, names_code
-from r2d2.system.urls import checked_url, is_url
+from r2d2.errors import InputError, nearest
+from r2d2.files.urls import checked_url, is_url
+from r2d2.user_code.imports import anchor, names_code
 
 _ON_DISK = ("demos.", "replay.")
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from r2d2.config.agent_base import AgentSettings
 from r2d2.config.schedule import ends
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 SEQUENCES = "a Sequence observation"
 

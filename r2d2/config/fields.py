@@ -11,7 +11,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from r2d2.config.schedule import SHAPES, Schedule, ends
-from r2d2.system.errors import InputError, nearest
+from r2d2.errors import InputError, nearest
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _BOUNDS = {

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from r2d2.config import yaml_reader
 from r2d2.config.migration import migrated
-from r2d2.system.errors import InputError, nearest
+from r2d2.errors import InputError, nearest
 
 ConfigSource = str | Path | Mapping[str, Any]
 Overrides = Iterable[str] | Mapping[str, Any]

@@ -20,8 +20,8 @@ from r2d2.config.settings import Config
 from r2d2.config.tasks import with_steps
 from r2d2.config.terms import filled_in
 from r2d2.config.variables import expanded
-from r2d2.system.errors import InputError
-from r2d2.system.imports import anchor
+from r2d2.errors import InputError
+from r2d2.user_code.imports import anchor
 
 Check = Callable[[Config], Iterable[tuple[str, str]]]  # Gives keys and their problems.
 

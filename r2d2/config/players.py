@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from r2d2.config.fields import setting
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 SHARED = "shared"  # The one policy's name, where the config gives none.
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from r2d2.config.variables import VARIABLE, Expanded
-from r2d2.system.urls import has_login
+from r2d2.files.urls import has_login
 
 _NAME = re.compile(
     r"(?i:pass(word|wd|code|phrase)|secret|credential|cookie|token$"

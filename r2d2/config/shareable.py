@@ -7,7 +7,7 @@ from r2d2.config.schema import schema
 from r2d2.config.secrets import is_secret_name
 from r2d2.config.settings import Config
 from r2d2.config.variables import VARIABLE
-from r2d2.system.urls import without_logins
+from r2d2.files.urls import without_logins
 
 HIDDEN = "<hidden>"
 

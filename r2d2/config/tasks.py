@@ -7,8 +7,8 @@ from typing import Any
 
 from r2d2.config.fields import choice, number, schedule
 from r2d2.config.schedule import Schedule
-from r2d2.system.errors import InputError
-from r2d2.system.imports import anchor
+from r2d2.errors import InputError
+from r2d2.user_code.imports import anchor
 
 MAX_TASKS = 1000
 _KINDS = {"id": (str, "text"), "kwargs": (dict, "a mapping")}

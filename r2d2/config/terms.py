@@ -5,8 +5,8 @@ from typing import Any
 
 from r2d2.config.fields import settings_of
 from r2d2.config.schedule import Schedule
-from r2d2.system.errors import InputError, nearest
-from r2d2.system.imports import import_object
+from r2d2.errors import InputError, nearest
+from r2d2.user_code.imports import import_object
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,8 +18,8 @@ def read_term(entry: dict[str, dict[str, Any]], limit: int | None = None) -> tup
     """The class and its settings. A schedule without steps gets `limit`. It imports TensorFlow."""
     ((path, written),) = entry.items()
     term = import_object(path)
-    section = getattr(term, "Settings", None)
-    if not (isinstance(section, type) and issubclass(section, TermSettings)):
+    section: Any = getattr(term, "Settings", None)
+    if TermSettings not in getattr(section, "__mro__", ()):
         raise InputError(f"{path} is not a subclass of r2d2.Term.")
     known = settings_of(section)
     values = {item.attribute: item.default for item in known.values()}

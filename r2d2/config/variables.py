@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")  # With a second $, it is plain text.
 

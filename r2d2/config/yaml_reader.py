@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from r2d2.config.variables import Expanded
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 20

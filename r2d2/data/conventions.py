@@ -11,7 +11,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from r2d2.system.errors import SimulatorError
+from r2d2.errors import SimulatorError
 
 MASK_METHOD = "action_masks"
 OTHER_MASKS = frozenset(

@@ -16,8 +16,8 @@ from r2d2.data import minari_files, npz_files
 from r2d2.data.codec import BadValue
 from r2d2.data.episodes import Episode, from_fields, preprocessing, problem
 from r2d2.data.spec import EnvSpec
-from r2d2.system.errors import InputError
-from r2d2.system.messages import PATIENCE_SECONDS
+from r2d2.errors import InputError
+from r2d2.messages import PATIENCE_SECONDS
 
 _NAME = "Name a Minari dataset's folder, a folder of .npz episodes, or one .npz file."
 

@@ -16,7 +16,7 @@ from r2d2.data.conventions import refuse_other_masks
 from r2d2.data.episodes import Episode, preprocessing
 from r2d2.data.spaces import describe, to_space
 from r2d2.data.spec import EnvSpec, Leaf
-from r2d2.system.errors import InputError, missing_extra
+from r2d2.errors import InputError, missing_extra
 
 _OURS = "r2d2_preprocessing"
 _SPARE_BYTES = 2**15  # For each array's index and last chunk.

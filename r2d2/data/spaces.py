@@ -11,7 +11,7 @@ from gymnasium import spaces
 from r2d2.config.environment import EnvSettings
 from r2d2.data.codec import nest
 from r2d2.data.spec import EnvSpec, Leaf, Path, dotted
-from r2d2.system.errors import InputError, nearest
+from r2d2.errors import InputError, nearest
 
 MAX_OPTIONS = 65_536
 _SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, and Dict or Tuple of them"

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from r2d2 import seeds
 from r2d2.data.spec import Arrays
 from r2d2.envs.batch_streams import BatchStreams
 from r2d2.envs.plain import BEFORE, Began
 from r2d2.envs.trial import random_rows
-from r2d2.system import seeds
 
 _STEPS, _RESETS = 100, 4  # No clock ends it, as the mode must not depend on a machine's speed.
 

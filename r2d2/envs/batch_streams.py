@@ -17,7 +17,7 @@ from r2d2.envs.plain import BEFORE, Began, Restart, Restarted, Shown, Survey
 from r2d2.envs.streams import SoloStreams
 from r2d2.envs.values import Listed, Stacked
 from r2d2.envs.wrappers import BatchRepeat
-from r2d2.system.errors import SimulatorError
+from r2d2.errors import SimulatorError
 
 _DECLARE = (
     "If it resets in the step that ends an episode, set its metadata['autoreset_mode'] to "

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import psutil
 
+from r2d2 import seeds
 from r2d2.config import features
 from r2d2.config.environment import EnvSettings
 from r2d2.config.features import Form
 from r2d2.data.codec import BadValue
+from r2d2.devices import machine
 from r2d2.envs.autoreset import mode_of
 from r2d2.envs.batch_streams import BatchStreams
 from r2d2.envs.contract import after_reset, breach
@@ -23,8 +25,7 @@ from r2d2.envs.plain import Survey
 from r2d2.envs.single_streams import SingleStreams
 from r2d2.envs.streams import Streams
 from r2d2.envs.trial import Trial
-from r2d2.system import machine, seeds
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 _SLOW_SECONDS = 2e-3  # A step in another process costs a tenth of this.
 

@@ -15,7 +15,7 @@ from r2d2.data.conventions import SIGNATURES, SUCCESS_KEYS, refuse_other_masks
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.plain import Began, Shown
 from r2d2.envs.values import Listed, Stacked, Values, WrongSize, as_number, one_for_each
-from r2d2.system.errors import SimulatorError
+from r2d2.errors import SimulatorError
 
 _INFOS = dict | list | None  # A batch may list its streams'.
 _LARGEST = float(np.finfo(np.float32).max)

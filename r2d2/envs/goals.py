@@ -8,7 +8,7 @@ import numpy as np
 
 from r2d2.config.environment import EnvSettings
 from r2d2.data.spec import EnvSpec
-from r2d2.system.errors import SimulatorError
+from r2d2.errors import SimulatorError
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
 

@@ -20,8 +20,8 @@ from r2d2.envs.adapters.task_mix import TaskMix
 from r2d2.envs.games.game import ParallelGame, TurnBasedGame
 from r2d2.envs.registry import find, is_atari
 from r2d2.envs.wrappers import ActionRepeat, MaskFromMethod
-from r2d2.system.errors import InputError
-from r2d2.system.imports import import_object
+from r2d2.errors import InputError
+from r2d2.user_code.imports import import_object
 
 # Where Gymnasium's wrappers and their copies keep them, and our setting for the same.
 _RUNNING_STATISTICS = dict.fromkeys(["obs_rms", "ob_rms"], "env.normalize_observations")

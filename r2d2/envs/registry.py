@@ -10,8 +10,8 @@ import gymnasium as gym
 from r2d2.config import features
 from r2d2.config.environment import EnvSettings
 from r2d2.config.load import MISSING_ENV
-from r2d2.system.errors import InputError, missing_extra, nearest
-from r2d2.system.imports import import_module, import_object
+from r2d2.errors import InputError, missing_extra, nearest
+from r2d2.user_code.imports import import_module, import_object
 
 # Families that register themselves on import: a pattern of their ids, the module, our extra.
 _FAMILIES = (

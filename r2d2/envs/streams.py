@@ -14,11 +14,11 @@ from r2d2.config.environment import EnvSettings
 from r2d2.data.codec import BadValue
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.contract import Contract, breach, success
-from r2d2.envs.failures import Failure
 from r2d2.envs.hosts.host import Host
 from r2d2.envs.hosts.simulator import Simulator
 from r2d2.envs.plain import Begin, EpisodeSetup, Shown, Survey
 from r2d2.envs.values import numbers_in
+from r2d2.processes.supervisor import Failure
 
 
 class Outcome(NamedTuple):

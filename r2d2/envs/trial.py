@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from r2d2 import seeds
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spec import Arrays
 from r2d2.envs.games.rivalry import Rivalry
@@ -19,8 +20,7 @@ from r2d2.envs.hosts.host import Host
 from r2d2.envs.hosts.simulator import CRASHES
 from r2d2.envs.streams import Outcome, Streams, with_masks
 from r2d2.envs.values import numbers_in
-from r2d2.system import seeds
-from r2d2.system.errors import InputError, nearest
+from r2d2.errors import InputError, nearest
 
 _LEAST_ROWS, _ROWS, _MOST_ROWS, _SECONDS = 4, 200, 1000, 0.2
 _GAMES, _GAME_SECONDS = 30, 1.0

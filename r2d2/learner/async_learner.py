@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from r2d2 import seeds
 from r2d2.data.batch import Tensor
 from r2d2.data.segment import DROPS
+from r2d2.devices.device import naming_what_to_lower
 from r2d2.learner.async_store import Pass, Receipt, Replica, Weights, random_states
 from r2d2.learner.flat import joined
 from r2d2.learner.objective import Prepared
@@ -16,8 +18,6 @@ from r2d2.learner.stages import Stages, UpdateResult
 from r2d2.learner.state import Policies
 from r2d2.learner.trainer import Share, Trainer
 from r2d2.pipeline.mixer import Mixed
-from r2d2.system import seeds
-from r2d2.system.device import naming_what_to_lower
 
 Store = Callable[..., Any]  # Calls a method of the AsyncStore, by its name.
 

@@ -7,12 +7,12 @@ import tensorflow as tf
 
 from r2d2.data.batch import Batch, Loss, Tensor, Tensors
 from r2d2.data.segment import SegmentSpec
+from r2d2.errors import InputError
 from r2d2.learner.state import LearnerState
 from r2d2.losses.clipping import sampled_kl
 from r2d2.losses.statistics import masked_mean, priority
 from r2d2.networks.network import Network
 from r2d2.pipeline.mixer import DEMO, FRESH
-from r2d2.system.errors import InputError
 from r2d2.terms.term import Forward
 
 

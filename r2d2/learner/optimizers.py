@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -11,7 +11,7 @@ import tensorflow as tf
 from r2d2.agents.agent import WeightGroup
 from r2d2.config.model import OptimizerSettings
 from r2d2.data.batch import Tensor
-from r2d2.system.errors import InputError, nearest
+from r2d2.errors import InputError, nearest
 
 _REST = ""  # The group of all weights that the agent puts in none.
 
@@ -22,17 +22,32 @@ class _Group(NamedTuple):
     clip_norm: Any
 
 
-class FusedAdam(keras.optimizers.Adam):
-    """One op for each weight. Keras makes dozens, which all take time to trace and to compile."""
+class FusedAdam(keras.optimizers.Optimizer):
+    """One op for each weight. Keras's Adam makes dozens, which take time to trace and compile.
 
-    def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
-        place = self._get_variable_index(variable)
-        numbers = learning_rate, self.iterations + 1, self.beta_1, self.beta_2, self.epsilon
+    Its variables are in the same order, which checkpoints rely on.
+    """
+
+    def __init__(self, rate: Callable[[], Tensor], momentum: Any, decay: Any, epsilon: Any) -> None:
+        super().__init__(rate)
+        self.numbers = lambda: (momentum, decay, epsilon)  # Keras would save a variable in it.
+        self.moments: dict[int, tuple[keras.Variable, keras.Variable]] = {}
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        super().build(variables)
+        for weight in variables:
+            first = self.add_variable_from_reference(weight, "momentum")
+            second = self.add_variable_from_reference(weight, "velocity")
+            self.moments[id(weight.value)] = first, second
+
+    def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
+        first, second = self.moments[id(variable)]
+        numbers = learning_rate, self.iterations + 1, *self.numbers()
         rate, step, momentum, decay, epsilon = (tf.cast(x, variable.dtype) for x in numbers)
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
-            m=self._momentums[place].handle,
-            v=self._velocities[place].handle,
+            m=first.handle,
+            v=second.handle,
             beta1_power=tf.pow(momentum, step),
             beta2_power=tf.pow(decay, step),
             lr=rate,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from r2d2.agents.agent import Agent
+from r2d2.errors import InputError, nearest
 from r2d2.networks.network import Network
 from r2d2.networks.parts import Weights, weights_of
 from r2d2.networks.reader import REWARDS
-from r2d2.system.errors import InputError, nearest
 
 
 class Part(NamedTuple):

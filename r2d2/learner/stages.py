@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from r2d2 import seeds
 from r2d2.config.layout import LearnerSettings
 from r2d2.data.batch import Tensor
 from r2d2.data.segment import DROPS
@@ -17,8 +18,7 @@ from r2d2.learner.objective import Gradient, Objective, Prepared
 from r2d2.learner.state import LearnerState
 from r2d2.networks.cores import unrolling
 from r2d2.pipeline.stage import Stager
-from r2d2.system import seeds
-from r2d2.system.group import Group
+from r2d2.ranks.group import Group
 
 
 class UpdateResult(NamedTuple):

@@ -7,12 +7,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from r2d2 import seeds
 from r2d2.agents.agent import Agent, WeightGroup
 from r2d2.config.agents import BUILT_IN, agent_class
 from r2d2.config.sections import PolicyConfig
 from r2d2.data.batch import Batch, Tensors
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.errors import InputError, RunError
 from r2d2.learner.average import WeightAverage
 from r2d2.learner.loss_scale import LossScale
 from r2d2.learner.optimizers import Optimizers
@@ -21,11 +23,9 @@ from r2d2.learner.schedules import Schedules
 from r2d2.networks.parts import random_states
 from r2d2.pipeline.split import to_batch
 from r2d2.policy.policy_set import named, under
-from r2d2.system import seeds
-from r2d2.system.blame import blaming
-from r2d2.system.errors import InputError, RunError
 from r2d2.terms.choose import make_terms
 from r2d2.terms.pace import Pace
+from r2d2.user_code.blame import blaming
 
 
 class LearnerState:

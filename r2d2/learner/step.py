@@ -13,7 +13,6 @@ from r2d2.learner.device_io import read_later, read_now
 from r2d2.learner.flat import joined, split_like
 from r2d2.learner.objective import Gradient, Prepared
 from r2d2.learner.stages import Stages, UpdateResult
-from r2d2.system.cache import restart_function_names
 
 
 class TrainStep:
@@ -27,9 +26,7 @@ class TrainStep:
 
     @functools.cached_property
     def concrete(self) -> Any:
-        """Tracing takes seconds, which the actors can use."""
         self.stages.try_xla()
-        restart_function_names()
         return self.traced.get_concrete_function()
 
     def launch(self) -> Future[UpdateResult]:

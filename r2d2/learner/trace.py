@@ -12,12 +12,12 @@ from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Noise, Steps, Stream, Tensor, Tensors
 from r2d2.data.codec import centre_and_radius
 from r2d2.data.spec import EnvSpec, Field
+from r2d2.errors import InputError
 from r2d2.learner.state import LearnerState
 from r2d2.networks.dependencies import sources
 from r2d2.networks.inputs import allowed_options, shaped_reward
 from r2d2.policy.convert import with_onnx
 from r2d2.policy.graph import PolicyGraph
-from r2d2.system.errors import InputError
 
 
 def trace_policy(state: LearnerState, settings: EnvSettings) -> PolicyGraph:
@@ -79,11 +79,10 @@ def trace_policy(state: LearnerState, settings: EnvSettings) -> PolicyGraph:
     )
 
 
-def acting_graph(
-    state: LearnerState, settings: EnvSettings, runtime: str, say: Callable[[str], None]
+def for_runtime(
+    graph: PolicyGraph, state: LearnerState, runtime: str, say: Callable[[str], None]
 ) -> PolicyGraph:
     """With its ONNX form, where `runtime` allows and it converts."""
-    graph = trace_policy(state, settings)
     if runtime == "tensorflow":
         return graph
     flat = graph.flatten({f"weights.{k}": x.numpy() for k, x in state.agent.model.weights.items()})

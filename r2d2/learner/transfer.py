@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.errors import InputError
 from r2d2.learner.parts import Part, select
 from r2d2.learner.state import LearnerState
 from r2d2.networks.reader import REWARDS, TASK_REWARDS
 from r2d2.policy.policy_set import averaged
-from r2d2.system.errors import InputError
 
 _REWARDS_REMEMBERED = 1000.0
 

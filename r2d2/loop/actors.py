@@ -2,11 +2,8 @@
 
 from typing import Protocol
 
-import numpy as np
-
-from r2d2.envs.failures import Failure
-from r2d2.envs.streams import Outcome
 from r2d2.pipeline.rollout import PolicyWeights
+from r2d2.processes.supervisor import Failure
 
 
 class Actors(Protocol):
@@ -17,13 +14,6 @@ class Actors(Protocol):
 
     def expect(self, version: int, wait: bool) -> None:
         """Says that this version is on its way. With `wait`, it waits for all actors to start."""
-
-    def begin_evaluation(
-        self, weights: np.ndarray, seed: int, episodes: int, rivals: bool
-    ) -> None: ...
-
-    def evaluation(self, timeout: float) -> list[Outcome] | None:
-        """The result of the evaluation begun last, or None if it needs longer."""
 
     def failures(self) -> list[Failure]:
         """What was restarted since the last call. It is called in every round."""

@@ -1,7 +1,9 @@
 """What the learner's loop needs of the run around it."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from r2d2.envs.streams import Outcome
 from r2d2.loop.progress import Vote
 
 
@@ -23,6 +25,19 @@ class Hooks(Protocol):
 
     def save(self, vote: Vote, begin: bool) -> None:
         """Takes that checkpoint further, and begins a new one if asked."""
+
+
+class Scorer(Protocol):
+    """Rank 0 offers it the weights, and it says when to pause and when to stop."""
+
+    pauses_training: bool
+    solved: bool
+
+    def offer(
+        self, outcomes: Sequence[Outcome], updates: int, settle: Callable[[], int]
+    ) -> None: ...
+
+    def conclude(self, updates: int, waiting: Callable[[], bool]) -> None: ...
 
 
 class Intervals(NamedTuple):

@@ -5,22 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from r2d2.data.segment import DROPS
-from r2d2.envs.failures import Failure
+from r2d2.errors import RunError
 from r2d2.learner.stages import UpdateResult
 from r2d2.learner.state import Policies
 from r2d2.learner.trainer import Trainer
 from r2d2.loop.actors import Actors
-from r2d2.loop.evaluations import Evaluations, Result
-from r2d2.loop.hooks import Hooks, Intervals
+from r2d2.loop.hooks import Hooks, Intervals, Scorer
 from r2d2.loop.meters import Meters
 from r2d2.loop.progress import Progress, Vote
 from r2d2.loop.publisher import Publisher
 from r2d2.loop.updates import Updates
 from r2d2.loop.voting import Voting
 from r2d2.pipeline.feed import BatchInfo, Feed
+from r2d2.processes.supervisor import Failure
+from r2d2.ranks.group import Group
 from r2d2.samplers.samplers import Samplers
-from r2d2.system.errors import RunError
-from r2d2.system.group import Group
 
 # A rank without data still votes this often, so that all keep reporting and can stop.
 _PATIENCE_SECONDS = 0.25
@@ -37,13 +36,14 @@ class LearnerLoop:
     progress: Progress
     validate: Callable[[], dict[str, float]]
     publisher: Publisher
-    evaluations: Evaluations
+    meters: Meters
+    scorer: Scorer
     samplers: Samplers
     intervals: Intervals
 
     def run(self, hooks: Hooks) -> str:
         """Trains until a limit, a signal or a request, and says which it was."""
-        meters = self.meters = Meters(self.progress, self.feed, self.group)
+        meters = self.meters
         self._in_vain, self._followed = 0, self.updates.version
         voting = Voting(self.group, hooks, self.intervals, self.progress.seconds)
         staged, reason = None, self.progress.limit_reached()
@@ -56,8 +56,7 @@ class LearnerLoop:
             with meters.phase("voting"):
                 vote = self._vote(voting, staged is not None, arrived.env_steps if arrived else 0)
             self.progress.add(vote)
-            solved = self.progress.limit_reached() == "stop.score"
-            launched = vote.ready == self.group.size and not solved
+            launched = vote.ready == self.group.size
             with meters.phase("train"):
                 if staged and launched:
                     self._launch(staged)
@@ -67,8 +66,7 @@ class LearnerLoop:
                 self._follow_up(launched)
             if launched:
                 hooks.updated()
-            reason = vote.interruption or self.progress.limit_reached()
-            reason = reason or ("request" if vote.called_off else None)
+            reason = vote.interruption or self.progress.limit_reached() or vote.verdict
             if vote.report and not reason:
                 with meters.phase("reporting"):
                     hooks.report(self.record())
@@ -91,40 +89,28 @@ class LearnerLoop:
             return self.meters.record() | self.validate() | scheduled | self.updates.metrics()
 
     def _vote(self, voting: Voting, staged: bool, env_steps: int) -> Vote:
-        outcomes, result = self.feed.outcomes(), None
+        outcomes = self.feed.outcomes()
         self.meters.episodes(outcomes, "episode")
         self.samplers.observe(outcomes)
         if self.group.rank == 0:
-            self.evaluations.observe(outcomes, self.updates.version)
-            result = self.evaluations.poll(self.updates.version, self.settle)
-        ready = staged and self.updates.has_room() and not self.evaluations.confirming
-        return voting.hold(ready, env_steps, outcomes, self._failures(), **self._of(result))
+            self.scorer.offer(outcomes, self.updates.version, self.settle)
+        ready = staged and self.updates.has_room() and not self.scorer.pauses_training
+        return voting.hold(ready, env_steps, outcomes, self._failures(), solved=self.scorer.solved)
 
     def _conclude(self, voting: Voting) -> str | None:
         """Rank 0 scores the final weights, while all keep voting. Gives what interrupted that."""
-        votes: list[Vote] = []
 
-        def waiting(**more: float) -> bool:
-            votes[:] = [voting.hold(False, 0, [], self._failures(), **more)]
-            self.progress.add(votes[0]._replace(seconds=self.progress.seconds))
-            return not (votes[0].interruption or votes[0].concluded)
+        def idle(concluded: bool = False) -> Vote:
+            vote = voting.hold(False, 0, [], self._failures(), concluded=concluded)
+            self.progress.add(vote._replace(seconds=self.progress.seconds))
+            return vote
 
         if self.group.rank == 0:
-            result = self.evaluations.conclude(self.updates.applied, waiting)
-            waiting(concluded=True, **self._of(result))
-        while self.group.rank and not (votes and votes[0].concluded):
-            waiting()
-        return votes[0].interruption
-
-    def _of(self, result: Result | None) -> dict[str, float]:
-        """An evaluation's part of the vote."""
-        if not result:
-            return {}
-        self.meters.episodes(result.outcomes, "evaluation")
-        about = {"eval_return": result.score, "eval_updates": result.updates}
-        about["over_limit"] = -1 if result.over_limit is None else result.over_limit
-        about["failed_episodes"] = sum(outcome.failed for outcome in result.outcomes)
-        return about | {"evaluated": True, "confirmed": result.confirmed}
+            self.scorer.conclude(self.updates.applied, waiting=lambda: not idle().interruption)
+        vote = idle(concluded=self.group.rank == 0)
+        while not vote.concluded:
+            vote = idle()
+        return vote.interruption
 
     def _failures(self) -> list[Failure]:
         return self.actors.failures() + self.updates.failures()

@@ -12,7 +12,7 @@ from r2d2.envs.streams import Outcome
 from r2d2.loop.progress import Progress
 from r2d2.monitor.resources import resources
 from r2d2.pipeline.feed import Feed
-from r2d2.system.group import Group
+from r2d2.ranks.group import Group
 
 
 class Meters:
@@ -59,8 +59,19 @@ class Meters:
 
     def record(self) -> dict[str, Any]:
         """Every rank must call this together."""
-        now, feed = self._progress.record(), self._feed
-        elapsed = now["seconds"] - self._before["seconds"]
+        now = self._progress.record()
+        self._measure_rollouts()
+        self._measure_speed(now)
+        self._measure_stores()
+        for name, value in resources().items():
+            self.mean(name, value)
+        now |= self._over_all_ranks() | self._learned()
+        self._begin()
+        return now
+
+    def _measure_rollouts(self) -> None:
+        """The reader's thread may be adding more."""
+        feed = self._feed
         for _ in range(len(feed.timings)):
             for name, seconds in feed.timings.popleft().items():
                 self._seconds[name] += seconds
@@ -70,31 +81,36 @@ class Meters:
                 self.mean(f"episode/tasks/{name}/step_share", own, steps)
             self.mean("episode/reward_per_step", total, steps)
             self.mean("episode/paid_share", paid, steps)
-        if elapsed > 0:
-            for name, seconds in self._seconds.items():
-                self.mean(f"time/{name}", seconds / elapsed)
-            for name in ("env_steps", "trained_steps", "updates"):
-                self.mean(f"speed/{name}_per_second", (now[name] - self._before[name]) / elapsed)
         for name, _ in feed.constants or ():
             self.mean(f"unchanged/{name}", 1)
-        self.mean("queue/fill", len(feed.queue) / feed.queue.capacity)
-        made, stores = feed.mixer.made - self._made, feed.mixer.stores
-        if stores.replay is not None:
-            self.mean("replay/steps", stores.replay.steps * self._group.size)
-            self.mean("replay/fresh_share", made["fresh"], made["segments"])
-        if stores.demos is not None:
-            self.mean("demos/share", made["demos"], made["segments"])
-        for name, value in resources().items():
-            self.mean(name, value)
 
+    def _measure_speed(self, now: dict[str, Any]) -> None:
+        elapsed = now["seconds"] - self._before["seconds"]
+        if elapsed <= 0:
+            return
+        for name, seconds in self._seconds.items():
+            self.mean(f"time/{name}", seconds / elapsed)
+        for name in ("env_steps", "trained_steps", "updates"):
+            self.mean(f"speed/{name}_per_second", (now[name] - self._before[name]) / elapsed)
+
+    def _measure_stores(self) -> None:
+        queue, mixer = self._feed.queue, self._feed.mixer
+        self.mean("queue/fill", len(queue) / queue.capacity)
+        made = mixer.made - self._made
+        if mixer.stores.replay is not None:
+            self.mean("replay/steps", mixer.stores.replay.steps * self._group.size)
+            self.mean("replay/fresh_share", made["fresh"], made["segments"])
+        if mixer.stores.demos is not None:
+            self.mean("demos/share", made["demos"], made["segments"])
+
+    def _over_all_ranks(self) -> dict[str, float]:
         ranks = self._group.gather(dict(self._means))
+        found = {}
         for name in sorted({name for means in ranks for name in means}):
             total, count = np.sum([means[name] for means in ranks if name in means], 0)
             if count:
-                now[name] = float(total / count)
-        now |= self._learned()
-        self._begin()
-        return now
+                found[name] = float(total / count)
+        return found
 
     def _learned(self) -> dict[str, float]:
         sums, steps = self._sums, self._sums["steps"]

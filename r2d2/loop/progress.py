@@ -1,17 +1,14 @@
 """How far the run has come, over all ranks, and whether that is far enough."""
 
-import uuid
 from collections import deque
 from typing import Any, NamedTuple
 
-from r2d2.config.supervision import LogSettings, StopSettings
+from r2d2.config.supervision import StopSettings
 from r2d2.data.segment import DROPS
 
 RESTARTS = ("env_restarts", "actor_restarts", "store_restarts", "learner_restarts")
 COUNTERS: tuple[str, ...] = ("env_steps", "trained_steps", "updates", "episodes", "skipped_updates")
 COUNTERS += (*RESTARTS, *DROPS, "stale_gradients", "train_failed_episodes")
-EVALUATED = ("eval_return", "eval_updates", "over_limit", "failed_episodes")  # Of the latest one.
-RECORDED = (*COUNTERS, "seconds", "train_return", *EVALUATED)
 
 
 class Vote(NamedTuple):
@@ -35,12 +32,7 @@ class Vote(NamedTuple):
     seconds: float = 0
     report: float = 0
     checkpoint: float = 0
-    evaluated: float = 0
-    eval_return: float = 0
-    eval_updates: float = 0
-    over_limit: float = 0  # -1 without constraints.
-    failed_episodes: float = 0
-    confirmed: float = 0  # That evaluation was of the present weights, and has reached stop.score.
+    solved: float = 0  # The present weights have reached stop.score.
     concluded: float = 0  # It has the score of the final weights, or has given up on it.
     written: float = 0  # 1 when that checkpoint is on disk, and -1 if it has failed.
 
@@ -48,6 +40,13 @@ class Vote(NamedTuple):
     def interruption(self) -> str | None:
         flags = {"SIGINT": self.sigint, "SIGTERM": self.sigterm, "request": self.asked}
         return next((name for name, flag in flags.items() if flag), None)
+
+    @property
+    def verdict(self) -> str | None:
+        """Of the scorer or of a callback, that the run has trained enough."""
+        if self.solved:
+            return "stop.score"
+        return "request" if self.called_off else None
 
 
 def limit_reached(stop: StopSettings, reached: dict[str, Any]) -> str | None:
@@ -57,52 +56,16 @@ def limit_reached(stop: StopSettings, reached: dict[str, Any]) -> str | None:
     return None
 
 
-def confirmed_score(stored: dict[str, Any]) -> float | None:
-    return stored.get("confirmed", stored.get("score"))  # Format 1 stopped on its score.
-
-
-def without_scores(stored: dict[str, Any]) -> dict[str, Any]:
-    """What a resume keeps of a checkpoint's progress when scores come to mean something else."""
-    kept = {name: stored[name] for name in (*COUNTERS, "seconds") if name in stored}
-    return kept | {"measure": uuid.uuid4().hex}
-
-
-def summarized(record: dict[str, Any]) -> dict[str, Any]:
-    """Its eval_return is of the final weights. Without one, failed_episodes are training's."""
-    summary = {name: record.get(name, 0 if name in COUNTERS else None) for name in RECORDED}
-    if record.get("confirmed") is not None:  # Format 2 notes no other evaluation's updates.
-        summary["eval_updates"] = summary["updates"]
-    final = summary["eval_updates"] == summary["updates"]
-    if final:
-        return summary
-    return (
-        summary | dict.fromkeys(EVALUATED) | {"failed_episodes": summary["train_failed_episodes"]}
-    )
-
-
 class Progress:
     """Counters are Python's integers, which cannot overflow."""
 
-    def __init__(
-        self,
-        stop: StopSettings,
-        log: LogSettings,
-        evaluated: bool,
-        clock: str,
-        stored: dict[str, Any] | None = None,
-        rivals: bool = False,
-    ) -> None:
-        """An `evaluated` run is scored by its evaluations, and any other by its training."""
-        self._stop, self._episodes, self._evaluated = stop, log.window, evaluated
-        self._clock, self.rivals, stored = clock, rivals, stored or {}
-        self.measure: str = stored.get("measure", "")  # Scores compare only within one.
+    def __init__(self, stop: StopSettings, window: int, clock: str, stored: dict[str, Any]) -> None:
+        """`window` is the episodes in train_return. `stored` is empty for a new run."""
+        self._stop = stop
+        self._episodes = window
+        self._clock = clock
         self.counts: dict[str, int] = {name: stored.get(name, 0) for name in COUNTERS}
         self.seconds: float = stored.get("seconds", 0.0)
-        self.eval_return: float | None = stored.get("eval_return") if self._evaluated else None
-        self.eval_updates: int | None = stored.get("eval_updates") if self._evaluated else None
-        self.over_limit: float | None = stored.get("over_limit") if self._evaluated else None
-        self.failed_episodes: int | None = stored.get("failed_episodes") if evaluated else None
-        self.confirmed = confirmed_score(stored)
         # Episodes and their total return, for each round in which some ended.
         self._window: deque[tuple[int, float]] = deque(map(tuple, stored.get("window", [])))
         self._in_window = sum(count for count, _ in self._window)
@@ -116,25 +79,13 @@ class Progress:
         return sum(total for _, total in self._window) / self._in_window if self._window else None
 
     @property
-    def score(self) -> float | None:
-        """What the best policy is chosen by."""
-        if self._evaluated:
-            return self.eval_return
-        return self.train_return if self._in_window >= self._episodes else None
-
-    @property
-    def score_name(self) -> str:
-        return "eval_return" if self._evaluated else "train_return"
+    def window_is_full(self) -> bool:
+        return self._in_window >= self._episodes
 
     def add(self, vote: Vote) -> None:
         self.seconds = vote.seconds
         for name in "env_steps", "train_failed_episodes", *RESTARTS:
             self.counts[name] += int(getattr(vote, name))
-        if vote.evaluated:
-            self.eval_return, self.eval_updates = vote.eval_return, int(vote.eval_updates)
-            self.over_limit = vote.over_limit if vote.over_limit >= 0 else None
-            self.failed_episodes = int(vote.failed_episodes)
-            self.confirmed = vote.eval_return if vote.confirmed else None
         if vote.episodes:
             self.counts["episodes"] += int(vote.episodes)
             self._window.append((int(vote.episodes), vote.returns))
@@ -142,33 +93,19 @@ class Progress:
             while self._in_window - self._window[0][0] >= self._episodes:
                 self._in_window -= self._window.popleft()[0]
 
-    def rescore(self, rivals: bool, evaluated: bool) -> None:
-        self.rivals, self._evaluated, self.measure = rivals, evaluated, uuid.uuid4().hex
-        self.eval_return = self.eval_updates = self.over_limit = self.confirmed = None
-        self.failed_episodes = None
-
     def count(self, counts: dict[str, int]) -> None:
         for name, count in counts.items():
             self.counts[name] += count
-        self.confirmed = None
 
     def ends_at(self, updates: int) -> bool:
         return self._stop.updates is not None and updates >= self._stop.updates
 
     def limit_reached(self) -> str | None:
-        reached = self.counts | {"seconds": self.seconds, "score": self.confirmed}
-        return limit_reached(self._stop, reached)
+        """Any but stop.score, of which the scorer tells."""
+        return limit_reached(self._stop, self.counts | {"seconds": self.seconds, "score": None})
 
     def record(self) -> dict[str, Any]:
-        scores = {name: getattr(self, name) for name in ("train_return", *EVALUATED)}
-        return {**self.counts, "seconds": self.seconds, **scores}
+        return {**self.counts, "seconds": self.seconds, "train_return": self.train_return}
 
     def save(self) -> dict[str, Any]:
-        return self.record() | {
-            "score": self.score,
-            "score_of": self.score_name,
-            "confirmed": self.confirmed,
-            "window": list(self._window),
-            "measure": self.measure,
-            "rivals": self.rivals,
-        }
+        return self.record() | {"window": list(self._window)}

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Protocol
 
-from r2d2.envs.failures import Failure
 from r2d2.learner.stages import UpdateResult
 from r2d2.learner.trainer import Trainer
 from r2d2.loop.progress import Progress
 from r2d2.pipeline.feed import BatchInfo
-from r2d2.system.group import Group
+from r2d2.processes.supervisor import Failure
+from r2d2.ranks.group import Group
 
 
 class Updates(Protocol):

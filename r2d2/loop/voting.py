@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from r2d2.envs.failures import Failure
 from r2d2.envs.streams import Outcome
 from r2d2.loop.hooks import Hooks, Intervals
 from r2d2.loop.progress import Vote
 from r2d2.monitor.failure_log import FailureLog
-from r2d2.system.group import Group
+from r2d2.processes.supervisor import Failure
+from r2d2.ranks.group import Group
 
 
 class Voting:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from r2d2.config.supervision import StopSettings
-from r2d2.system.messages import Forgiving
+from r2d2.messages import Forgiving
 
 
 class Display:

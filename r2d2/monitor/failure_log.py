@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from r2d2.envs.failures import Failure
-from r2d2.system.messages import say
+from r2d2.messages import say
+from r2d2.processes.supervisor import Failure
 
 _ALWAYS_SHOWN = 20
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from r2d2.system.messages import say
+from r2d2.messages import say
 
 _UNCHANGED_STEPS, _UNPAID_STEPS, _SAME_STEPS = 10_000, 50_000, 100_000
 _DEAD_ENTROPY = 0.02  # Of the most that the policy has had.

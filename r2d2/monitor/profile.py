@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from r2d2.system.tensorflow_start import import_tensorflow
+from r2d2.devices.tensorflow_start import import_tensorflow
 
 _WARM_UP_UPDATES = 10
 

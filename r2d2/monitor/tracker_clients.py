@@ -6,8 +6,8 @@ import re
 from multiprocessing.connection import Connection
 from typing import Any
 
+from r2d2.errors import InputError
 from r2d2.monitor.trackers import CHECK, TrackedRun
-from r2d2.system.errors import InputError
 
 Records = list[tuple[float, dict[str, Any]]]  # Each with its time.
 

@@ -15,13 +15,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from r2d2.errors import InputError
+from r2d2.files.urls import without_logins
+from r2d2.messages import say
 from r2d2.monitor.jsonl import finite
+from r2d2.processes.kept import KeptProcess
 from r2d2.storage.atomic import replace_text
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError
-from r2d2.system.kept import KeptProcess
-from r2d2.system.messages import say
-from r2d2.system.urls import without_logins
 
 GROUP_VARIABLE = "R2D2_GROUP"
 CHECK, _LOG = "check", "log"  # What a client's process is for.

@@ -9,14 +9,14 @@ import tensorflow as tf
 from r2d2.config.sections import NetworkConfig
 from r2d2.data.batch import Steps, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
+from r2d2.errors import InputError
 from r2d2.networks.cores import Core
 from r2d2.networks.dependencies import sources
 from r2d2.networks.model import Model
 from r2d2.networks.network import Network
 from r2d2.networks.reader import Inputs
-from r2d2.system.blame import blaming, definition
-from r2d2.system.errors import InputError
-from r2d2.system.imports import import_object
+from r2d2.user_code.blame import blaming, definition
+from r2d2.user_code.imports import import_object
 
 _TIME, _BATCH = 3, 2
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import contextvars
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -59,35 +59,28 @@ class Core(keras.layers.Layer):
         keep = 1 - tf.expand_dims(tf.cast(first, state.dtype), -1)
         parts = tf.split(state, self.parts, -1)
 
-        def advance(parts: list[Tensor], row: tuple[Tensor, Tensor]) -> list[Tensor]:
-            return list(self.step(row[0], [part * row[1] for part in parts]))
-
         time = first.shape[0]
         if time == 1:  # Acting. No loop, so the graph converts to ONNX and runs quickly.
-            parts = advance(parts, (projected, keep[0]))
+            parts = self._advance(parts, (projected, keep[0]))
             return parts[0], tf.concat(parts, -1)
         rows = tf.reshape(projected, [time, -1, projected.shape[-1]])
-        if _unrolled.get() and time <= MOST_UNROLLED:
-            outputs = []
-            with self._unrolling(rows):
-                for row in zip(tf.unstack(rows), tf.unstack(keep), strict=True):
-                    parts = advance(parts, row)
-                    outputs.append(parts[0])
-            return tf.concat(outputs, 0), tf.concat(parts, -1)
-        states = self._scan(advance, rows, keep, parts)
+        scan = scans.unrolled if _unrolled.get() and time <= MOST_UNROLLED else tf.scan
+        states = self._scan(scan, rows, keep, parts)
         return tf.reshape(states[0], [-1, self.size]), tf.concat([s[-1] for s in states], -1)
 
-    def _scan(self, advance: Any, rows: Tensor, keep: Tensor, parts: list[Tensor]) -> list[Tensor]:
-        """Each part of the state after each row."""
-        return tf.scan(advance, (rows, keep), parts)
+    def _advance(self, parts: list[Tensor], row: tuple[Tensor, Tensor]) -> list[Tensor]:
+        projected, keep = row
+        return list(self.step(projected, [part * keep for part in parts]))
 
-    def _unrolling(self, rows: Tensor) -> contextlib.AbstractContextManager[None]:
-        return contextlib.nullcontext()
+    def _scan(
+        self, scan: scans.Scan, rows: Tensor, keep: Tensor, parts: list[Tensor]
+    ) -> list[Tensor]:
+        """Each part of the state after each row."""
+        return scan(self._advance, (rows, keep), parts)
 
 
 class _Gated(Core):
     gates: int
-    _recall: Callable[[Tensor], Tensor] | None = None
 
     def build(self, inputs_shape: Any) -> None:
         width = self.gates * self.size
@@ -99,32 +92,7 @@ class _Gated(Core):
         return self.projection(inputs)
 
     def recalled(self, hidden: Tensor) -> Tensor:
-        return self._recall(hidden) if self._recall else hidden @ self.recurrent.value
-
-    @contextlib.contextmanager
-    def _unrolling(self, rows: Tensor) -> Iterator[None]:
-        """The recurrent weights get their gradient from one product, not from one for each step."""
-        weights, seen = tf.convert_to_tensor(self.recurrent.value), list[Tensor]()
-
-        @tf.custom_gradient
-        def taps(weights: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-            def gradient(of_taps: Tensor) -> Tensor:
-                flat = tf.reshape(of_taps, [-1, weights.shape[1]])
-                return tf.matmul(tf.concat(seen, 0), flat, transpose_a=True)
-
-            return tf.zeros(tf.shape(rows)), gradient
-
-        zeros, fixed = tf.unstack(taps(weights), rows.shape[0]), tf.stop_gradient(weights)
-
-        def recall(hidden: Tensor) -> Tensor:
-            seen.append(hidden)
-            return hidden @ fixed + zeros[len(seen) - 1]
-
-        self._recall = recall
-        try:
-            yield
-        finally:
-            self._recall = None
+        return hidden @ self.recurrent.value
 
 
 class LSTM(_Gated):
@@ -147,10 +115,12 @@ class LSTM(_Gated):
         cell = tf.sigmoid(forget + 1) * cell + tf.sigmoid(write) * tf.tanh(new)
         return [tf.sigmoid(read) * tf.tanh(cell), cell]
 
-    def _scan(self, advance: Any, rows: Tensor, keep: Tensor, parts: list[Tensor]) -> list[Tensor]:
+    def _scan(
+        self, scan: scans.Scan, rows: Tensor, keep: Tensor, parts: list[Tensor]
+    ) -> list[Tensor]:
         if type(self).step is not LSTM.step:
-            return super()._scan(advance, rows, keep, parts)
-        return scans.lstm(rows, keep, tf.convert_to_tensor(self.recurrent.value), *parts)
+            return super()._scan(scan, rows, keep, parts)
+        return scans.lstm(scan, rows, keep, tf.convert_to_tensor(self.recurrent.value), *parts)
 
 
 class GRU(_Gated):

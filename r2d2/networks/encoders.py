@@ -10,12 +10,12 @@ import tensorflow as tf
 from r2d2.config.model import NetworkSettings
 from r2d2.data.batch import Tensor, Tensors
 from r2d2.data.spec import Leaf, dotted
+from r2d2.errors import InputError
 from r2d2.networks import torsos
 from r2d2.networks.inputs import side
 from r2d2.networks.reader import Inputs
-from r2d2.system.blame import blaming, definition
-from r2d2.system.errors import InputError
-from r2d2.system.imports import import_object
+from r2d2.user_code.blame import blaming, definition
+from r2d2.user_code.imports import import_object
 
 
 class Encoder:

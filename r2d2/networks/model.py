@@ -9,14 +9,14 @@ import tensorflow as tf
 
 from r2d2.data.batch import Tensor, Tensors
 from r2d2.data.spec import EnvSpec
+from r2d2.errors import InputError
 from r2d2.networks import torsos
 from r2d2.networks.attention import Attention
 from r2d2.networks.cores import GRU, LSTM, Linear
 from r2d2.networks.encoders import Encoder, OwnEncoder, Torsos
 from r2d2.networks.network import Network
 from r2d2.networks.normalizer import Standardized
-from r2d2.system.errors import InputError
-from r2d2.system.imports import import_object
+from r2d2.user_code.imports import import_object
 
 CORES = {"lstm": LSTM, "gru": GRU, "linear": Linear, "attention": Attention}
 _CRITIC_UNITS = 64

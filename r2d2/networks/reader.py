@@ -8,6 +8,7 @@ import tensorflow as tf
 from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Batch, Steps, Tensor, task_t
 from r2d2.data.spec import EnvSpec, Field, Leaf, dotted
+from r2d2.errors import nearest
 from r2d2.networks.inputs import as_image, as_vector, flatten, in_bits, rows_of
 from r2d2.networks.normalizer import (
     ImageNormalizer,
@@ -16,7 +17,6 @@ from r2d2.networks.normalizer import (
     RewardNormalizer,
     TaskNormalizer,
 )
-from r2d2.system.errors import nearest
 
 REWARDS, TASK_REWARDS = "reward_normalizer", "task_reward_normalizer"
 _JOINED = "normalizer"  # Only an observation that is a single array also has one of this name.

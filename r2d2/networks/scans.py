@@ -1,11 +1,13 @@
 """Recurrences over whole sequences, in forms that train faster than a loop over their steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from r2d2.data.batch import Tensor
+
+Scan = Callable[..., list[Tensor]]  # `tf.scan` or `unrolled`.
 
 
 def linear(kept: Tensor, added: Tensor) -> Tensor:
@@ -26,9 +28,29 @@ def linear(kept: Tensor, added: Tensor) -> Tensor:
     return tf.reshape(tf.stack([even, odd], 1), [time, -1, size])
 
 
-@tf.custom_gradient
-def lstm(
-    rows: Tensor, keep: Tensor, weights: Tensor, hidden: Tensor, cell: Tensor
+def unrolled(
+    step: Callable[..., list[Tensor]],
+    sequences: Sequence[Tensor],
+    state: list[Tensor],
+    reverse: bool = False,
+) -> list[Tensor]:
+    """What `tf.scan` gives, with no loop in the graph."""
+    order = -1 if reverse else 1
+    rows = list(zip(*map(tf.unstack, sequences), strict=True))
+    states = []
+    for row in rows[::order]:
+        state = step(state, row)
+        states.append(state)
+    return [tf.stack(part) for part in zip(*states[::order], strict=True)]
+
+
+def lstm(scan: Scan, *tensors: Tensor) -> list[Tensor]:
+    """`_lstm` names the tensors."""
+    return tf.custom_gradient(lambda *given: _lstm(scan, *given))(*tensors)
+
+
+def _lstm(
+    scan: Scan, rows: Tensor, keep: Tensor, weights: Tensor, hidden: Tensor, cell: Tensor
 ) -> tuple[list[Tensor], Callable[..., tuple[Tensor, ...]]]:
     """Every step's hidden state and cell, as `LSTM.step` gives them.
 
@@ -46,7 +68,7 @@ def lstm(
         cell = forget * state[1] * row[1] + write * new
         return [read * tf.tanh(cell), cell, gates]
 
-    hiddens, cells, gates = tf.scan(forward, (rows, keep), [hidden, cell, tf.zeros_like(rows[0])])
+    hiddens, cells, gates = scan(forward, (rows, keep), [hidden, cell, tf.zeros_like(rows[0])])
 
     def gradient(of_hiddens: Tensor, of_cells: Tensor) -> tuple[Tensor, ...]:
         def before(start: Tensor, after: Tensor) -> Tensor:
@@ -68,7 +90,7 @@ def lstm(
 
         transposed, zeros = tf.transpose(weights), [tf.zeros_like(x[0]) for x in (cells, gates)]
         seen = of_hiddens, of_cells, gates, cells, before(cell, cells), keep
-        *of_state, of_rows = tf.scan(backward, seen, [zeros[0], *zeros], reverse=True)
+        *of_state, of_rows = scan(backward, seen, [zeros[0], *zeros], reverse=True)
         recalled = tf.reshape(before(hidden, hiddens), [-1, size])
         of_weights = tf.matmul(recalled, tf.reshape(of_rows, [-1, 4 * size]), transpose_a=True)
         return of_rows, None, of_weights, of_state[0][0], of_state[1][0]

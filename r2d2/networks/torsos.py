@@ -10,8 +10,8 @@ import keras
 import tensorflow as tf
 from keras import layers
 
+from r2d2.devices.device import repeats_on_gpu
 from r2d2.networks.normalizer import Standardized
-from r2d2.system.device import repeats_on_gpu
 
 Shape = tuple[int, ...]
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from r2d2.data.episodes import Episode
 from r2d2.data.spec import Arrays
-from r2d2.envs.failures import Failure
 from r2d2.envs.plain import EpisodeSetup
 from r2d2.envs.streams import Outcome
+from r2d2.processes.supervisor import Failure
 
 
 class PolicyWeights(NamedTuple):

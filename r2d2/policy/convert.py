@@ -11,10 +11,10 @@ import numpy as np
 
 from r2d2.data.codec import real_options
 from r2d2.data.spec import Arrays
+from r2d2.devices.cache import kept
+from r2d2.devices.tensorflow_start import import_tensorflow
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import OnnxRuntime, TensorFlowRuntime
-from r2d2.system.cache import kept
-from r2d2.system.tensorflow_start import import_tensorflow
 
 
 def with_onnx(graph: PolicyGraph, flat: np.ndarray) -> PolicyGraph:

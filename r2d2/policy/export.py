@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from r2d2.data.spec import Arrays, Field
+from r2d2.devices.tensorflow_start import cause_of, import_tensorflow
+from r2d2.errors import InputError
+from r2d2.files.paths import new_output, written_whole
 from r2d2.policy.convert import to_onnx
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import tensorflow_function
-from r2d2.system.errors import InputError
-from r2d2.system.paths import new_output, written_whole
-from r2d2.system.tensorflow_start import cause_of, import_tensorflow
 
 Tensors = dict[str, Any]
 _HELD = "state.repeat."  # What an export with action repeat carries from call to call.

@@ -11,9 +11,9 @@ import tensorflow as tf
 from r2d2.data.batch import Tensor, Tensors
 from r2d2.data.packing import Packing
 from r2d2.data.spec import Arrays, Field
+from r2d2.errors import InputError
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.slots import SLOT, resident, with_slot
-from r2d2.system.errors import InputError
 
 _ALL = 2**62  # Bytes. No field is too large to be packed.
 # Each size is compiled, and a GPU takes no longer for these than for fewer.

@@ -9,11 +9,11 @@ from r2d2.config.environment import EnvSettings
 from r2d2.config.variables import as_read, as_written, expanded
 from r2d2.data import codec, masks
 from r2d2.data.spec import Arrays
+from r2d2.errors import InputError
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.stepper import Stepper
-from r2d2.system.errors import InputError
-from r2d2.system.imports import import_object
+from r2d2.user_code.imports import import_object
 
 
 class Policy:

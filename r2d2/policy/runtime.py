@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from r2d2.data.spec import Arrays, Field
+from r2d2.devices.tensorflow_start import import_tensorflow
 from r2d2.policy.graph import PolicyGraph
-from r2d2.system.tensorflow_start import import_tensorflow
 
 # Above this many weights, they become constants and the session is rebuilt at each change: it
 # can then lay them out for its kernels once, not at every step.

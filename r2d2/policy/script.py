@@ -9,8 +9,8 @@ import numpy as np
 
 from r2d2.data import codec
 from r2d2.data.spec import EnvSpec
-from r2d2.system.errors import InputError
-from r2d2.system.imports import import_object
+from r2d2.errors import InputError
+from r2d2.user_code.imports import import_object
 
 _OFFERED = ("reward", "info")  # Beside the observation, to one that has these parameters.
 

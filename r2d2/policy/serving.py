@@ -11,12 +11,12 @@ from typing import Protocol
 import numpy as np
 
 from r2d2.data.spec import Arrays
+from r2d2.devices.tensorflow_start import cause_of
+from r2d2.errors import RunError
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import Runtime
 from r2d2.policy.slots import SLOT, resident, with_slot
-from r2d2.system.errors import RunError
-from r2d2.system.tensorflow_start import cause_of
 
 _POLL_SECONDS = 0.05  # For new actors, and for the end.
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import Arrays
+from r2d2.messages import say
+from r2d2.ranks.group import Group
 from r2d2.replay.archive import Chunk
 from r2d2.replay.blocks import blocks_per_segment
 from r2d2.replay.store import ReplayBuffer, unpack
-from r2d2.system.group import Group
-from r2d2.system.messages import say
 
 Shard = dict[str, Any]  # What `Replay.save` gave, and the archive's `chunks`.
 

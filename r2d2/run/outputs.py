@@ -9,6 +9,7 @@ from typing import Any
 from r2d2.config import yaml_reader
 from r2d2.config.settings import by_dotted_key
 from r2d2.config.shareable import shareable
+from r2d2.messages import Writes
 from r2d2.monitor.display import Display
 from r2d2.monitor.health import Health
 from r2d2.monitor.jsonl import JsonlSink, finite
@@ -22,7 +23,6 @@ from r2d2.run.start.changes import SOURCES, simulator_digests
 from r2d2.run.start.request import Request
 from r2d2.storage import checkpoints, trees
 from r2d2.storage.atomic import replace_text
-from r2d2.system.messages import Writes
 
 Callback = Callable[[dict[str, Any]], bool | None]
 
@@ -37,6 +37,7 @@ class Outputs:
     ) -> None:
         config, folder, learner = request.config, request.folder, assembly.learner
         self._config, self._folder, self._learner = config, folder, learner
+        self._scorer = assembly.scorer
         self._callbacks, self.called_off, self._mirror = callbacks, False, request.mirror
         text, progress = yaml_reader.dump(config.to_stored()), learner.progress
         self._files = assembly.graph.to_files() | {"config.yaml": text.encode()}
@@ -44,12 +45,12 @@ class Outputs:
         shown = shareable(config)
         folder.record_start(text, request.start | {"updates": progress.counts["updates"]})
         graph = learner.trainer.trace().graph.as_graph_def().SerializeToString()
-        display = Display(config.stop, config.clock, progress.record())
+        display = Display(config.stop, config.clock, self._scorer.standing.record())
         stack.callback(display.close)
         self.profile = Profile(folder.tensorboard, config.log.profile)
         stack.callback(self.profile.close)
         self._writes, self._began_at = Writes(), progress.record() if request.resumed else None
-        self._best = BestWriter(folder, assembly.graph, self._files, learner.evaluations.best)
+        self._best = BestWriter(folder, assembly.graph, self._files, self._scorer.best)
         stack.callback(self._best.close)
         discrete = not any(spec.continuous for spec in assembly.graph.specs)
         mixed = bool(config.env.tasks or config.env.controls)
@@ -80,23 +81,23 @@ class Outputs:
 
     def report(self, record: dict[str, Any]) -> None:
         clock = self._config.clock
-        if self._learner.progress.rivals:
-            self._sinks["warnings"].follow(self._learner.progress.score_name)
+        if self._scorer.standing.rivals:
+            self._sinks["warnings"].follow(self._scorer.standing.score_name)
         # The process before this one has logged the step that this one began at.
         if self._began_at is None or record[clock] > self._began_at[clock]:
             for name, sink in self._sinks.items():
                 with self._writes.to(name):
                     sink.write(record)
-        self._best.save(self._learner.evaluations.best)
+        self._best.save(self._scorer.best)
         for callback in self._callbacks:
             self.called_off |= bool(callback(dict(record)))
 
     def checkpoint(self) -> Write:
         """Copies the learner's state, for any thread to write."""
         settings, folder = self._config.checkpoint, self._folder.checkpoints
-        progress, arrays = self._learner.progress.save(), self._learner.policies.save()
+        progress, arrays = self._scorer.standing.save(), self._learner.policies.save()
         samplers = self._learner.samplers.save()
-        self._best.save(self._learner.evaluations.best)
+        self._best.save(self._scorer.best)
 
         def write(ranks: list[RankState]) -> bool:
             files = self._files | trees.to_files("ranks", ranks)
@@ -117,7 +118,7 @@ class Outputs:
         return sorted(self._writes.failing | self._best.writes.failing)
 
     def summarize(self, summary: dict[str, Any]) -> None:
-        self._best.save(self._learner.evaluations.best, wait=True)
+        self._best.save(self._scorer.best, wait=True)
         for tracker in self._trackers.values():
             tracker.summary = finite(summary)
         with self._writes.to(self._shown(self._folder.summary)):

@@ -10,9 +10,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from r2d2.loop.progress import Vote
+from r2d2.messages import Writes
 from r2d2.pipeline.mixer import Mixer
-from r2d2.system.group import Group
-from r2d2.system.messages import Writes
+from r2d2.ranks.group import Group
 
 RankState = dict[str, Any] | None  # What `Mixer.save` gave, or None if it never has.
 Write = Callable[[list[RankState]], bool]  # Rank 0's. It says whether it has saved.

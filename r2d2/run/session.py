@@ -4,20 +4,23 @@ import contextlib
 import signal
 from typing import Any
 
-from r2d2.loop.loop import LearnerLoop
-from r2d2.loop.progress import Vote, summarized
+from r2d2.devices import machine
+from r2d2.errors import RunError
+from r2d2.loop.progress import Vote
+from r2d2.processes.signals import Signals, exception_for
+from r2d2.run.assembly.assemble import Assembly
 from r2d2.run.outputs import Outputs
 from r2d2.run.saver import Saver
 from r2d2.run.start.resume import Origin
-from r2d2.system import machine
-from r2d2.system.errors import RunError
-from r2d2.system.signals import Signals, exception_for
+from r2d2.scoring.standing import summarized
 
 
 class Session:
     def __init__(
-        self, learner: LearnerLoop, signals: Signals, outputs: Outputs | None, origin: Origin
+        self, parts: Assembly, signals: Signals, outputs: Outputs | None, origin: Origin
     ) -> None:
+        learner = parts.learner
+        self._standing = parts.scorer.standing
         self._learner, self._signals, self._outputs = learner, signals, outputs
         self._compiled = False
         self._folder, self._stored = origin.folder, origin.progress
@@ -46,6 +49,8 @@ class Session:
             )
         summary = self._summarize(reason)
         self.report(self._learner.record())
+        with self._learner.group.bounded(patient=True):
+            summary = self._learner.group.broadcast(summary)  # Only rank 0 knows the scores.
         if reason.startswith("stop.") and reason != "stop.score" and not summary["updates"]:
             raise RunError(
                 f"The run reached {reason} before its first update, so it has learned nothing. "
@@ -77,7 +82,7 @@ class Session:
 
     def report(self, record: dict[str, Any]) -> None:
         if self._outputs:
-            self._outputs.report(record)
+            self._outputs.report(record | self._standing.latest)
 
     def saving(self) -> dict[str, float]:
         return self._saver.vote()
@@ -107,7 +112,7 @@ class Session:
 
     def _summarize(self, reason: str) -> dict[str, Any]:
         ending = {"stopped_by": reason, "run_dir": str(self._folder)}
-        summary = summarized(self._learner.progress.record()) | ending
+        summary = summarized(self._standing.record()) | ending
         if self._outputs:
             self._outputs.summarize(summary)
         return summary

@@ -9,22 +9,22 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from r2d2 import seeds
 from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.settings import Config
-from r2d2.loop.progress import summarized
+from r2d2.errors import InputError, RunError
+from r2d2.files.urls import is_url
+from r2d2.messages import say
+from r2d2.processes.signals import Signals, exception_for
 from r2d2.run.start.branch import branch, set_aside
 from r2d2.run.start.notices import changed, notices
 from r2d2.run.start.ranks import agree_on, join
 from r2d2.run.start.request import Request, read_request
 from r2d2.run.start.resume import check_spaces, finished_by, outdates_replay, policy_in
+from r2d2.scoring.standing import summarized
 from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system import seeds
-from r2d2.system.errors import InputError, RunError
-from r2d2.system.messages import say
-from r2d2.system.signals import Signals, exception_for
-from r2d2.system.urls import is_url
 
 if TYPE_CHECKING:
     from r2d2.learner.state import Policies
@@ -95,7 +95,7 @@ def train(
         parts.learner.trainer.trace()
         with contextlib.ExitStack() as sinks:
             outputs = Outputs(request, parts, list(callbacks), sinks) if request else None
-            session, signals.deferred = Session(parts.learner, signals, outputs, origin), True
+            session, signals.deferred = Session(parts, signals, outputs, origin), True
             placement.actors.interrupted = lambda: bool(session.signal) or session.asked_to_stop()
             summary = session.learn()
         parts.learner.feed.close()
@@ -103,9 +103,9 @@ def train(
         if request and request.mirror:
             request.mirror.close()
         tell(_ending(summary, path, settings))
-        if estimate := parts.learner.evaluations.final_estimate:
+        if estimate := parts.scorer.final_estimate:
             tell(f"For the final weights, {estimate.describe()}")
-        if settings.constraints and (best := parts.learner.evaluations.best):
+        if settings.constraints and (best := parts.scorer.best):
             tell(_on_limits(summary["over_limit"], best.over_limit))
         # A launcher ends every rank when the first exits, so all wait for this.
         unwritten = group.gather(session.unwritten() + parts.episodes.unwritten())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from r2d2.envs.streams import Outcome
-from r2d2.system.group import Group
+from r2d2.ranks.group import Group
 
 _UPDATES_BETWEEN_RANKS = 8  # Exchanging outcomes takes as long as a small update.
 

@@ -16,8 +16,8 @@ from r2d2.config.environment import FORMAT
 from r2d2.config.stored import as_trained
 from r2d2.data.npz_files import save_arrays
 from r2d2.data.spec import Arrays
+from r2d2.errors import InputError, RunError
 from r2d2.storage.atomic import move_synced, write_synced
-from r2d2.system.errors import InputError, RunError
 
 MANIFEST, _ARRAYS = "checkpoint.json", "variables.npz"
 NAME = r"\d+-updates-\d+"  # Of a checkpoint's folder.

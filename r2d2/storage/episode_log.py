@@ -4,7 +4,7 @@ from collections import deque
 
 from r2d2.data.episodes import Episode
 from r2d2.data.npz_files import NpzWriter
-from r2d2.system.messages import Writes
+from r2d2.messages import Writes
 
 _MOST_WAITING_BYTES = 2**28
 

@@ -15,12 +15,12 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
+from r2d2.errors import InputError, RunError
 from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text, share_file
 from r2d2.storage.remote import SCRATCH, WRITERS, Remote, gist, whole_checkpoints
 from r2d2.storage.run_folder import RunFolder
 from r2d2.storage.without_secrets import cleaned, cleaned_checkpoint
-from r2d2.system.errors import InputError, RunError
 
 _REPLAY = r"replay/\w+-\d+-\d+\.npz"
 _FIRST_PAUSE, _LONGEST_PAUSE, _LAST_TRIES = 1.0, 60.0, 3

@@ -9,10 +9,10 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from r2d2.errors import InputError, RunError, missing_extra
+from r2d2.files.urls import checked_url, is_url, without_logins
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError, RunError, missing_extra
-from r2d2.system.urls import checked_url, is_url, without_logins
 
 SCRATCH = ".mirror-scratch-"  # Begins the name of a folder in the run's, while files are under way.
 # Our own loop tries again, and tells the user. S3's libraries would do so for minutes in silence.

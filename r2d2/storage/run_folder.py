@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from r2d2.errors import InputError
+from r2d2.files.paths import HeldFolder, checked_output
 from r2d2.storage.atomic import replace_text, share_file
 from r2d2.storage.checkpoints import listed
 from r2d2.storage.lock import Lock
-from r2d2.system.errors import InputError
-from r2d2.system.paths import HeldFolder, checked_output
 
 
 class RunFolder:

@@ -14,8 +14,8 @@ from r2d2.config.fields import setting, settings_of
 from r2d2.config.layers import Entry
 from r2d2.config.load import Check, config_from
 from r2d2.config.settings import Config
+from r2d2.errors import InputError, nearest
 from r2d2.sweep.search import Options, Space, parse_space
-from r2d2.system.errors import InputError, nearest
 
 MAX_TRIALS = 10_000
 _SECTIONS = ("config", "search", "start")

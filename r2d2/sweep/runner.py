@@ -14,6 +14,12 @@ import numpy as np
 
 from r2d2.config.schema import schema
 from r2d2.config.supervision import StopSettings
+from r2d2.devices import machine
+from r2d2.errors import InputError
+from r2d2.files.paths import checked_output
+from r2d2.messages import say
+from r2d2.processes.signals import Signals, exception_for
+from r2d2.ranks.group import Group
 from r2d2.run.start.request import check_environment
 from r2d2.run.start.resume import is_fixed
 from r2d2.storage.atomic import replace_text
@@ -21,12 +27,6 @@ from r2d2.storage.lock import Lock
 from r2d2.storage.run_folder import RunFolder
 from r2d2.sweep.file import Sweep, read_sweep
 from r2d2.sweep.trial import Trial
-from r2d2.system import machine
-from r2d2.system.errors import InputError
-from r2d2.system.group import Group
-from r2d2.system.messages import say
-from r2d2.system.paths import checked_output
-from r2d2.system.signals import Signals, exception_for
 
 
 def sweep(file: Path, folder: Path) -> list[list[Trial]]:

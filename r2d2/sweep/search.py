@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from r2d2.config.fields import Setting, choice
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 _KINDS = ("uniform", "log_uniform", "integers")
 _BOUNDS = Setting("", (list[float],), None, {})

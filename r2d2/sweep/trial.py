@@ -17,13 +17,13 @@ from r2d2.config.schema import schema
 from r2d2.config.settings import Config
 from r2d2.config.stored import read_stored
 from r2d2.config.variables import as_written
+from r2d2.devices.machine import CORES_VARIABLE
+from r2d2.errors import InputError
 from r2d2.monitor.trackers import GROUP_VARIABLE
 from r2d2.storage import checkpoints
 from r2d2.storage.atomic import replace_text, share_file
 from r2d2.storage.run_folder import RunFolder
 from r2d2.sweep.file import Sweep
-from r2d2.system.errors import InputError
-from r2d2.system.machine import CORES_VARIABLE
 
 
 @dataclass

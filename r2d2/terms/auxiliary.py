@@ -12,13 +12,13 @@ from r2d2.config.model import AuxiliarySettings
 from r2d2.config.schedule import ends
 from r2d2.data.batch import Batch, Tensor, Tensors
 from r2d2.data.spec import Leaf
+from r2d2.errors import InputError
 from r2d2.losses.pixel_control import pixel_control_loss
 from r2d2.networks import inputs, predictors
 from r2d2.networks.distributions import DuelingValues
 from r2d2.networks.inputs import rows_of
 from r2d2.networks.parts import weights_of
 from r2d2.networks.predictors import predict, predictor
-from r2d2.system.errors import InputError
 from r2d2.terms.term import Addition, Forward, Term
 
 LOSSES = ("reward_prediction", "pixel_control", "inverse_dynamics", "reconstruction")

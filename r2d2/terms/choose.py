@@ -6,9 +6,8 @@ from typing import Any
 from r2d2.config.sections import PolicyConfig
 from r2d2.config.terms import read_term
 from r2d2.data.batch import Tensors
+from r2d2.errors import InputError
 from r2d2.networks.value_head import PopArt
-from r2d2.system.blame import blaming
-from r2d2.system.errors import InputError
 from r2d2.terms.auxiliary import Auxiliary, chosen_losses
 from r2d2.terms.batch_norm import BatchNorm
 from r2d2.terms.constraints import Constraints
@@ -20,6 +19,7 @@ from r2d2.terms.novelty import Novelty
 from r2d2.terms.pace import Pace
 from r2d2.terms.term import Term
 from r2d2.terms.value_scaling import ValueScaling
+from r2d2.user_code.blame import blaming
 
 
 def make_terms(

@@ -6,9 +6,9 @@ from typing import Any
 import tensorflow as tf
 
 from r2d2.data.batch import Batch, Tensor
+from r2d2.errors import InputError
 from r2d2.losses.clipping import sampled_kl
 from r2d2.losses.statistics import masked_mean
-from r2d2.system.errors import InputError
 from r2d2.terms.term import Addition, Forward, Term
 
 _GAIN = 1 / 80  # Of the pace's logarithm, for each optimizer step.

@@ -6,10 +6,10 @@ import sys
 
 import numpy as np
 
-from r2d2.system.device import choose_device
-from r2d2.system.errors import InputError, RunError
-from r2d2.system.group import Group
-from r2d2.system.tensorflow_start import import_tensorflow
+from r2d2.devices.device import choose_device
+from r2d2.devices.tensorflow_start import import_tensorflow
+from r2d2.errors import InputError, RunError
+from r2d2.ranks.group import Group
 
 _SECONDS = 300
 

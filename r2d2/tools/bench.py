@@ -9,12 +9,12 @@ from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.settings import Config
 from r2d2.config.supervision import StopSettings
 from r2d2.envs.registry import is_atari
+from r2d2.messages import say
+from r2d2.processes.signals import Signals
 from r2d2.run.assembly.placement import place
 from r2d2.run.start.ranks import agree_on, join
 from r2d2.run.start.request import checked_config
 from r2d2.run.start.resume import Origin
-from r2d2.system.messages import say
-from r2d2.system.signals import Signals
 from r2d2.tools.bottleneck import diagnose
 
 _WARM_UP_UPDATES = 3

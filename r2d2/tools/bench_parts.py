@@ -17,9 +17,9 @@ from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.slots import SLOT
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.assemble import Assembly
 from r2d2.run.assembly.placement import Placement
-from r2d2.system.group import Group
 
 PARTS = ("environments", "inference", "learner")
 

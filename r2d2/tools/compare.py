@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from r2d2.errors import InputError, nearest
 from r2d2.monitor import jsonl, ranking
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError, nearest
 from r2d2.tools.run_groups import RunGroup, differing, grouped
 
 ENOUGH_SEEDS = 5  # With fewer, a bootstrap's interval is far too narrow.

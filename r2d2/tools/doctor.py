@@ -11,14 +11,14 @@ from r2d2.cluster.private_ray import PrivateRay, object_store_bytes
 from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.layout import LearnerSettings
 from r2d2.config.settings import Config
+from r2d2.devices import machine
+from r2d2.devices.device import choose_device, cores_per_rank, shared_gpus
+from r2d2.devices.tensorflow_start import import_tensorflow
+from r2d2.errors import InputError, RunError
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.plan import Plan, make_plan
 from r2d2.run.start.ranks import agree_on, join
 from r2d2.run.start.request import checked_config
-from r2d2.system import machine
-from r2d2.system.device import choose_device, cores_per_rank, shared_gpus
-from r2d2.system.errors import InputError, RunError
-from r2d2.system.group import Group
-from r2d2.system.tensorflow_start import import_tensorflow
 from r2d2.tools.allreduce_check import try_allreduce, try_alone
 
 

@@ -9,18 +9,18 @@ from r2d2.actor.local import NoActors
 from r2d2.config.settings import Config
 from r2d2.data.datasets import read_episodes, spec_of
 from r2d2.data.segment import SegmentSpec
+from r2d2.devices import machine
+from r2d2.errors import RunError
 from r2d2.learner.state import Policies
 from r2d2.loop.publisher import Publisher
+from r2d2.messages import say
 from r2d2.monitor.health import never_changed
+from r2d2.ranks.group import Group
 from r2d2.run.assembly import policies
 from r2d2.run.assembly.plan import Plan, uses_ray
 from r2d2.run.assembly.scoring import choose_scoring
 from r2d2.run.assembly.simulators import check_simulator
 from r2d2.run.assembly.stores import replay_size
-from r2d2.system import machine
-from r2d2.system.errors import RunError
-from r2d2.system.group import Group
-from r2d2.system.messages import say
 
 _TRIAL_STEPS = 200
 # Measured with the CartPole and Pong presets.
@@ -48,7 +48,7 @@ def dry_run(config: Config, group: Group, plan: Plan) -> tuple[str, list[str]]:
         check_simulator(config, probe, lines.append)
         choose_scoring(config, probe.specs, None, lines.append)
         state = Policies(config.for_policies, probe.specs, "CPU:0")
-        graph = policies.trace(config, state, lines.append)
+        graph = policies.convert(config, state, policies.trace(config, state), lines.append)
         spec = policies.segment_spec(config, graph)
         if config.env.id:
             actor.start(graph, spec)

@@ -5,9 +5,9 @@ from typing import Any
 
 from r2d2.actor.logged import shown_to
 from r2d2.data.datasets import read_episodes
-from r2d2.loop.estimates import estimate
-from r2d2.system.errors import InputError
-from r2d2.system.messages import say
+from r2d2.errors import InputError
+from r2d2.messages import say
+from r2d2.scoring.estimates import estimate
 from r2d2.tools.load import Trained
 
 

@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.actor.evaluation import Evaluator, make_evaluator, play
+from r2d2 import seeds
+from r2d2.actor.evaluation import Evaluator, EvaluatorMaker, Wanted, play
 from r2d2.actor.scripted import ScriptedPolicy
 from r2d2.config.constraints import over_limit
 from r2d2.config.layers import Overrides
 from r2d2.config.settings import Config
 from r2d2.envs.choose import Purpose
-from r2d2.envs.failures import Failure
 from r2d2.envs.streams import Outcome, mean_signals
+from r2d2.errors import InputError, missing_extra
+from r2d2.files.paths import new_output, written_whole
 from r2d2.monitor import ranking
 from r2d2.monitor.failure_log import FailureLog
-from r2d2.system import seeds
-from r2d2.system.errors import InputError, missing_extra
-from r2d2.system.paths import new_output, written_whole
+from r2d2.processes.supervisor import Failure
 from r2d2.tools.load import Trained, open_trained, stated
 
 _VIDEO_EPISODES = 3
@@ -51,7 +51,8 @@ def open_evaluator(config: Config, episodes: int, seed: int, **purpose: bool) ->
     own = Purpose(policies=config.players.policies, **purpose)
     # EnvPool gives consecutive seeds to its streams, so those of 1 and 2 would nearly be the same.
     built_with = seeds.derive(seed, "built") if seed else 0
-    return make_evaluator(config.env, config.eval, indices, built_with, own, [*config.constraints])
+    make = EvaluatorMaker(config.eval, indices, built_with, own, [*config.constraints])
+    return make(config.env)
 
 
 def for_a_script(config: Config, episodes: int, seed: int) -> Evaluator:
@@ -175,7 +176,7 @@ def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
                     frames += 1
 
                 count = min(episodes, _VIDEO_EPISODES)
-                list(play(evaluator.envs, policy, count, seed, after_row=add_frame))
+                list(play(evaluator.envs, policy, Wanted(count, seed), after_row=add_frame))
             if target is video:
                 partial.write_bytes(video.getvalue())
             elif _frames_in(partial) != frames:  # FFmpeg fails without a word.

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.config.shareable import shareable
+from r2d2.errors import InputError
+from r2d2.files.paths import new_output
 from r2d2.policy.export import Exported
-from r2d2.system.errors import InputError
-from r2d2.system.paths import new_output
 from r2d2.tools.load import Trained
 
 _AROUND = ("id", "kwargs", "wrappers", "action_repeat")

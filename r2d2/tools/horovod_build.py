@@ -12,9 +12,9 @@ import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from r2d2.system.cache import cache_root
-from r2d2.system.errors import InputError, RunError
-from r2d2.system.paths import checked_output
+from r2d2.devices.cache import cache_root
+from r2d2.errors import InputError, RunError
+from r2d2.files.paths import checked_output
 
 VERSION = "0.28.1"
 SHA256 = "92a43f5a94c43907a56805bad15f19700c62ffc83b7ca483f9e104e229f67ef0"

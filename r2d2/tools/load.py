@@ -12,13 +12,13 @@ from r2d2.config.load import load_without_agent
 from r2d2.config.schema import schema
 from r2d2.config.settings import Config
 from r2d2.config.variables import unread
+from r2d2.errors import InputError
+from r2d2.messages import say
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy import Policy
 from r2d2.policy.policy_set import PolicySet, averaged
 from r2d2.storage import checkpoints
 from r2d2.storage.remote import open_checkpoint
-from r2d2.system.errors import InputError
-from r2d2.system.messages import say
 
 _SECTIONS = ("format", "env", "players", "eval", "actors", "constraints")
 _PLAYED_WITH = ("env.", "eval.", "actors.envs", "constraints")

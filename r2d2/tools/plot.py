@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from r2d2.errors import InputError, missing_extra, nearest
+from r2d2.files.paths import checked_output, new_output, written_whole
+from r2d2.messages import say
 from r2d2.monitor import jsonl
 from r2d2.monitor.ranking import interquartile_mean, interval
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError, missing_extra, nearest
-from r2d2.system.messages import say
-from r2d2.system.paths import checked_output, new_output, written_whole
 from r2d2.tools.run_groups import grouped
 
 _MOST_POINTS, _BAND_POINTS = 2000, 200

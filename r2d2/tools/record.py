@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from r2d2.actor.evaluation import play
+from r2d2 import seeds
+from r2d2.actor.evaluation import Wanted, play
 from r2d2.actor.scripted import ScriptedPolicy
 from r2d2.config.environment import EnvSettings
 from r2d2.config.settings import Config
@@ -16,12 +17,11 @@ from r2d2.data.npz_files import NpzWriter
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spec import EnvSpec
 from r2d2.envs.streams import Outcome
+from r2d2.errors import InputError
+from r2d2.files.paths import cannot_write, checked_output
+from r2d2.messages import say
 from r2d2.monitor.failure_log import FailureLog
-from r2d2.system import seeds
-from r2d2.system.errors import InputError
-from r2d2.system.messages import say
-from r2d2.system.paths import cannot_write, checked_output
-from r2d2.system.signals import Signals, exception_for
+from r2d2.processes.signals import Signals, exception_for
 from r2d2.tools.evaluate import for_a_script, open_evaluator
 from r2d2.tools.load import Trained
 
@@ -70,7 +70,10 @@ def record(
         signals.deferred = True  # So that no episode is left half written.
         try:
             for outcome, recorded in play(
-                evaluator.envs, policy, episodes, seed, True, lambda: bool(signals.received)
+                evaluator.envs,
+                policy,
+                Wanted(episodes, seed, record=True),
+                lambda: bool(signals.received),
             ):
                 try:
                     for episode in recorded:

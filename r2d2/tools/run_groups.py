@@ -8,9 +8,9 @@ from r2d2.config.schema import unrelated_keys
 from r2d2.config.secrets import without_secrets
 from r2d2.config.settings import by_dotted_key
 from r2d2.config.stored import as_trained
+from r2d2.errors import InputError
+from r2d2.files.urls import without_logins
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError
-from r2d2.system.urls import without_logins
 
 _IN_THE_TITLE = ("env.id", "agent.name")
 

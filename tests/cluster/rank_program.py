@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import r2d2
+from r2d2.devices.tensorflow_start import import_tensorflow
 from r2d2.run.start.ranks import join
 from r2d2.storage import trees
-from r2d2.system.tensorflow_start import import_tensorflow
 from r2d2.tools.bench import _Timer, bench
 from tests.helpers import ROOT, toy
 from tests.parts import pipeline, shake, tensors_of

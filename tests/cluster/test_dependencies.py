@@ -21,8 +21,8 @@ from r2d2.cluster import ray_token
 from r2d2.cluster.horovod_group import explain
 from r2d2.cluster.launcher import under_srun
 from r2d2.cluster.private_ray import object_store_bytes
+from r2d2.devices import machine
 from r2d2.storage import checkpoints, lock
-from r2d2.system import machine
 from r2d2.tools import horovod_build
 
 
@@ -148,7 +148,7 @@ def test_a_collectives_error_keeps_its_cause(cause, words):
 
 def test_a_process_that_is_stuck_in_native_code_ends_at_its_deadline():
     script = (
-        "import ctypes; from r2d2.system.deadline import Deadline\n"
+        "import ctypes; from r2d2.processes.deadline import Deadline\n"
         "deadline = Deadline()\n"
         "with deadline.within(5, 'too early'): pass\n"
         "with deadline.within(0.1, 'stuck'): ctypes.CDLL(None).pause()"

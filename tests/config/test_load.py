@@ -9,7 +9,7 @@ from r2d2.config.load import load_config
 from r2d2.config.off_policy import R2D2Settings
 from r2d2.config.schedule import Schedule
 from r2d2.config.schema import schema
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 from r2d2.tools import settings_page
 from tests.helpers import ROOT
 

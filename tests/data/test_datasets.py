@@ -15,7 +15,7 @@ from r2d2.config.load import load_config
 from r2d2.data.cutter import cut_episode
 from r2d2.data.datasets import read_episodes
 from r2d2.envs.choose import make_streams
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 from r2d2.tools.record import record
 from tests.helpers import toy
 from tests.parts import segment_spec

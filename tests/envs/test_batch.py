@@ -11,7 +11,7 @@ from r2d2.data.random_actions import RandomActions
 from r2d2.data.spaces import describe
 from r2d2.envs.choose import Purpose, make_streams
 from r2d2.envs.wrappers import ActionRepeat
-from r2d2.system.errors import InputError, RunError
+from r2d2.errors import InputError, RunError
 from tests.helpers import TOYS
 
 

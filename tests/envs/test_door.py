@@ -10,7 +10,7 @@ import pytest
 
 from r2d2.config.environment import EnvSettings
 from r2d2.envs.choose import Purpose, make_streams
-from r2d2.system.errors import SimulatorError
+from r2d2.errors import SimulatorError
 from tests.forms import BREACHES, FORMS, NEEDS, PLAIN_FORMS, RESET_ALL_AT_ONCE, Problem, draw
 from tests.processes import need_package
 

@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from r2d2.config.environment import EnvSettings
-from r2d2.envs import failures
 from r2d2.envs.choose import make_streams
-from r2d2.system.errors import RunError
+from r2d2.errors import RunError
+from r2d2.processes import supervisor
 from tests import fragile
 from tests.helpers import TOYS
 from tests.processes import alive
@@ -91,15 +91,15 @@ def test_a_fault_that_always_repeats_is_given_up_with_its_traceback(processes, m
 
 
 def test_delays_double_and_a_finished_episode_forgives(monkeypatch):
-    monkeypatch.setattr(failures.time, "monotonic", lambda: 0.0)
-    back_off, starts = failures.BackOff("It", "env_restarts", 4), [0.0]
+    monkeypatch.setattr(supervisor.time, "monotonic", lambda: 0.0)
+    one, starts = supervisor.Supervisor(supervisor.Role("It", "env_restarts", 4), str), [0.0]
     for finished in False, False, True, False, False, False:
-        back_off.failed("cause")
-        starts.append(back_off.due)
-        back_off.worked(1, finished)
+        one.lost("cause")
+        starts.append(one.due)
+        one.worked(1, finished)
     np.testing.assert_allclose(np.diff(starts), [0.05, 0.1, 0.2] * 2)
     with pytest.raises(RunError, match="It failed 4 times"):
-        back_off.failed("cause")
+        one.lost("cause")
 
 
 def test_a_slow_reset_does_not_hold_up_the_rest():

@@ -10,9 +10,9 @@ import pytest
 
 import r2d2
 from r2d2.config.environment import EnvSettings
+from r2d2.devices import machine
 from r2d2.envs import choose
 from r2d2.envs.choose import Purpose, make_streams
-from r2d2.system import machine
 from r2d2.tools.evaluate import open_evaluator
 from r2d2.tools.load import open_trained
 from tests import fragile, waiting

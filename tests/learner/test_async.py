@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from r2d2.config.load import load_config
+from r2d2.errors import InputError
 from r2d2.learner.async_learner import AsyncLearner
 from r2d2.learner.async_store import AsyncStore
 from r2d2.learner.state import Policies
 from r2d2.pipeline.mixer import Mixed
+from r2d2.ranks.group import Group
 from r2d2.run.assembly import policies
 from r2d2.run.assembly.plan import make_plan
-from r2d2.system.errors import InputError
-from r2d2.system.group import Group
 from tests.helpers import ROOT, toy
 from tests.parts import pipeline
 

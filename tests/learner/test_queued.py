@@ -12,9 +12,9 @@ from r2d2.learner.stages import Execution, Stages
 from r2d2.learner.step import TrainStep
 from r2d2.pipeline.mixer import Mixed
 from r2d2.pipeline.stage import Stager
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.plan import Plan
 from r2d2.storage import checkpoints
-from r2d2.system.group import Group
 from tests.helpers import toy
 from tests.parts import pipeline, shake
 from tests.run_folders import arrays_of, records

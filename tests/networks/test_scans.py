@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from r2d2.networks import scans
-from r2d2.networks.cores import LSTM
+from r2d2.networks.cores import GRU, LSTM, unrolling
 
 
 @pytest.mark.parametrize("time", [1, 2, 7, 16, 21])
@@ -17,14 +17,17 @@ def test_the_linear_scan(time):
     np.testing.assert_allclose(scans.linear(*map(tf.constant, (kept, added))), expected, 1e-5)
 
 
-def test_the_lstms_own_gradient_is_that_of_its_steps():
-    random, core = np.random.default_rng(0), LSTM(5)
-    inputs, state = (tf.constant(random.normal(size=x), tf.float32) for x in [(7, 3, 4), (3, 10)])
+@pytest.mark.parametrize(("kind", "unrolled"), [(LSTM, False), (LSTM, True), (GRU, True)])
+def test_a_sequences_gradient_is_that_of_its_steps(kind, unrolled):
+    random, core = np.random.default_rng(0), kind(5)
+    inputs, state = (
+        tf.constant(random.normal(size=x), tf.float32) for x in [(7, 3, 4), (3, core.state_size)]
+    )
     first = tf.constant(random.random((7, 3)) < 0.3)
     core(inputs[0], first[:1], state)
 
     def gradients(spans):
-        with tf.GradientTape() as tape:
+        with tf.GradientTape() as tape, unrolling(unrolled):
             tape.watch([inputs, state])
             total, now = 0, state
             for span in spans:

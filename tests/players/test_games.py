@@ -11,7 +11,7 @@ from r2d2.config.environment import EnvSettings
 from r2d2.config.players import PlayerSettings
 from r2d2.data.cutter import Cutter
 from r2d2.envs.choose import Purpose, make_streams
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 from tests.helpers import ROOT, toy
 from tests.parts import episodes_of, pipeline, segment_spec, shake
 

@@ -15,9 +15,9 @@ from r2d2.envs.adapters.task_mix import Turns
 from r2d2.envs.choose import make_streams
 from r2d2.envs.plain import EpisodeSetup
 from r2d2.envs.streams import Outcome
+from r2d2.errors import InputError
 from r2d2.samplers.curriculum import KINDS
 from r2d2.storage import checkpoints
-from r2d2.system.errors import InputError
 from tests.helpers import ROOT, raw_toy, toy
 from tests.parts import batch_from, pipeline, shake
 from tests.run_folders import records, scored

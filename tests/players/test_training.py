@@ -7,9 +7,9 @@ import r2d2
 from r2d2.cli.main import main
 from r2d2.config.players import PlayerSettings
 from r2d2.envs.streams import Outcome
+from r2d2.errors import InputError
 from r2d2.samplers.opponent_pool import OpponentPool
 from r2d2.storage import checkpoints, trees
-from r2d2.system.errors import InputError
 from tests.helpers import ROOT, toy
 from tests.run_folders import arrays_of, load_and_save, records, scored
 

@@ -15,8 +15,8 @@ from r2d2.policy.runtime import make_runtime, tensorflow_function
 from r2d2.policy.serving import InferenceServer, ServedRuntime
 from r2d2.policy.slots import SLOT
 from r2d2.policy.stepper import Stepper
+from r2d2.ranks.group import Group
 from r2d2.run.assembly import plan
-from r2d2.system.group import Group
 from tests import fragile
 from tests.actor.test_lockstep import A2C, assert_no_lag
 from tests.helpers import toy

@@ -13,7 +13,7 @@ from r2d2.cli.main import main
 from r2d2.config.environment import EnvSettings
 from r2d2.envs.choose import Purpose, make_streams
 from r2d2.envs.trial import random_rows
-from r2d2.system.errors import RunError
+from r2d2.errors import RunError
 from tests import kinds
 from tests.helpers import toy
 from tests.run_folders import records, scored, summary

@@ -4,8 +4,8 @@ import pytest
 
 import r2d2
 from r2d2.config.load import load_config
+from r2d2.ranks.group import Group
 from r2d2.run.assembly import plan
-from r2d2.system.group import Group
 from tests.helpers import toy
 from tests.run_folders import records
 

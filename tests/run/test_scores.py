@@ -157,8 +157,8 @@ def test_a_run_says_that_an_input_never_changes_and_so_does_the_doctor(capsys):
     blind = habit("Coin", {"unit": 0}, stop__env_steps=200)
     r2d2.train(blind, run_dir="a")
     assert "the input observation never changed" in capsys.readouterr().err
+    from r2d2.ranks.group import Group
     from r2d2.run.assembly.plan import make_plan
-    from r2d2.system.group import Group
     from r2d2.tools.dry_run import dry_run
 
     for unit in 0, 1:

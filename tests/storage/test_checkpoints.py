@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from r2d2.errors import InputError
 from r2d2.storage import checkpoints
-from r2d2.system.errors import InputError
 
 
 def save(updates, score=None):

@@ -11,10 +11,10 @@ from fsspec.implementations.local import LocalFileSystem
 
 import r2d2
 from r2d2.cli.main import main
+from r2d2.errors import InputError
 from r2d2.storage import checkpoints, mirror, trees
 from r2d2.storage.remote import Remote, fetch_run
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError
 from tests.helpers import toy
 from tests.processes import overrides, wait_until
 from tests.run_folders import arrays_of, files_in, records

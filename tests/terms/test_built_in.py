@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from scipy.special import log_softmax
 
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 from r2d2.terms.term import Forward
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
 from tests.helpers import raw_toy

@@ -3,7 +3,7 @@ import sys
 
 import psutil
 
-from r2d2.system.group import Group
+from r2d2.ranks.group import Group
 from r2d2.tools.bench_parts import _speed
 
 BURNS = """

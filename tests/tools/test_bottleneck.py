@@ -1,8 +1,8 @@
 import pytest
 
 from r2d2.config.load import load_config
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.plan import make_plan
-from r2d2.system.group import Group
 from r2d2.tools.bottleneck import diagnose
 
 WAITING = {

@@ -10,8 +10,8 @@ import r2d2
 from r2d2.actor.logged import Logged
 from r2d2.cli.main import main
 from r2d2.config.load import load_config
-from r2d2.loop import evaluations
-from r2d2.loop.estimates import estimate
+from r2d2.scoring import scorer
+from r2d2.scoring.estimates import estimate
 from r2d2.storage import checkpoints
 from tests.agents.real_batches import assert_close_on_steps, batch_of, outputs_of, taken
 from tests.helpers import ROOT, TINY, raw_toy
@@ -66,7 +66,7 @@ def test_from_random_logs_to_the_best_policy_and_its_value(monkeypatch, capsys):
         printed = capsys.readouterr()
         return json.loads(printed.out), printed.err
 
-    monkeypatch.setattr(evaluations, "_FIRST_ESTIMATE", 100)
+    monkeypatch.setattr(scorer, "_FIRST_ESTIMATE", 100)
     scaled = ["env.kwargs.scale=1000", "--episodes=100"]
     assert main(["record", "--random", LADDER, *scaled, "--out=random-v0"]) == 0
     settings = {key: TINY[key] for key in ("learner.xla", "actors.runtime", "actors.count")}

@@ -14,7 +14,7 @@ from r2d2.data.spaces import describe
 from r2d2.envs.plain import Began, Begin, Survey
 from r2d2.envs.registry import find
 from r2d2.envs.values import one_of
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 FRAMES = 4  # Stacked by default.
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from r2d2 import seeds
 from r2d2.config.environment import EnvSettings
 from r2d2.config.tasks import weights_of
 from r2d2.envs.hosts.watchdog import pulse
 from r2d2.envs.plain import Adapter, Began, Begin, Survey
-from r2d2.system import seeds
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples lie evenly between 0 and 1.
 _EPISODES_IN_A_ROUND = 8  # At least, of the longest so far.

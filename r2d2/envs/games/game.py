@@ -20,7 +20,7 @@ from r2d2.envs.games.seats import Seats, Turn
 from r2d2.envs.games.survey import STATE, describe_players
 from r2d2.envs.plain import Began, Begin, Survey
 from r2d2.envs.wrappers import Repeat
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 
 class Score(NamedTuple):

@@ -14,7 +14,7 @@ from r2d2.data.spaces import describe
 from r2d2.data.spec import EnvSpec
 from r2d2.envs.games.seats import Turn
 from r2d2.envs.goals import has_goals
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 STATE = "state"  # In env.critic_keys, it names the game's `state()`.
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from r2d2.config.environment import EnvSettings
-from r2d2.envs.failures import Failure
 from r2d2.envs.hosts.process import NOTHING, Call, SimulatorProcess
 from r2d2.envs.hosts.simulator import Make, Simulator
 from r2d2.envs.hosts.watchdog import pulse
+from r2d2.processes.supervisor import Failure
 
 _POLL_SECONDS = 0.05
 CLOSE_SECONDS = 1.5
@@ -53,11 +53,11 @@ class Host:
 
     def recovered(self, place: int) -> None:
         """That simulator has finished an episode, so its failures before are forgiven."""
-        self.simulators[place].back_off.worked(0, True)
+        self.simulators[place].supervisor.worked(recovered=True)
 
     def failures(self) -> list[Failure]:
         """Those since the last call."""
-        return [own.failures.pop(0) for own in self.simulators for _ in range(len(own.failures))]
+        return [failure for own in self.simulators for failure in own.supervisor.failures()]
 
     def in_processes(self) -> "Host":
         """Takes this host's place, unless its simulators have their own processes already."""

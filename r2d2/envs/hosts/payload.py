@@ -8,8 +8,8 @@ import gymnasium as gym
 
 from r2d2.config.environment import EnvSettings
 from r2d2.envs.registry import find
-from r2d2.system.errors import InputError
-from r2d2.system.local_code import LocalCode
+from r2d2.errors import InputError
+from r2d2.user_code.local_code import LocalCode
 
 
 class Payload(NamedTuple):

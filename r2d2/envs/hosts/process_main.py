@@ -5,11 +5,11 @@ import os
 import pickle
 from multiprocessing.connection import Connection
 
-from r2d2.envs.failures import GaveUp
 from r2d2.envs.hosts import plain_pickle
 from r2d2.envs.hosts.process import Call
 from r2d2.envs.hosts.simulator import Simulator
-from r2d2.system.errors import InputError, RunError
+from r2d2.errors import InputError, RunError
+from r2d2.processes.supervisor import GaveUp
 
 
 def serve(line: Connection, notes: int) -> None:

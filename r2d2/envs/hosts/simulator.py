@@ -11,16 +11,16 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from r2d2 import seeds
 from r2d2.config.environment import EnvSettings
 from r2d2.data.codec import BadValue
 from r2d2.data.conventions import SIGNATURES
-from r2d2.envs.failures import BackOff, Failure, GaveUp
 from r2d2.envs.hosts.watchdog import pulse, timeouts
 from r2d2.envs.plain import Adapter, Began, Begin, EpisodeSetup
-from r2d2.system import seeds
-from r2d2.system.errors import InputError, SimulatorError
-from r2d2.system.messages import PATIENCE_SECONDS, say
-from r2d2.system.signals import Terminated
+from r2d2.errors import InputError, SimulatorError
+from r2d2.messages import PATIENCE_SECONDS, say
+from r2d2.processes.signals import Terminated
+from r2d2.processes.supervisor import GaveUp, Role, Supervisor
 
 CRASHES = (Exception, SystemExit)
 _WRONG_CALL = re.compile(r"\b(reset|step)\(\) (got an unexpected|takes|missing)")
@@ -40,14 +40,17 @@ class Simulator:
 
     def __init__(self, settings: EnvSettings, index: int, make: Make, seed: Any) -> None:
         self.settings, self._index, self._make = settings, index, make
-        self.back_off = BackOff(f"Environment {index}", "env_restarts", settings.max_failures)
-        self.env: Any = None
-        self.failures: list[Failure] = []
+        self.supervisor = Supervisor(role_of(settings, index), self._new_adapter)
         self._begin = Begin(EpisodeSetup.first(settings), seed, settings.time_limit)  # The latest.
         self._seed, self._steps = seed, 0
         self._peeked: tuple[Begin, Began] | None = None
         self._folder = os.getcwd()
         self._all.add(self)
+
+    @property
+    def env(self) -> Any:
+        """Its adapter, or None while it is not built."""
+        return self.supervisor.worker
 
     def built(self) -> Any:
         while self.env is None:
@@ -59,6 +62,9 @@ class Simulator:
 
     def build(self) -> None:
         """Unlike `built`, it raises what the simulator raises."""
+        self.supervisor.start()
+
+    def _new_adapter(self, restarts: int) -> Adapter:
         os.chdir(self._folder)  # The one before it may have gone elsewhere.
         with pulse.during("start"), self._telling("start"):
             env = self._make(self._index, int(np.ravel(self._seed)[0]))
@@ -67,7 +73,7 @@ class Simulator:
                 f"{self.settings.id} gives the same object each time. Build a new one on each "
                 "call, or set env.processes=true."
             )
-        self.env = env
+        return env
 
     def advance(self, request: Any) -> Any:
         """What `step` gives for an action, or a Began."""
@@ -75,7 +81,7 @@ class Simulator:
         try:
             if type(request) is not Begin:
                 self._steps += 1
-                return self.env.step(request)
+                return self.supervisor.worker.step(request)
             peeked, self._peeked = self._peeked, None
             return peeked[1] if peeked and peeked[0] == request else self._reset(request)
         except CRASHES as error:
@@ -96,9 +102,9 @@ class Simulator:
         return np.asarray(self.env.render())
 
     def close(self) -> None:
-        env, self.env, self._peeked = self.env, None, None
-        if env is not None:
-            env.close()
+        self._peeked = None
+        if self.env is not None:
+            self.supervisor.retire()
             with contextlib.suppress(OSError):
                 os.chdir(self._folder)
 
@@ -125,15 +131,15 @@ class Simulator:
         cause = "".join(traceback.format_exception(error))
         with contextlib.suppress(*CRASHES):  # It is broken already.
             self.close()
-        self.back_off.worked(self._steps, False)
+        self.supervisor.worked(self._steps)
         try:
-            self.failures.append(self.back_off.failed(cause))
+            self.supervisor.lost(cause)
         except GaveUp as gave_up:
             hint = " If a process can hold only one instance, set env.processes=true."
             raise GaveUp(f"{gave_up}{hint if self._others() else ''}", gave_up.cause) from None
         self._steps, self._seed = 0, seed_after_failure(self._seed)
         with pulse.during(None):
-            self.back_off.wait()
+            self.supervisor.wait()
 
     def _others(self) -> list["Simulator"]:
         """Those that are built in this process."""
@@ -152,6 +158,10 @@ class Simulator:
             yield
         finally:
             timer.cancel()
+
+
+def role_of(settings: EnvSettings, index: int) -> Role:
+    return Role(f"Environment {index}", "env_restarts", settings.max_failures)
 
 
 def seed_after_failure(seed: Any) -> Any:

@@ -5,15 +5,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from r2d2 import seeds
 from r2d2.agents.agent import Agent
 from r2d2.config.settings import Config
 from r2d2.data.episodes import provenance
 from r2d2.data.npz_files import NpzWriter
+from r2d2.devices.device import use_threads
 from r2d2.learner import scoring
 from r2d2.learner.state import Policies
-from r2d2.loop.evaluations import Evaluations
 from r2d2.loop.hooks import Intervals
 from r2d2.loop.loop import LearnerLoop
+from r2d2.loop.meters import Meters
 from r2d2.loop.progress import Progress
 from r2d2.loop.publisher import Publisher
 from r2d2.loop.updates import OwnUpdates
@@ -24,6 +26,7 @@ from r2d2.policy.on_device import DeviceRuntime
 from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import tensorflow_function
 from r2d2.policy.serving import InferenceServer
+from r2d2.ranks.group import Group
 from r2d2.run.assembly import policies
 from r2d2.run.assembly.best import stored_best
 from r2d2.run.assembly.memory import check_memory
@@ -36,17 +39,17 @@ from r2d2.samplers import curriculum
 from r2d2.samplers.multipliers import Multipliers
 from r2d2.samplers.opponent_pool import OpponentPool
 from r2d2.samplers.samplers import AgentContext, Sampler, Samplers
+from r2d2.scoring.scorer import Means, Scorer
+from r2d2.scoring.standing import Standing
 from r2d2.storage.episode_log import EpisodeLog
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system import seeds
-from r2d2.system.device import use_threads
-from r2d2.system.group import Group
 
 
 class Assembly(NamedTuple):
     learner: LearnerLoop
     graph: PolicySet
     episodes: EpisodeLog
+    scorer: Scorer
 
 
 def assemble(
@@ -73,7 +76,13 @@ def assemble(
     group.from_first(lambda: restore(state))
     if group.size > 1:
         state.restore(group.from_first(state.save))
-    graph = policies.trace(config, state, say)
+    graph = policies.trace(config, state)
+    trainer = policies.build(config, plan, group, state, graph, say)
+    if trainer.first.execution.xla and not plan.asynchronous:
+        # A kept step is found by its text, whose names count all that TensorFlow has done before.
+        # So it precedes the conversion, which may be kept or not, and the reader's thread.
+        trainer.trace()
+    graph = policies.convert(config, state, graph, say)
     spec = policies.segment_spec(config, graph)
     if plan.acts_centrally(graph.size):
         runtimes = {
@@ -84,9 +93,7 @@ def assemble(
         say(f"The policy acts on {plan.device}, for all actors together (actors.device).")
     actors.start(graph, spec)
 
-    trainer = policies.build(config, plan, group, state, graph, say)
-    evaluated = bool(scored_by.evaluation(rivals).every)
-    progress = Progress(config.stop, config.log, evaluated, config.clock, stored, rivals)
+    progress = Progress(config.stop, config.log.window, config.clock, stored)
     updates: Any = OwnUpdates(trainer, group, progress, config.actors.lockstep)
     if plan.asynchronous:
         from r2d2.run.assembly.async_learners import start_learners
@@ -115,6 +122,16 @@ def assemble(
         members["multipliers"] = Multipliers(limits, plan.total_envs, state.schedules.steered)
     samplers = Samplers(members, group, origin.samplers or {})
     publisher.draws = lambda: samplers.draws(progress.clock)
+    meters = Meters(progress, feed, group)
+    means = Means(
+        publisher.mean_on_device,
+        actors,
+        partial(meters.episodes, section="evaluation"),
+        None if config.env.id else partial(estimate_offline, config, graph),
+    )
+    standing = Standing(progress, stored, rivals, bool(scored_by.evaluation(rivals).every))
+    best = stored_best(origin.root, graph) if origin.progress and group.rank == 0 else None
+    scorer = Scorer(scored_by, standing, means, best)
     learner = LearnerLoop(
         state,
         trainer,
@@ -125,15 +142,8 @@ def assemble(
         progress,
         scoring.validation(state.first, held_out, plan.batch_size),
         publisher,
-        Evaluations(
-            scored_by,
-            config.seed,
-            actors,
-            publisher.mean_on_device,
-            progress,
-            stored_best(origin.root, graph) if origin.progress and group.rank == 0 else None,
-            None if config.env.id else partial(estimate_offline, config, graph),
-        ),
+        meters,
+        scorer,
         samplers,
         Intervals(
             0 if config.actors.lockstep else config.learner.publish_every,
@@ -153,7 +163,7 @@ def assemble(
         feed.start(plan.prefetch)
     stack.callback(feed.close)
     stack.callback(publisher.close)
-    return Assembly(learner, graph, log)
+    return Assembly(learner, graph, log, scorer)
 
 
 def _samplers(

@@ -4,18 +4,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from r2d2 import seeds
 from r2d2.config.load import load_config
 from r2d2.config.settings import Config
 from r2d2.data.spec import EnvSpec
+from r2d2.devices import machine
+from r2d2.devices.device import choose_device
+from r2d2.devices.tensorflow_start import leave_out_unused_imports, set_switches
 from r2d2.envs.hosts.payload import Payload
 from r2d2.policy.policy_set import PolicySet
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.plan import Plan
 from r2d2.run.start.resume import Origin
-from r2d2.system import machine, seeds
-from r2d2.system.device import choose_device
-from r2d2.system.group import Group
-from r2d2.system.local_code import LocalCode
-from r2d2.system.tensorflow_start import leave_out_unused_imports, set_switches
+from r2d2.user_code.local_code import LocalCode
 
 if TYPE_CHECKING:  # A worker loads this module before it has chosen its device and threads.
     from r2d2.cluster.async_updates import AsyncUpdates

@@ -3,12 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from r2d2.loop.evaluations import Scored
 from r2d2.loop.publisher import on_host
+from r2d2.messages import Writes, say
 from r2d2.policy.policy_set import PolicySet
+from r2d2.scoring.best import Scored
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.messages import Writes, say
 
 
 def stored_best(run: Path, graph: PolicySet) -> Scored | None:

@@ -5,10 +5,10 @@ import math
 
 from r2d2.config.settings import Config
 from r2d2.data.spec import EnvSpec
+from r2d2.devices import machine
+from r2d2.errors import InputError
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.plan import Plan
-from r2d2.system import machine
-from r2d2.system.errors import InputError
-from r2d2.system.group import Group
 
 
 def least_weights(config: Config, env: EnvSpec) -> int:

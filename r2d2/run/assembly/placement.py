@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from r2d2 import seeds
 from r2d2.actor.actor import Assignment
-from r2d2.actor.evaluation import make_evaluator
+from r2d2.actor.evaluation import EvaluatorMaker
 from r2d2.actor.local import LocalActors, NoActors
 from r2d2.actor.pipes import Pipes
 from r2d2.actor.pool import ActorPool
@@ -17,7 +18,11 @@ from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.settings import Config
 from r2d2.data.datasets import spec_of
 from r2d2.data.spec import EnvSpec
+from r2d2.devices.device import choose_device, cores_per_rank, repeat_on_gpu, shared_gpus
 from r2d2.envs.choose import Purpose, make_streams
+from r2d2.errors import InputError
+from r2d2.messages import say
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.memory import least_weights
 from r2d2.run.assembly.plan import (
     Plan,
@@ -28,11 +33,6 @@ from r2d2.run.assembly.plan import (
     make_plan,
     uses_ray,
 )
-from r2d2.system import seeds
-from r2d2.system.device import choose_device, cores_per_rank, repeat_on_gpu, shared_gpus
-from r2d2.system.errors import InputError
-from r2d2.system.group import Group
-from r2d2.system.messages import say
 
 _TINY_WEIGHTS = 100_000
 
@@ -104,8 +104,7 @@ def place(
         indices = range(plan.total_envs, plan.total_envs + config.evaluated_at_once)
         as_in_training = not (config.offline or config.eval.env_kwargs)
         placed = as_in_training and len(plan.actors[0]) > 1
-        evaluator = partial(
-            make_evaluator,
+        evaluator = EvaluatorMaker(
             settings=config.eval,
             indices=indices[:episodes],
             seed=seeds.derive(seed, "evaluator"),
@@ -121,7 +120,8 @@ def place(
         nobody = NoActors(partial(spec_of, Path(config.demos.paths[0]), config.env))
         return Placement(plan, nobody, [])
     if serial:
-        local = LocalActors(assignments[0], evaluator and partial(evaluator, config.env), evaluates)
+        make_evaluator = partial(evaluator, config.env) if evaluator else None
+        local = LocalActors(assignments[0], make_evaluator, evaluates)
         return Placement(plan, stack.enter_context(contextlib.closing(local)), assignments)
     if transport is None:
         from r2d2.cluster.ray_transport import RayTransport, check_room

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from r2d2.config.layout import MAX_ENVS, ActorSettings, LearnerSettings
 from r2d2.config.settings import Config
-from r2d2.system.device import cores_per_rank
-from r2d2.system.errors import InputError
-from r2d2.system.group import Group
-from r2d2.system.machine import Gpu, gpus_to_hand_out
+from r2d2.devices.device import cores_per_rank
+from r2d2.devices.machine import Gpu, gpus_to_hand_out
+from r2d2.errors import InputError
+from r2d2.ranks.group import Group
 
 # On a CPU, XLA speeds up networks that are ruled by the overhead of ops, and slows down the rest.
 _SMALL_BELOW_WEIGHTS = 500_000

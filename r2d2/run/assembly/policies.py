@@ -9,25 +9,33 @@ import tensorflow as tf
 
 from r2d2.config.settings import Config
 from r2d2.data.segment import SegmentSpec
+from r2d2.errors import InputError
 from r2d2.learner.objective import Objective
 from r2d2.learner.stages import Execution, Stages
 from r2d2.learner.state import LearnerState, Policies
-from r2d2.learner.trace import acting_graph
+from r2d2.learner.trace import for_runtime, trace_policy
 from r2d2.learner.trainer import Trainer
 from r2d2.networks.inputs import side
 from r2d2.pipeline.stage import Stager
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy_set import PolicySet
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.plan import Plan
-from r2d2.system.errors import InputError
-from r2d2.system.group import Group
 
 Say = Callable[[str], None]
 
 
-def trace(config: Config, policies: Policies, say: Say) -> PolicySet:
-    runtime = config.actors.runtime
-    return PolicySet({k: acting_graph(x, config.env, runtime, say) for k, x in policies.items()})
+def trace(config: Config, policies: Policies) -> PolicySet:
+    return PolicySet({name: trace_policy(own, config.env) for name, own in policies.items()})
+
+
+def convert(config: Config, policies: Policies, graph: PolicySet, say: Say) -> PolicySet:
+    """With the form that actors.runtime runs."""
+    members = {
+        name: for_runtime(own, policies[name], config.actors.runtime, say)
+        for name, own in graph.members.items()
+    }
+    return PolicySet(members)
 
 
 def segment_spec(config: Config, graph: PolicySet | PolicyGraph) -> SegmentSpec:

@@ -13,9 +13,9 @@ from r2d2.config.settings import Config
 from r2d2.config.tasks import controls_at
 from r2d2.data.datasets import read_episodes
 from r2d2.data.spec import EnvSpec
-from r2d2.loop.estimates import Estimate, estimate
-from r2d2.loop.evaluations import Scoring
 from r2d2.policy.policy_set import PolicySet
+from r2d2.scoring.estimates import Estimate, estimate
+from r2d2.scoring.rules import Scoring
 
 
 def choose_scoring(
@@ -34,6 +34,7 @@ def choose_scoring(
         players > 1 and not (pool or settings.against),
         config.constraints,
         settings.at_end and not env.id,
+        config.seed,
     )
     rivals = pool or (first.competitive if known is None else known)
     for name, spec in specs.items() if players else []:

@@ -7,7 +7,7 @@ from r2d2.config import features
 from r2d2.config.features import Form
 from r2d2.config.settings import Config
 from r2d2.envs.goals import ACHIEVED, DESIRED
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 
 def check_simulator(config: Config, probe: Probe, say: Callable[[str], None]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from r2d2 import seeds
 from r2d2.actor.actor import Probe
 from r2d2.config.environment import EnvSettings
 from r2d2.config.experience import DemoSettings, ReplaySettings
@@ -18,18 +19,18 @@ from r2d2.data.cutter import cut_episode
 from r2d2.data.datasets import counted, describe, read_episodes
 from r2d2.data.episodes import Episode
 from r2d2.data.segment import SegmentSpec
+from r2d2.devices import machine
+from r2d2.errors import InputError
+from r2d2.messages import say
 from r2d2.pipeline.mixer import Stores
 from r2d2.policy.policy_set import PolicySet
+from r2d2.ranks.group import Group
 from r2d2.replay.archive import Archive
 from r2d2.replay.reshard import restore_replay
 from r2d2.replay.store import ReplayBuffer, blocks_needed, bytes_needed
 from r2d2.run.assembly.plan import Plan
 from r2d2.run.start.resume import Origin
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system import machine, seeds
-from r2d2.system.errors import InputError
-from r2d2.system.group import Group
-from r2d2.system.messages import say
 
 # A good policy reaches busier screens than the random one that measured them.
 _IMAGE_MARGIN = 1.5

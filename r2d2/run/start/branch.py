@@ -7,9 +7,9 @@ from pathlib import Path
 
 from r2d2.config import yaml_reader
 from r2d2.config.stored import read_stored
+from r2d2.errors import InputError
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError
 
 
 def branch(source: Path, run_dir: str | Path | None) -> Path:

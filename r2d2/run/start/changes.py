@@ -12,9 +12,9 @@ from r2d2.config.secrets import variable_fingerprints, without_secrets
 from r2d2.config.settings import Config, by_dotted_key
 from r2d2.config.variables import as_written, expanded
 from r2d2.envs.registry import modules_of
+from r2d2.errors import InputError
 from r2d2.run.start.own_modules import own_modules
 from r2d2.storage import checkpoints
-from r2d2.system.errors import InputError
 
 # In a checkpoint: the SHA-256 of each of the simulator's files, and its variables' fingerprints.
 SOURCES = "sources.json"

@@ -9,11 +9,11 @@ from r2d2.config import yaml_reader
 from r2d2.config.schema import unrelated_keys
 from r2d2.config.settings import Config
 from r2d2.config.stored import as_trained
+from r2d2.errors import InputError
 from r2d2.run.start.changes import changes_from, variables_of
 from r2d2.storage.mirror import Mirror, writers_of
 from r2d2.storage.remote import WRITERS, Remote, fetch_run
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError
 
 # These may suit another machine.
 _LAYOUT: tuple[str, ...] = (

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from r2d2.config.schedule import Schedule
 from r2d2.config.schema import unrelated_keys
 from r2d2.config.yaml_reader import as_overrides
+from r2d2.errors import InputError
 from r2d2.run.start.changes import changes, rescored_by
 from r2d2.run.start.request import Request
-from r2d2.system.errors import InputError
 
 
 def changed(request: Request) -> str:

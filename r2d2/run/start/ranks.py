@@ -14,15 +14,16 @@ from r2d2.config.settings import Config
 from r2d2.config.variables import Expanded
 from r2d2.data.episodes import Episode
 from r2d2.data.spec import EnvSpec, Leaf
+from r2d2.devices import machine
+from r2d2.devices.device import claim_share, naming_what_to_lower
+from r2d2.devices.tensorflow_start import import_tensorflow, set_switches
 from r2d2.envs.streams import Outcome
+from r2d2.errors import InputError
+from r2d2.ranks import wire
+from r2d2.ranks.group import Group
 from r2d2.replay.archive import Chunk
 from r2d2.run.start.resume import Origin
-from r2d2.system import machine, wire
-from r2d2.system.device import claim_share, naming_what_to_lower
-from r2d2.system.errors import InputError
-from r2d2.system.group import Group
-from r2d2.system.local_code import LocalCode
-from r2d2.system.tensorflow_start import import_tensorflow, set_switches
+from r2d2.user_code.local_code import LocalCode
 
 _DEVICE_KEYS = ("learner.device", "learner.threads")
 

@@ -16,6 +16,7 @@ from r2d2.config.load import config_from, load_config
 from r2d2.config.settings import Config
 from r2d2.config.variables import as_written
 from r2d2.config.yaml_reader import plain, storable
+from r2d2.errors import InputError, missing_extra
 from r2d2.monitor.trackers import check_trackers
 from r2d2.run.start import inherit
 from r2d2.run.start.changes import variables_of
@@ -25,8 +26,7 @@ from r2d2.storage import checkpoints
 from r2d2.storage.mirror import Mirror
 from r2d2.storage.remote import open_checkpoint
 from r2d2.storage.run_folder import RunFolder
-from r2d2.system.errors import InputError, missing_extra
-from r2d2.system.imports import names_code
+from r2d2.user_code.imports import names_code
 
 _PACKAGES = ("r2d2", "tensorflow", "keras", "ray", "gymnasium", "numpy", "onnxruntime", "horovod")
 

@@ -8,11 +8,12 @@ from r2d2.config.fields import Setting
 from r2d2.config.schema import schema
 from r2d2.config.settings import Config
 from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.loop.progress import confirmed_score, limit_reached, without_scores
+from r2d2.errors import InputError
+from r2d2.loop.progress import limit_reached
 from r2d2.policy.policy_set import PolicySet, under
 from r2d2.run.start.changes import changes, new_problem_by, rescored_by
+from r2d2.scoring.standing import confirmed_score, without_scores
 from r2d2.storage import checkpoints, trees
-from r2d2.system.errors import InputError
 
 
 class Origin(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 # A name with a password or, as HTTP services take one, a token in the name's place.
 _LOGIN = re.compile(r"(?<=://)[^/@\s:]*:[^@\s]+@|(?:(?<=http://)|(?<=https://))[^/@\s]+@")

@@ -2,7 +2,7 @@
 
 import os
 
-from r2d2.system import cache
+from r2d2.devices import cache
 from tests.helpers import toy
 from tests.processes import overrides, r2d2
 from tests.run_folders import small_disk, summary
@@ -13,6 +13,7 @@ def test_another_seed_takes_the_step_that_is_there(tmp_path, monkeypatch):
     monkeypatch.delenv("TF_XLA_FLAGS", raising=False)
     settings = toy("Counting", network__core="none", learner__xla=True, learner__epochs=2)
     settings |= {"curiosity.at_first": 0, "eval.at_end": False, "actors.runtime": "onnx"}
+    settings |= {"actors.count": 1, "learner.prefetch": 2}  # A thread stages batches meanwhile.
     kept = []
     for seed in "1", "2":
         r2d2("train", *overrides(settings), f"seed={seed}", "stop.updates=1", "--run-dir", seed)

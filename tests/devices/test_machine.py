@@ -10,13 +10,13 @@ from gymnasium.spaces import Box, Discrete
 
 from r2d2.config.load import load_config
 from r2d2.data.spaces import describe
+from r2d2.devices import machine
+from r2d2.devices.device import choose_device, naming_what_to_lower
+from r2d2.errors import InputError, RunError
 from r2d2.policy.runtime import make_runtime
+from r2d2.ranks.group import Group
 from r2d2.run.assembly.placement import learners_cores
 from r2d2.run.assembly.plan import make_plan
-from r2d2.system import machine
-from r2d2.system.device import choose_device, naming_what_to_lower
-from r2d2.system.errors import InputError, RunError
-from r2d2.system.group import Group
 from tests.helpers import toy
 from tests.parts import pipeline
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 _SIZE = struct.Struct("<q")
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set)}

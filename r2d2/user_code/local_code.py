@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from r2d2.system import imports
+from r2d2.user_code import imports
 
 _received: dict[str, bytes] = {}  # To pass on, whether or not this process has loaded them.
 

@@ -7,8 +7,10 @@ is gone, for whatever reason, the keeper ends every process that it left.
 import contextlib
 import faulthandler
 import importlib
+import json
 import multiprocessing
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,21 +18,36 @@ import tempfile
 import threading
 import time
 import traceback
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
-from r2d2.system.processes import adopt_orphans, end_descendants
+from r2d2.processes.descendants import adopt_orphans, end_descendants
+
+
+class _Orders(NamedTuple):
+    module: str
+    descriptors: Sequence[int]  # The line, the notes and those that are shared.
+    scratch: str
+    behind_a_decoy: bool
 
 
 class KeptProcess:
-    def __init__(self, module: str, *shared: int) -> None:
-        """The module's `serve` gets its end of `line`, a file for notes, and these descriptors."""
+    # Ray kills the children of an actor that it ends, so there the keeper must be a grandchild.
+    behind_a_decoy = False
+
+    def __init__(self, module: str, *shared: int, scratch: str = "") -> None:
+        """The module's `serve` gets its end of `line`, a file for notes, and these descriptors.
+
+        The keeper deletes the folder `scratch` at the end.
+        """
         self.line, theirs = multiprocessing.Pipe()
         self._notes = tempfile.TemporaryFile()  # noqa: SIM115
         descriptors = theirs.fileno(), self._notes.fileno(), *shared
+        orders = _Orders(module, descriptors, scratch, self.behind_a_decoy)
         with theirs:
             self._keeper = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, module, *map(str, descriptors)],
+                [sys.executable, "-P", "-m", __name__, json.dumps(orders)],
                 stdin=subprocess.PIPE,
                 stdout=2,  # Standard output is for results.
                 pass_fds=descriptors,
@@ -45,7 +62,9 @@ class KeptProcess:
             (self.line.send_bytes if type(request) is bytes else self.line.send)(request)
 
     def close(self, deadline: float = 0) -> str:
-        """Ends it if it has not ended by then, and gives what it noted."""
+        """Ends it if it has not ended by then. The first call gives what it noted."""
+        if self._notes.closed:
+            return ""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._keeper.wait(max(0, deadline - time.monotonic()))
         with contextlib.suppress(subprocess.TimeoutExpired):  # Stuck in the kernel.
@@ -90,8 +109,9 @@ def _serve(module: str, line: int, notes: int, *shared: int) -> None:
         os.write(notes, traceback.format_exc().encode())
 
 
-def _main(module: str, line: int, notes: int, *shared: int) -> None:
-    if keeper := os.fork():  # When Ray ends an actor, it kills the actor's own children.
+def _main(orders: _Orders) -> None:
+    line, notes, *_ = orders.descriptors
+    if orders.behind_a_decoy and (keeper := os.fork()):
         os.close(line)
         os.waitpid(keeper, 0)
         os._exit(0)
@@ -99,10 +119,12 @@ def _main(module: str, line: int, notes: int, *shared: int) -> None:
     if child := os.fork():
         os.close(line)
         _keep(child, notes)
+        if orders.scratch:
+            shutil.rmtree(orders.scratch, ignore_errors=True)
     else:
-        _serve(module, line, notes, *shared)
+        _serve(orders.module, *orders.descriptors)
     os._exit(0)
 
 
 if __name__ == "__main__":
-    _main(sys.argv[1], *map(int, sys.argv[2:]))
+    _main(_Orders(*json.loads(sys.argv[1])))

@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from r2d2.system.signals import Signals
+from r2d2.processes.signals import Signals
 
 
 def test_a_second_ctrl_c_gives_up_the_save_whatever_came_first():

@@ -6,8 +6,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from r2d2.system.errors import InputError, nearest
-from r2d2.system.signals import Terminated
+from r2d2.errors import InputError, nearest
+from r2d2.processes.signals import Terminated
 
 folders: list[str] = []  # Where the user's code is looked for.
 copies: list[Path] = []  # Folders of code sent from another host. They win over its paths.

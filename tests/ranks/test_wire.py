@@ -8,9 +8,9 @@ import pytest
 
 from r2d2.cluster.secret import Signer
 from r2d2.config.variables import Expanded
+from r2d2.errors import RunError
+from r2d2.ranks import wire
 from r2d2.run.start import ranks
-from r2d2.system import wire
-from r2d2.system.errors import RunError
 from tests.parts import segment_spec
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 T = TypeVar("T")
 

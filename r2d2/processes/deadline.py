@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from r2d2.system.messages import say
+from r2d2.messages import say
 
 _TICK_SECONDS = 0.5
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 SHARED = Path("/dev/shm")

@@ -9,10 +9,10 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from r2d2.system import machine
-from r2d2.system.errors import InputError, RunError
-from r2d2.system.group import Group
-from r2d2.system.tensorflow_start import cause_of, import_tensorflow
+from r2d2.devices import machine
+from r2d2.devices.tensorflow_start import cause_of, import_tensorflow
+from r2d2.errors import InputError, RunError
+from r2d2.ranks.group import Group
 
 _USE_CPU = "Or train on the CPU with learner.device=cpu."
 _repeating = threading.Event()

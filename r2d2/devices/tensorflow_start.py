@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from r2d2.system.cache import keep_compiled_steps
+from r2d2.devices.cache import keep_compiled_steps
 
 _left_out: list[str] = []
 

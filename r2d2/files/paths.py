@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
-from r2d2.system.errors import InputError, RunError
+from r2d2.errors import InputError, RunError
 
 
 def checked_output(path: Path, option: str, folder: bool = False) -> Path:

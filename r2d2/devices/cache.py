@@ -31,17 +31,6 @@ def keep_compiled_steps() -> None:
         )
 
 
-def restart_function_names() -> None:
-    """TensorFlow numbers its functions by one counter, and a kept step is found by its text.
-
-    From a round number, the same step has the same text whatever the process did before.
-    """
-    from tensorflow.python.framework.ops import uid
-
-    while uid() % 2**15:
-        pass
-
-
 def kept(make: Callable[[], bytes], *sources: object) -> bytes:
     """What `make` gives, or gave for the same `sources`."""
     if not (folder := _folder()):

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from r2d2.system import imports
-from r2d2.system.errors import InputError
+from r2d2.errors import InputError
+from r2d2.user_code import imports
 
 _OURS = Path(__file__).resolve().parent.parent
 

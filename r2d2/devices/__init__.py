@@ -1,0 +1,1 @@
+"""The host's cores, memory and GPUs, and TensorFlow's start on them."""

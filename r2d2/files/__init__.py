@@ -1,0 +1,1 @@
+"""The paths and URLs that users name."""

@@ -1,0 +1,1 @@
+"""A run's learners, and what they send each other."""

@@ -1,1 +1,0 @@
-"""Errors, seeds, signals, processes, the machine, and the start of TensorFlow."""
