@@ -25,7 +25,10 @@ def rescale_values_setting() -> Any:
 
 
 def joint_actions_setting() -> Any:
-    about = "Make each discrete choice of an action given the earlier ones, not on its own."
+    about = (
+        "If an action has several discrete components, as in MultiDiscrete, choose each one "
+        "conditioned on those before it (autoregressively)."
+    )
     return setting(True, about, resume="fixed", inherit="always")
 
 

@@ -30,12 +30,14 @@ class EnvSettings:
         **_PROBLEM,
     )
     native: bool = setting(
-        False, "Where an id has both a single and a vector form, use the vector one."
+        False,
+        "If the id is registered with a vector entry point, use that instead of single "
+        "environments. It cannot be combined with env.wrappers.",
     )
     processes: bool | None = setting(
         None,
-        "One process per simulator, like SB3's SubprocVecEnv; null does so for those that are slow "
-        "or are seen to disturb each other.",
+        "Run each simulator in its own process, like SB3's SubprocVecEnv. null does so if a "
+        "short test finds that they are slow or share state.",
     )
     threads: bool = setting(
         False, "One thread per simulator, for those that mostly wait and share no global state."
@@ -115,13 +117,20 @@ class EnvSettings:
         resume="fixed",
         **_REWARDS,
     )
-    reward_scale: float = setting(1.0, "Multiplies rewards for learning.", above=0, **_REWARDS)
+    reward_scale: float = setting(
+        1.0,
+        "Multiplies rewards for learning, before reward_clip. Without clipping, "
+        "normalize_rewards cancels it.",
+        above=0,
+        **_REWARDS,
+    )
     reward_clip: float | None = setting(
         None, "Clip rewards to ± this after reward_scale; null does not clip.", above=0, **_REWARDS
     )
     reward_smoothing: int = setting(
         1,
-        "Spread each reward evenly over this many steps.",
+        "For learning, pay each reward in equal parts over this many steps, starting with its "
+        "own; 1 is off.",
         least=1,
         most=1000,
         resume="replay",
@@ -138,10 +147,16 @@ class EnvSettings:
         choices=("none", "ladder", "progress"),
     )
     ladder_score: float | None = setting(
-        None, "Mean return to pass a ladder task that has no `score`; null waits for a plateau."
+        None,
+        "Mean return at which the ladder curriculum moves on from a task that has no `score` of "
+        "its own; null moves on when the return stops improving.",
     )
     ladder_keep: float = setting(
-        0.25, "Fraction of steps spent on ladder tasks already passed.", least=0, most=0.9
+        0.25,
+        "Fraction of steps that the ladder curriculum spends on tasks already passed, so that "
+        "they are not forgotten.",
+        least=0,
+        most=0.9,
     )
     controls: dict = setting(
         {},
@@ -151,7 +166,8 @@ class EnvSettings:
     )
     host_variables: list[str] = setting(
         [],
-        "Variables, such as a port's, whose value may differ between starts of the same problem.",
+        "Names of `${NAME}` environment variables that do not affect the task, such as a port "
+        "number. A resume does not count a new value as a changed simulator.",
         resume="unrelated",
     )
     # config/stored.py sets these two, so that an earlier release's run goes on as it began.

@@ -13,7 +13,9 @@ class QueueSettings:
     )
     capacity: int | None = setting(
         None,
-        "Queue size in segments; null is one batch, or four for shuffle, which stays half full.",
+        "Segments that the queue from actors to learner holds; null is one batch, or four "
+        "batches with queue.kind=shuffle. A shuffle queue keeps half of them back, to mix with "
+        "later ones.",
         least=1,
         most=1_000_000,
     )
@@ -23,7 +25,8 @@ class QueueSettings:
 class SequenceSettings:
     burn_in: int = setting(
         0,
-        "Untrained steps that warm up the recurrent state.",
+        "Steps before each segment that the network runs over without training, to warm up its "
+        "recurrent state.",
         least=0,
         most=20_000,
         resume="replay",
@@ -37,7 +40,11 @@ class SequenceSettings:
         resume="replay",
     )
     stride: int | None = setting(
-        None, "Steps between segment starts; null is sequence.length.", least=1, resume="replay"
+        None,
+        "Steps from the start of one segment to the start of the next. Below sequence.length, "
+        "segments overlap; null is no overlap.",
+        least=1,
+        resume="replay",
     )
     stored_state: bool = setting(True, "Start segments from the actor's RNN state, not zeros.")
 
@@ -49,7 +56,11 @@ class SequenceSettings:
 @dataclass(frozen=True)
 class MixSettings:
     fresh: Scalar = setting(
-        1.0, "Fraction of a batch that is new, not replayed, leaving demos aside.", least=0, most=1
+        1.0,
+        "Fraction of a batch that comes straight from the actors, with the rest from replay. "
+        "Demonstrations are not counted.",
+        least=0,
+        most=1,
     )
 
 
@@ -73,8 +84,8 @@ class ReplaySettings:
     save: bool = setting(True, "Save the replay buffer with the run, and reload it on a resume.")
     carry_over: bool = setting(
         False,
-        "On a resume with a changed simulator, train on its old replay, which is otherwise set "
-        "aside. It holds for that resume alone.",
+        "Keep training on the old replay buffer when you resume with a changed simulator, "
+        "instead of starting an empty one. It applies to that one resume.",
         resume="unrelated",
     )
     prefill: str | None = setting(
@@ -88,8 +99,9 @@ class ReplaySettings:
 class GoalSettings:
     relabel: float | None = setting(
         0.0,
-        "Steps stored with a goal that their episode reached (HER), for each real step; null is 4 "
-        "if the simulator has `achieved_goal`, `desired_goal` and `compute_reward`, or else 0.",
+        "Hindsight experience replay (HER): relabelled steps to store for each real step; 0 is "
+        "off. null is 4 if the simulator has `achieved_goal`, `desired_goal` and "
+        "`compute_reward`, and otherwise 0.",
         least=0,
         most=100,
     )
@@ -109,7 +121,9 @@ class DemoSettings:
     limit: int | None = setting(None, "Use each dataset's first N episodes; null is all.", least=1)
     validation: float = setting(0.0, "Fraction of episodes kept for validation.", least=0, most=0.9)
     preprocessed: bool = setting(
-        False, "Assume that the episodes were recorded with this run's wrappers and action repeat."
+        False,
+        "Skip the check that the episodes were recorded with this run's env.wrappers and "
+        "env.action_repeat.",
     )
 
     @property

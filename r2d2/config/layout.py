@@ -12,7 +12,8 @@ MAX_ENVS = 100_000
 class ActorSettings:
     count: int | None = setting(
         None,
-        "Processes that collect rollouts; 0 collects in the learner's, null picks by CPU count.",
+        "Processes that collect experience; null picks by CPU count. 0 runs everything in the "
+        "learner's process, which suits debugging.",
         least=0,
         most=10_000,
     )
@@ -21,8 +22,8 @@ class ActorSettings:
     )
     total_envs: int = setting(
         64,
-        "Environments (SB3's n_envs), or a game's players, in all. Used if actors.envs is null. "
-        "With 1, evaluation shares that simulator.",
+        "Environments over all actors (SB3's n_envs), if actors.envs is null; in a game, each "
+        "player counts as one. With 1, training and evaluation share a single simulator.",
         least=1,
         most=MAX_ENVS,
     )
@@ -33,11 +34,13 @@ class ActorSettings:
     )
     stagger: bool = setting(
         True,
-        "If most episodes end together, truncate one per environment to offset them.",
+        "If most episodes end on the same step, truncate each environment's next episode at a "
+        "different point, once, so that a batch shows all phases of the task.",
     )
     credits: int | None = setting(
         None,
-        "Rollouts an actor may run ahead of the learner; null is 1, or 2 if alone or remote.",
+        "Rollouts that an actor may collect before the learner has taken them; more adds policy "
+        "lag. null is 1, or 2 for a learner's only actor or with ray.address.",
         least=1,
         most=100,
     )
@@ -46,10 +49,16 @@ class ActorSettings:
     )
     device: str = setting(
         "auto",
-        "Where the policy acts; auto is the learner's GPU for over 500,000 weights.",
+        "Where the actors' policy runs. auto uses the learner's GPU if the policy has over "
+        "500,000 weights and the actors are not on Ray, and otherwise the CPU.",
         choices=("auto", "cpu", "gpu"),
     )
-    gpu: int | None = setting(None, "Index of the actors' GPU; null is their learner's.", least=0)
+    gpu: int | None = setting(
+        None,
+        "With actors.device=gpu, the index of the GPU on which each actor runs its policy; null "
+        "uses the learner's GPU.",
+        least=0,
+    )
     runtime: str = setting(
         "auto",
         "What runs the policy; auto is ONNX Runtime where the graph converts.",

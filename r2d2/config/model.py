@@ -21,7 +21,8 @@ class NetworkSettings:
     )
     torso: str = setting(
         "auto",
-        "Feature extractor for images; auto picks by image size. Vectors always get the MLP.",
+        "Feature extractor for images; auto picks by image size, and mlp flattens them. Vectors "
+        "get the MLP, or your own torso if there is no image.",
         choices=("auto", "mlp", "conv", "small", "dqn", "resnet"),
         imports=True,
     )
@@ -37,9 +38,14 @@ class NetworkSettings:
     core_size: int = setting(64, "Hidden size of the core, such as the LSTM.", least=1, most=8192)
     window: int = setting(64, "Earlier steps that the attention core sees.", least=1, most=4096)
     memory: int | None = setting(
-        None, "Steps that the LSTM's slowest unit remembers at first; null is 3 for all.", least=3
+        None,
+        "Initialize the LSTM's gates so that its units remember from about 3 up to this many "
+        "steps, which helps it learn long dependencies. null gives every unit about 3.",
+        least=3,
     )
-    skip: bool = setting(True, "Add a skip connection around the core to the heads.")
+    skip: bool = setting(
+        True, "Give the heads the feature extractor's output as well as the recurrent core's."
+    )
     layer_norm: bool = setting(False, "Use LayerNorm before the ReLU of each dense layer.")
     late_norm: bool = setting(
         False, "Only heads have that LayerNorm, after their ReLU.", internal=True
@@ -74,8 +80,9 @@ class OptimizerSettings:
     learning_rate: Scalar = setting(1e-3, "The optimizer's learning rate.", least=0)
     target_kl: float = setting(
         0.0,
-        "The rate falls, to a tenth at most, while the policy's mean KL divergence from the one "
-        "that acted is above this, for each bit or continuous number of an action; 0 is no limit.",
+        "Lower the learning rate, by up to ten times, while the policy's KL divergence from the "
+        "behaviour policy is above this; 0 is off. It is multiplied by the action's size: log2 "
+        "of its discrete options, plus its continuous dimensions.",
         least=0,
         resume="nonzero",
     )
@@ -92,8 +99,8 @@ class OptimizerSettings:
     )
     average: float = setting(
         0.05,
-        "The policy that is scored and exported is a mean of recent weights. Their mean age is "
-        "this share of the run so far; 0 uses the newest alone.",
+        "Evaluation and exports use a moving average of the weights, over about this fraction "
+        "of the updates so far. 0 uses the latest weights.",
         least=0,
         most=1,
         resume="nonzero",
@@ -111,12 +118,15 @@ class CuriositySettings:
     )
     scale: Scalar = setting(
         0.01,
-        "Standard deviation of the curiosity bonus. A typical normalized reward is 1.",
+        "Size of the curiosity bonus, where a typical normalized reward is 1. It is the bonus's "
+        "standard deviation, except with counts, where a first visit earns up to 100 times "
+        "this.",
         least=0,
     )
     at_first: float = setting(
         0.0,
-        "Size of a bonus for unusual vector observations, which fades as rewards begin to differ.",
+        "Size of an initial exploration bonus for vector observations that are far from the "
+        "mean; 0 is off. It fades as the agent sees the task's reward vary.",
         least=0,
     )
     centred: bool = setting(True, "Subtract the bonus's mean; false keeps it at 0 or above.")
@@ -148,7 +158,7 @@ class AuxiliarySettings:
     reconstruction: Scalar = setting(0.0, "Weight of the observation autoencoder loss.", least=0)
     cells: int = setting(
         12,
-        "These losses downsample images to at most this many cells a side.",
+        "pixel_control and reconstruction downsample images to at most this many cells a side.",
         least=1,
         resume="fixed",
     )

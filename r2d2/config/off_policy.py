@@ -26,7 +26,10 @@ class R2D2Settings(AgentSettings):
 
     discount: Scalar = discount_setting()
     n_steps: int | None = setting(
-        None, "The most rewards in a return; null is all to the segment's end.", least=1, most=1000
+        None,
+        "The n of n-step returns; null lets a return run to the end of the segment.",
+        least=1,
+        most=1000,
     )
     trace_decay: Scalar = setting(
         0.8, "The λ of Q(λ); 1 gives plain n-step returns.", least=0, most=1
@@ -39,12 +42,15 @@ class R2D2Settings(AgentSettings):
         0.4, "ε-greedy rate of the environment that explores most.", least=0, most=1
     )
     epsilon_spread: Scalar = setting(
-        7.0, "Environments have ε = epsilon^(1 + spread × u), with u spread from 0 to 1.", least=0
+        7.0,
+        "How widely ε varies across environments: from epsilon down to epsilon^(1 + this), as "
+        "in Ape-X. 0 gives all the same ε.",
+        least=0,
     )
     epsilon_period: int | None = setting(
         100,
-        "Updates in which environment i of N sweeps u from i / N to (i + 1) / N; null fixes u at "
-        "i / (N − 1).",
+        "Each environment cycles through its own slice of the range of ε once in this many "
+        "updates, so that a few environments cover all of it. null gives each a fixed ε.",
         least=1,
     )
     eval_epsilon: float = setting(
@@ -62,31 +68,56 @@ class MemeSettings(R2D2Settings):
     defaults: ClassVar[Table] = tables.MEME
 
     tolerance: Scalar = setting(
-        0.1, "An action with this regret, in the values' spread, divides a trace by e.", above=0
+        0.1,
+        "How far below the best action a replayed action may be before the return stops "
+        "following it, in standard deviations of Q. Larger values use longer returns.",
+        above=0,
     )
     policies: int = setting(
-        7, "Policies in the family, of which one exploits.", least=2, most=64, resume="fixed"
+        7,
+        "Number of policies that share the network. One maximizes the task's reward and is "
+        "evaluated; the others explore.",
+        least=2,
+        most=64,
+        resume="fixed",
     )
     nearest: float = setting(
-        0.15, "A near-sighted explorer's horizon, as a multiple of the exploiter's.", above=0
+        0.15,
+        "Horizon, 1 / (1 − γ), of the short-horizon exploring policies, as a multiple of the "
+        "horizon that agent.discount gives.",
+        above=0,
     )
-    farthest: float = setting(1.5, "The same for a far-sighted explorer.", above=0)
+    farthest: float = setting(
+        1.5,
+        "Horizon, 1 / (1 − γ), of the long-horizon exploring policies, as a multiple of the "
+        "horizon that agent.discount gives.",
+        above=0,
+    )
     widening: Scalar = setting(
         0.8,
-        "Advantage learning's α: gaps between actions' values grow by 1 / (1 − α).",
+        "Advantage learning's α, which widens the gap between the best action's value and the "
+        "others' by 1 / (1 − α); 0 is off. Long-horizon exploring policies do not use it.",
         least=0,
         most=0.99,
     )
     temperature: float = setting(
         0.1,
-        "Of a near-sighted explorer's softmax, in the values' spread. The exploiter has half.",
+        "How randomly the short-horizon exploring policies act, as a softmax temperature on "
+        "normalized Q-values; 0 is greedy. The evaluated policy uses half of it.",
         least=0,
     )
     optimism: Scalar = setting(
-        0.5, "How much better an untried action is taken to be, in the values' spread.", least=0
+        0.5,
+        "In rarely visited states, long-horizon exploring policies learn to rate other actions "
+        "this much above the one taken, in normalized Q-values, so that they try them.",
+        least=0,
     )
     even_share: float = setting(
-        0.7, "Share of the episodes whose policy is drawn evenly.", least=0, most=1
+        0.7,
+        "Fraction of episodes played by a policy picked uniformly at random. In the rest, a "
+        "bandit favours the policies with the best returns.",
+        least=0,
+        most=1,
     )
 
 
@@ -121,8 +152,8 @@ class SACSettings(AgentSettings):
     normalize_values: bool = normalize_values_setting()
     direct_inputs: bool = setting(
         True,
-        "The policy and the critics read the observation beside the core, which only the critics "
-        "train.",
+        "Give the policy and the critics the observation itself as well as the recurrent core's "
+        "output. Only the critics' loss then trains the core.",
         resume="fixed",
         inherit="always",
     )
@@ -141,10 +172,17 @@ class IQLSettings(AgentSettings):
 
     discount: Scalar = discount_setting()
     expectile: Scalar = setting(
-        0.7, "IQL's τ: 0.5 values the logged policy, and 1 its best actions.", least=0.5, most=0.999
+        0.7,
+        "IQL's τ, which sets how optimistic V is. At 0.5 it is the value of the logged policy, "
+        "and near 1 that of the best logged actions.",
+        least=0.5,
+        most=0.999,
     )
     sharpness: Scalar = setting(
-        2.0, "IQL's β, for advantages whose mean size is 1; 0 clones all actions alike.", least=0
+        2.0,
+        "IQL's β: how strongly the policy favours logged actions with a high advantage, after "
+        "advantages are scaled to a mean size of 1. 0 is plain behaviour cloning.",
+        least=0,
     )
     polyak: Scalar = polyak_setting(0.1)
     critic_size: int = critic_size_setting(64)

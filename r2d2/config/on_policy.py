@@ -25,7 +25,10 @@ class ActorCriticSettings(AgentSettings):
     discount: Scalar = discount_setting()
     entropy_cost: Scalar = entropy_cost_setting(0.01)
     gaussian_entropy: Scalar = setting(
-        1.0, "Multiplies entropy_cost for continuous actions.", least=0
+        1.0,
+        "Extra factor on entropy_cost for the continuous parts of an action, so that their "
+        "bonus can decay on its own schedule.",
+        least=0,
     )
     value_cost: Scalar = setting(
         0.5, "Weight of the value loss, ½ × MSE. So 1 here is SB3's vf_coef=0.5.", least=0
@@ -38,7 +41,8 @@ class ActorCriticSettings(AgentSettings):
     )
     least_advantage: Scalar = setting(
         1.0,
-        "Advantages are divided by their standard deviation, or by this if it is larger.",
+        "Lower bound on the standard deviation by which normalize_advantages divides. It keeps "
+        "small, noisy advantages from being scaled up.",
         least=0,
     )
     normalize_values: bool = normalize_values_setting()
@@ -65,8 +69,8 @@ class ImpalaSettings(VTraceSettings):
     )
     whole_ratio: bool = setting(
         True,
-        "With a clip, the policy's gradient has the whole importance ratio, as PPO's has, and not "
-        "V-trace's capped one.",
+        "With agent.clip, weight the policy gradient by the uncapped importance ratio, as PPO "
+        "does. false caps it at rho_clip, as V-trace does.",
     )
 
 

@@ -38,7 +38,8 @@ class Config:
     seed: int = setting(0, "Seeds the weights, environments and sampling.", least=0)
     constraints: dict = setting(
         {},
-        "`{NAME: {limit: X}}` bounds the mean, over episodes, of an episode's sum of `info[NAME]`.",
+        "Costs to keep under a limit. `{wear: {limit: 6}}` keeps an episode's total of "
+        '`info["wear"]` at or under 6 on average.',
         scored=True,
     )
     env: EnvSettings = field(default_factory=EnvSettings)

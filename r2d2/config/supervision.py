@@ -10,8 +10,8 @@ from r2d2.config.fields import setting
 class EvalSettings:
     every: int | None = setting(
         None,
-        "Updates between evaluations; null is none, but automatic with tasks, scheduled "
-        "controls or a competitive game.",
+        "Updates between evaluations. null means no periodic evaluation, except with env.tasks, "
+        "scheduled env.controls or a competitive game, which get an interval automatically.",
         least=1,
         traced=True,
     )
@@ -30,7 +30,8 @@ class EvalSettings:
     )
     against: str | None = setting(
         None,
-        "Opponent: self, random, a run or `file.py:name`; null is random if competitive, or self.",
+        "The opponent in evaluation games: self, random, a run's folder or a script as "
+        "`file.py:name`. null is random in a competitive game, and otherwise self.",
         scored=True,
     )
     seed: int | None = setting(

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+import pynvml
 
 from r2d2.errors import InputError
 
@@ -94,12 +95,11 @@ def gpus() -> int:
     shown = os.environ.get("CUDA_VISIBLE_DEVICES")
     if shown is not None and shown.strip() in ("", "-1", "NoDevFiles"):
         return 0
-    count = 0
-    if shutil.which("nvidia-smi"):
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=20).stdout
-            count = sum(line.startswith(b"GPU ") for line in listed.splitlines())
-    count = count or len(list(Path("/dev").glob("nvidia[0-9]*")))
+    try:
+        pynvml.nvmlInit()
+        count = pynvml.nvmlDeviceGetCount()
+    except pynvml.NVMLError:  # A GPU whose driver is broken still counts.
+        count = len(list(Path("/dev").glob("nvidia[0-9]*")))
     return count if shown is None else min(count, len(shown.split(",")))
 
 

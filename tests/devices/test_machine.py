@@ -32,10 +32,9 @@ def test_a_schedulers_limits_are_respected(monkeypatch, tmp_path):
 
 
 @pytest.mark.skipif(bool(tf.config.list_physical_devices("GPU")), reason="the GPU works")
-def test_a_gpu_that_tensorflow_cannot_use_stops_the_run(monkeypatch, tmp_path):
-    Path("nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: Test'\n")
-    Path("nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+def test_a_gpu_that_tensorflow_cannot_use_stops_the_run(monkeypatch):
+    monkeypatch.setattr(machine.pynvml, "nvmlInit", lambda: None)
+    monkeypatch.setattr(machine.pynvml, "nvmlDeviceGetCount", lambda: 1)
     assert choose_device("auto", None, Group()) == "CPU:0"  # The user has hidden it.
     with pytest.raises(InputError, match="there is none"):
         choose_device("gpu", None, Group())

@@ -1,8 +1,8 @@
 import io
-import json
 import pickle
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -28,10 +28,9 @@ def test_nothing_else_is_sent_or_built():
             wire.encode(value)
     objects = io.BytesIO()
     np.save(objects, np.array([Path("a")]))
-    for tree, rest in (["builtins.print", ["a"]], b""), (["array", None], objects.getvalue()):
-        text = json.dumps(tree).encode()
+    for tree in ["builtins.print", "a"], ["array", objects.getvalue()]:
         with pytest.raises((KeyError, ValueError)):
-            wire.decode(len(text).to_bytes(8, "little") + text + rest)
+            wire.decode(msgspec.msgpack.encode(tree))
 
 
 def test_a_signature_holds_for_one_message_of_one_rank_of_one_launch():
