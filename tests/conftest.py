@@ -7,6 +7,7 @@ import hypothesis
 import pytest
 
 from r2d2.devices.tensorflow_start import import_tensorflow, leave_out_unused_imports
+from r2d2.user_code import imports
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None
@@ -32,6 +33,9 @@ tf.zeros(1).numpy()  # The first op fixes these settings.
 @pytest.fixture(autouse=True)
 def empty_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # A run adds its working folder to both.
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(imports, "folders", [])
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
 

@@ -18,7 +18,6 @@ def search(folder: Path) -> None:
         folders.append(str(folder))
     if str(folder) not in sys.path:
         sys.path.append(str(folder))  # Last, so that it never hides a package that we need.
-    importlib.invalidate_caches()
 
 
 def import_module(where: str) -> ModuleType:
@@ -32,6 +31,8 @@ def import_module(where: str) -> ModuleType:
         raise InputError(f"There is no file {where}. {nearest(where, siblings)}")
     search(file.parent if file else Path.cwd())
     name = file.stem if file else where
+    if name not in sys.modules:
+        importlib.invalidate_caches()  # Its file may be newer than the folder's listing.
     try:
         module = importlib.import_module(name)
     except ModuleNotFoundError as error:

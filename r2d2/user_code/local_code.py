@@ -1,6 +1,7 @@
 """Carries the user's own modules to processes and hosts where they are not installed."""
 
 import atexit
+import importlib
 import shutil
 import sys
 import tempfile
@@ -20,14 +21,15 @@ class LocalCode(NamedTuple):
     @classmethod
     def collect(cls) -> "LocalCode":
         """Every loaded module that came from the folder of a file or module that a config names."""
-        sources = dict(_received)
+        sources, folders = dict(_received), set(imports.folders)
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
+            if not isinstance(file, str) or name.partition(".")[0] == "r2d2":
+                continue
             stem = name.replace(".", "/")
-            for folder in imports.folders if name.split(".")[0] != "r2d2" else []:
-                for relative in (f"{stem}.py", f"{stem}/__init__.py"):
-                    if file == f"{folder}/{relative}" and Path(file).is_file():
-                        sources[relative] = Path(file).read_bytes()
+            for relative in (f"{stem}.py", f"{stem}/__init__.py"):
+                if file.removesuffix(f"/{relative}") in folders and Path(file).is_file():
+                    sources[relative] = Path(file).read_bytes()
         return cls(list(imports.folders), sources, list(imports.copies))
 
     def install(self) -> None:
@@ -51,3 +53,4 @@ class LocalCode(NamedTuple):
             imports.copies.append(copy)
         for folder in self.folders:
             imports.search(Path(folder))
+        importlib.invalidate_caches()

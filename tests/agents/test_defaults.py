@@ -49,10 +49,10 @@ def test_where_every_step_pays_alike_the_policy_stays_undecided():
     assert records("a")[-1]["value/mean"] == pytest.approx(-100, abs=1)
 
 
-@pytest.mark.parametrize(("agent", "seed"), [("ppo", 100), ("impala", 101)])
-def test_a_solved_task_stays_solved(agent, seed):
+@pytest.mark.parametrize("agent", ["ppo", "impala"])
+def test_a_solved_task_stays_solved(agent):
     settings = {"env.id": f"{ROOT}/benchmarks/simulators.py:Pair", "agent.name": agent}
-    settings |= {"seed": seed, "actors.count": 0, "learner.threads": 1, "stop.updates": 600}
+    settings |= {"actors.count": 0, "learner.threads": 1, "stop.updates": 600}
     r2d2.train(settings | {"log.every_seconds": 0, "eval.at_end": False}, run_dir="a")
     assert min(x["train_return"] for x in records("a") if x["updates"] > 60) > 7.5
 
@@ -115,17 +115,17 @@ def test_r2d2_values_choices_together():
 def test_an_actor_critic_makes_each_choice_given_the_one_before():
     settings = toy("", agent__name="ppo", network__core="none", actors__envs=500)
     settings["env.id"] = f"{ROOT}/benchmarks/simulators.py:Pair"
-    with pipeline(settings, lambda state: shake(state, 0.1)) as parts:
+    with pipeline(settings, shake) as parts:
         _, batch = batch_of(parts)
         now = parts.state.agent.unroll(batch, batch.state)
     steps = batch.trained.numpy() > 0
     pairs = batch.sequence.action["discrete"].numpy()[:-1][steps] @ [3, 1]
-    chances = np.bincount(pairs, np.exp(now.log_prob_t.numpy()[steps])) / np.bincount(pairs)
+    chances = np.zeros(9)  # A pair that never came has next to none.
+    chances[pairs] = np.exp(now.log_prob_t.numpy()[steps])
     assert np.abs(now.log_ratio_t.numpy()[steps]).max() < 1e-4
-    assert np.bincount(pairs) / len(pairs) == pytest.approx(chances, abs=0.04)
-    assert (
-        chances.sum() == pytest.approx(1) and np.linalg.matrix_rank(chances.reshape(3, 3), 1e-3) > 1
-    )
+    assert np.bincount(pairs, minlength=9) / len(pairs) == pytest.approx(chances, abs=0.04)
+    assert chances.sum() == pytest.approx(1, abs=0.01)
+    assert np.linalg.matrix_rank(chances.reshape(3, 3), 1e-3) > 1
 
 
 @pytest.mark.parametrize(("name", "lasts"), [("Acrobot-v1", True), ("Pendulum-v1", False)])

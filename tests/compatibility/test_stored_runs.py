@@ -50,11 +50,12 @@ def test_it_resumes_with_the_losses_that_it_would_have_had(name, capsys):
         "log.every_seconds": 0,
         "eval.episodes": 2,
     }
+    if "team" in name:  # Its policies now take a batch's steps in another order.
+        changes["optimizer.learning_rate"] = 0  # So its release's losses are of fixed weights too.
     source = shutil.copytree(FIXTURES / name, "far" if "mirror" in name else "a")
     r2d2.train(None, changes, "a", resume=source == "a" or Path(source).resolve().as_uri())
     losses = [x["loss/total"] for x in records("a") if x["updates"] > began and "loss/total" in x]
-    # Several policies now divide a batch among themselves, so its steps come in another order.
-    assert losses == pytest.approx(expected, rel=0.25 if "team" in name else 2e-3, abs=1e-4)
+    assert losses == pytest.approx(expected, rel=2e-3, abs=1e-4)
     added = arrays_of("a").keys() ^ arrays_of(FIXTURES / name).keys()
     assert added <= (set() if "format-3" in name else {"agent.level_moved"})
     assert ("Replay is back" in capsys.readouterr().err) == (FIXTURES / name / "replay").exists()

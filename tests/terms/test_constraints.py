@@ -48,7 +48,8 @@ def test_a_wrong_one_is_refused(changes, words):
 
 
 def test_an_episodes_charges_add_up_to_its_discounted_cost_less_a_baseline():
-    settings = THROTTLE | {"constraints.Wear.limit": 2, "env.kwargs.unit": 500, "seed": 2}
+    settings = THROTTLE | {"constraints.Wear.limit": 2, "env.kwargs.unit": 500}
+    settings |= {"actors.envs": 256, "learner.batch_size": 256}  # So that their actions differ.
     with pipeline(settings, shake) as parts:
         (_, batch), term = batch_of(parts), parts.state.terms["constraints"]
         term.prime(batch, lambda sums: sums)

@@ -96,6 +96,4 @@ def test_noise_soon_pays_little_and_hides_no_rare_place():
         batch = batch_of(parts)[1]
         bonus = parts.state.terms["curiosity"].reward(batch).numpy()
     place = batch.sequence.observation["observation"].numpy()[1:, :, :5, 0].argmax(-1)
-    assert (
-        bonus[place == 0].max() < 0.025 and bonus[place > 2].mean() > 2 * bonus[place == 0].mean()
-    )
+    assert bonus[place == 0].max() < 0.025 < bonus[place == 4].min()
