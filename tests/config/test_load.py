@@ -86,6 +86,11 @@ def test_bad_input_names_its_place_and_cause(extra, message):
         load(CLEAN + extra)
 
 
+def test_a_file_in_another_encoding_is_refused_with_the_fix():
+    with pytest.raises(InputError, match=r"run\.yaml: at position .* Save the file as UTF-8"):
+        load(CLEAN + "# café au lait", encoding="cp1252")
+
+
 def test_all_problems_come_at_once():
     with pytest.raises(InputError) as error:
         load(CLEAN + "sead: 1\nsequence.stride: 99", "actors.envs=x", "oops")
@@ -110,6 +115,9 @@ def test_bases_overrides_and_relative_paths(tmp_path):
 def test_schedules():
     config = load(CLEAN, "agent.entropy_cost={start: 1, end: 0}", "agent.entropy_cost.end=0.5")
     assert [config.agent.entropy_cost.at(n) for n in (0, 10**6, 10**10)] == [1, 0.75, 0.5]
+    for agent in "impala", "r2d2":
+        changed = load_config({"env.id": "a", "agent.name": agent}, "optimizer.learning_rate.end=1")
+        assert changed.optimizer.learning_rate == Schedule(2e-3, 1, 100_000, "inverse_sqrt")
     assert Schedule(1, 0.01, 10, "exponential").at(5) == pytest.approx(0.1)
     assert Schedule(1, 0, 3, "cosine").at(1) == pytest.approx(0.75)
 
