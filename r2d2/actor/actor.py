@@ -76,7 +76,8 @@ class Assignment:
     def streams(self, instances: int, seats: int) -> np.ndarray:
         """Replay joins rows by their stream, so no later actor may use the same numbers."""
         if instances > len(self.indices):  # A vector environment with a size of its own.
-            instances, seats = 1, instances
+            seats = instances
+            instances = 1
         own = np.array(self.indices[:instances], np.int64)[:, None] * seats + np.arange(seats)
         return (self.start << 44) + (self.restarts << 24) + own.ravel()
 
@@ -98,7 +99,9 @@ class Actor:
     def __init__(
         self, assignment: Assignment, envs: Streams, runtime: Callable[[PolicyGraph], Runtime]
     ) -> None:
-        self._assignment, self._envs, self._make_runtime = assignment, envs, runtime
+        self._assignment = assignment
+        self._envs = envs
+        self._make_runtime = runtime
         self._seeds = assignment.env_seeds
         self.version = -1
         # The indices whose context its environments take, while other actors are missing.
@@ -106,7 +109,8 @@ class Actor:
 
     def probe(self, rows: int) -> Probe:
         """Tells the learner the spaces and, from `rows` steps, how well images compress."""
-        envs, assignment = self._envs, self._assignment
+        envs = self._envs
+        assignment = self._assignment
         find_costs(envs, assignment.costs, self._seeds)
         if assignment.relabel and envs.spec.goals and envs.settings.strict and not envs.players:
             check_goals(envs, self._seeds)
@@ -116,7 +120,8 @@ class Actor:
         return Probe(specs, self._packed_row_bytes(rows), envs.survey.form.value, seeded)
 
     def _packed_row_bytes(self, rows: int) -> float:
-        envs, names = self._envs, self._envs.spec.image_names()
+        envs = self._envs
+        names = self._envs.spec.image_names()
         if not rows or not names or envs.players:
             return math.inf
         seen = defaultdict[tuple[int, str], list](list)
@@ -134,7 +139,9 @@ class Actor:
         self._make_runtime = partial(ServedRuntime, line)
 
     def start(self, graph: PolicySet, spec: SegmentSpec) -> None:
-        assignment, envs, self._graph = self._assignment, self._envs, graph
+        assignment = self._assignment
+        envs = self._envs
+        self._graph = graph
         seed = seeds.derive(assignment.seed, "actions", assignment.indices[0])
         envs.expect(graph.specs)
         signals = sorted({name for own in graph.members.values() for name in own.signals})
@@ -145,7 +152,8 @@ class Actor:
             )
         self._steppers = Steppers(graph, self._make_runtime, envs.count, seed, False, envs.in_step)
         self._recorder = Recorder(spec.env, envs.count) if assignment.log_episodes else None
-        self._may_stagger, self._spec = assignment.stagger, spec
+        self._may_stagger = assignment.stagger
+        self._spec = spec
         self._row: Arrays = {}
         self._constants = ConstantInputs(envs.specs, signals)
         self._surplus: list[Arrays] = []
@@ -167,14 +175,22 @@ class Actor:
         """Steps until it has a segment for each environment or, if they are uneven, some."""
         if not self._row:
             self._reset()
-        envs, cuts, episodes = self._envs, self._surplus, list[Episode]()
-        wanted, lockstep = len(self._assignment.indices), self._assignment.lockstep
+        envs = self._envs
+        cuts = self._surplus
+        episodes = list[Episode]()
+        wanted = len(self._assignment.indices)
+        lockstep = self._assignment.lockstep
         # A game's players go at their own pace, but the same each time.
         patience = math.inf if isinstance(envs, GameStreams) else _GATHER_SECONDS
-        missing, deadline = wanted - sum(map(count, cuts)), math.inf
-        inference, simulation, outcomes = 0.0, 0.0, list[Outcome]()
+        missing = wanted - sum(map(count, cuts))
+        deadline = math.inf
+        inference = 0.0
+        simulation = 0.0
+        outcomes = list[Outcome]()
         while missing > 0 and (began := time.perf_counter()) < deadline:
-            row, which, stepper = self._row, envs.which, self._steppers[envs.policy]
+            row = self._row
+            which = envs.which
+            stepper = self._steppers[envs.policy]
             state = stepper.core_state(which)
             actions, outputs = stepper.step(row, which)
             inference += time.perf_counter() - began
@@ -182,7 +198,8 @@ class Actor:
             stored = self._graph.stored(envs.policy, row | outputs, state)
             if cut := self._cutter.add(*stored, self.version, which):
                 cuts.append(cut)
-                missing, deadline = missing - count(cut), min(deadline, began + patience)
+                missing = missing - count(cut)
+                deadline = min(deadline, began + patience)
                 if lockstep and which is None:
                     # A segment's last row is the next one's first, so its action is chosen anew,
                     # by the next weights.
@@ -191,14 +208,16 @@ class Actor:
                     break
             if self._hindsight:
                 relabelled = self._hindsight.add(stored[0], self.version)
-                cuts, missing = cuts + relabelled, missing - sum(map(count, relabelled))
+                cuts = cuts + relabelled
+                missing = missing - sum(map(count, relabelled))
             if self._recorder:
                 episodes += [x for _, x in self._recorder.add(row, envs.rewards, actions, which)]
             began = time.perf_counter()
             self._row = envs.step(actions)
             outcomes += map(self._with_context, envs.outcomes())
             simulation += time.perf_counter() - began
-        segments, self._surplus = concatenate(cuts), []
+        segments = concatenate(cuts)
+        self._surplus = []
         if missing < 0:
             self._surplus = [{name: x[wanted:] for name, x in segments.items()}]
             segments = {name: x[:wanted] for name, x in segments.items()}
@@ -210,7 +229,8 @@ class Actor:
 
     def evaluate(self, *arguments: Any) -> tuple[list[Outcome], list[Failure]]:
         """`Evaluator.run` on this actor's own simulator. Its episode under way is cut short."""
-        assignment, envs = self._assignment, self._envs
+        assignment = self._assignment
+        envs = self._envs
         evaluator = Evaluator(envs.on(envs.host), assignment.evaluation, assignment.costs)
         evaluator.start(self._graph)
         result = evaluator.run(*arguments)
@@ -231,9 +251,11 @@ class Actor:
         envs = self._envs
         self._row = envs.reset(self._seeds)
         streams = self._assignment.streams(envs.instances, envs.count // envs.instances)
-        self._cutter, self._hindsight = Cutter(self._spec, streams), None
+        self._cutter = Cutter(self._spec, streams)
+        self._hindsight = None
         if envs.spec.goals and not envs.players and (share := self._assignment.relabel):
-            seed, own = seeds.derive(self._seeds[0], "goals"), streams + _RELABELLED
+            seed = seeds.derive(self._seeds[0], "goals")
+            own = streams + _RELABELLED
             parts = Relabeller(envs, share, seed), self._steppers[""].sibling(len(own), seed)
             self._hindsight = Hindsight(envs, *parts, self._spec, own)
 

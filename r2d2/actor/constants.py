@@ -27,8 +27,9 @@ class ConstantInputs:
 
     def found(self) -> set[tuple[str, int]]:
         """The name of each, and a checksum of its value, which other actors may not share."""
+        several = len(self._values) > 1
         return {
-            (f"{policy}'s " * (len(self._values) > 1) + name, zlib.crc32(value.tobytes()))
+            (f"{policy}'s {name}" if several else name, zlib.crc32(value.tobytes()))
             for policy, own in self._values.items()
             for name, value in own.items()
             if value is not None

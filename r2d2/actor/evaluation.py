@@ -96,7 +96,10 @@ class Evaluator:
     """With tasks, it plays each as often. Controls have their last values."""
 
     def __init__(self, envs: Streams, settings: EvalSettings, costs: Sequence[str] = ()) -> None:
-        self.envs, self._settings, self._costs, self._told = envs, settings, costs, False
+        self.envs = envs
+        self._settings = settings
+        self._costs = costs
+        self._told = False
         envs.setup = EpisodeSetup(options=controls_at(envs.settings.controls, None))
         envs.cut_at = None if has_time_limit(envs.settings) else settings.max_steps
         envs.carry(costs)
@@ -115,7 +118,8 @@ class Evaluator:
         self._runtimes = {id(own): make_runtime(own) for own in graph.members.values()}
 
     def seat_opponent(self, seed: int, rivals: bool) -> None:
-        envs, against = self.envs, self._settings.opponent(rivals)
+        envs = self.envs
+        against = self._settings.opponent(rivals)
         if not isinstance(envs, GameStreams):
             if against:
                 raise InputError(f"{envs.settings.id} is no game, so it has no opponent to name.")
@@ -152,7 +156,8 @@ class Evaluator:
         episodes: int,
         give_up: Callable[[], bool | None] = lambda: None,
     ) -> tuple[list[Outcome], list[Failure]]:
-        envs, outcomes = self.envs, list[Outcome]()
+        envs = self.envs
+        outcomes = list[Outcome]()
         for _ in envs.each_task():
             repeated = self._settings.seed is not None and envs.settings.strict
             results = play(envs, policy(), Wanted(episodes, seed, rebuild=repeated), give_up)
@@ -179,7 +184,8 @@ class Evaluator:
 
 
 def _check_spaces(envs: Streams, trained: EnvSpec) -> None:
-    here, theirs = envs.specs.get(trained.policy), trained.for_policy()
+    here = envs.specs.get(trained.policy)
+    theirs = trained.for_policy()
     if here:
         private = {leaf.path for leaf in trained.observations if leaf.critic}
         here = replace(

@@ -25,8 +25,11 @@ class Hindsight:
         spec: SegmentSpec,
         streams: np.ndarray,
     ) -> None:
-        self._envs, self._relabeller, self._stepper = envs, relabeller, stepper
-        self._cutter, fields = Cutter(spec, streams), spec.row_fields()
+        self._envs = envs
+        self._relabeller = relabeller
+        self._stepper = stepper
+        self._cutter = Cutter(spec, streams)
+        fields = spec.row_fields()
         self._names = [name for name in fields if not name.startswith("extras.")]
         self._under_way = defaultdict[int, list[tuple[Arrays, int, Pursuit]]](list)
         self._waiting = [{name: fields[name].zeros(0) for name in self._names} for _ in streams]
@@ -34,7 +37,8 @@ class Hindsight:
 
     def add(self, row: Arrays, version: int) -> list[Arrays]:
         """Takes the latest row with its actions, and gives any segments that are ready."""
-        envs, copies = self._envs, list[Arrays]()
+        envs = self._envs
+        copies = list[Arrays]()
         if not self._relabeller.share:
             return []
         kept = {name: row[name].copy() for name in self._names}
@@ -54,11 +58,13 @@ class Hindsight:
 
     def _cut(self, version: int) -> list[Arrays]:
         """As far as every stream has rows."""
-        waiting, cuts = self._waiting, []
+        waiting = self._waiting
+        cuts = []
         ready = min(len(own["first"]) for own in waiting)
         rows = {name: np.stack([own[name][:ready] for own in waiting], 1) for name in waiting[0]}
         self._waiting = [{name: x[ready:] for name, x in own.items()} for own in waiting]
         for index in range(ready):
-            row, state = {name: x[index] for name, x in rows.items()}, self._stepper.core_state()
+            row = {name: x[index] for name, x in rows.items()}
+            state = self._stepper.core_state()
             cuts.append(self._cutter.add(self._stepper.follow(row) | row, state, version))
         return list(filter(None, cuts))

@@ -28,7 +28,8 @@ class LocalActors:
 
         Without a way to make one, evaluation shares the actor's simulator.
         """
-        self._actor, self._make_evaluator = make_actor(assignment), make_evaluator
+        self._actor = make_actor(assignment)
+        self._make_evaluator = make_evaluator
         self._evaluator = make_evaluator() if make_evaluator and evaluates else None
         self.interrupted: Callable[[], bool] = lambda: False  # It ends an evaluation early.
         self._outcomes: list[Outcome] | None = None
@@ -69,7 +70,8 @@ class LocalActors:
         return self._outcomes
 
     def failures(self) -> list[Failure]:
-        found, self._failures = self._failures, []
+        found = self._failures
+        self._failures = []
         return found
 
     def close(self) -> None:
@@ -81,7 +83,8 @@ class LocalActors:
 class NoActors:
     """For offline training without a simulator. `spec` reads the spaces from the dataset."""
 
-    takes_weights, in_process = False, True
+    takes_weights = False
+    in_process = True
 
     def __init__(self, spec: Callable[[], EnvSpec]) -> None:
         self._spec = spec

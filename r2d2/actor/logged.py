@@ -14,7 +14,8 @@ from r2d2.policy.stepper import Stepper
 
 MOST_ROWS = 300_000  # Later episodes are not read.
 _DRAWS = 3  # Of the policy's action, at each row.
-_CHUNK_BYTES, _WIDEST = 2**26, 128
+_CHUNK_BYTES = 2**26
+_WIDEST = 128
 
 
 class Logged(NamedTuple):
@@ -33,19 +34,24 @@ class Logged(NamedTuple):
 def shown_to(
     graph: PolicyGraph, weights: np.ndarray, greedy: bool, episodes: Iterable[Episode]
 ) -> Logged:
-    runtime, spec, parts = make_runtime(graph), graph.env.for_policy(), list[Logged]()
+    runtime = make_runtime(graph)
+    spec = graph.env.for_policy()
+    parts = list[Logged]()
     runtime.set_weights(weights)
     for chunk in _chunks(episode.rows(spec) for episode in episodes):
         lengths = np.array([len(rows["first"]) for rows in chunk])
         rows = {name: np.concatenate([own[name] for own in chunk]) for name in chunk[0]}
-        starts, size = np.cumsum(lengths) - lengths, len(rows["first"])
-        memory, chosen = np.zeros((size, graph.state_size), np.float32), []
+        starts = np.cumsum(lengths) - lengths
+        size = len(rows["first"])
+        memory = np.zeros((size, graph.state_size), np.float32)
+        chosen = []
         for draw in range(1 if greedy else _DRAWS):
             stepper = Stepper(graph, runtime, len(chunk), len(parts) * _DRAWS + draw, greedy)
             stepper.set_context(graph.evaluated(len(chunk)))
             actions = {name: field.zeros(size) for name, field in spec.action_fields().items()}
             for time in range(lengths.max()):
-                places, live = starts + np.minimum(time, lengths - 1), time < lengths
+                places = starts + np.minimum(time, lengths - 1)
+                live = time < lengths
                 memory[places[live]] = stepper.core_state()[live]
                 outputs = stepper.follow({name: x[places] for name, x in rows.items()})
                 for name, values in actions.items():
@@ -59,15 +65,19 @@ def shown_to(
 
 
 def _chunks(episodes: Iterable[Arrays]) -> Iterator[list[Arrays]]:
-    chunk, size, total = list[Arrays](), 0, 0
+    chunk = list[Arrays]()
+    size = 0
+    total = 0
     for rows in episodes:
         chunk.append(rows)
-        size, total = size + sum(x.nbytes for x in rows.values()), total + len(rows["first"])
+        size = size + sum(x.nbytes for x in rows.values())
+        total = total + len(rows["first"])
         if total >= MOST_ROWS:
             break
         if size > _CHUNK_BYTES or len(chunk) == 256:
             yield chunk
-            chunk, size = [], 0
+            chunk = []
+            size = 0
     yield from filter(None, [chunk])
 
 

@@ -104,7 +104,8 @@ def named(against: str, envs: GameStreams, seed: int) -> _Opponent:
     if names_code(against):
         return Scripted(envs, against)
     checkpoint = open_checkpoint(against, say)
-    graph, stored = PolicySet.from_files(checkpoint.files), checkpoints.stored_settings(checkpoint)
+    graph = PolicySet.from_files(checkpoint.files)
+    stored = checkpoints.stored_settings(checkpoint)
     return Frozen(
         envs, graph, graph.flatten(averaged(checkpoint.arrays)), seed, stored["eval"]["greedy"]
     )
@@ -123,8 +124,11 @@ class InTurn:
     """Every game is against one opponent, and we take each side equally often."""
 
     def __init__(self, envs: GameStreams, opponent: _Opponent) -> None:
-        self._opponent, self._sides, self._games = opponent, sides(envs), envs.instances
-        self._numbers, self._void = dict[int, int](), Counter[int]()
+        self._opponent = opponent
+        self._sides = sides(envs)
+        self._games = envs.instances
+        self._numbers = dict[int, int]()
+        self._void = Counter[int]()
 
     def __call__(self, game: int, void: bool) -> Match:
         self._void[game] = void * (self._void[game] + 1)
@@ -142,8 +146,11 @@ class FromPool:
     """A share of the games is against the version that the learner has sent last."""
 
     def __init__(self, envs: GameStreams, graph: PolicySet, share: float, seed: int) -> None:
-        self._envs, self._graph, self._share = envs, graph, share
-        self._random, self._sides = np.random.default_rng(seed), itertools.cycle(sides(envs))
+        self._envs = envs
+        self._graph = graph
+        self._share = share
+        self._random = np.random.default_rng(seed)
+        self._sides = itertools.cycle(sides(envs))
         self._opponent: Frozen | None = None
 
     def adopt(self, version: int, weights: np.ndarray) -> None:

@@ -114,7 +114,8 @@ class Pipes:
 def serve(line: Connection, notes: int, *descriptors: int) -> None:
     """A worker's program. It closes its simulators when the line closes."""
     import_onnxruntime()
-    host, shared = ActorHost(), list(map(SharedValue, descriptors))
+    host = ActorHost()
+    shared = list(map(SharedValue, descriptors))
     host.notes = notes
 
     def fetched(x: Any) -> Any:

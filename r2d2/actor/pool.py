@@ -44,7 +44,8 @@ class ActorPool:
         evaluates: bool,
     ) -> None:
         """Unless it `evaluates` all along, the evaluator starts when it is first needed."""
-        self._transport, self.takes_weights = transport, transport.takes_weights
+        self._transport = transport
+        self.takes_weights = transport.takes_weights
         self._env = assignments[0].env
         self._lockstep = assignments[0].lockstep
         self._credits = credits
@@ -71,7 +72,8 @@ class ActorPool:
         self._done = deque[Remote]()
         self._evaluation: Any = None
         # In lock-step, each publication lets each actor make one rollout with those weights.
-        self._least_version, self._turns = 0, set[Remote]()
+        self._least_version = 0
+        self._turns = set[Remote]()
         self._published = threading.Event()
 
     def probe(self, rows: int) -> Probe:
@@ -97,8 +99,9 @@ class ActorPool:
         self._transport.publish(weights, wait)
 
     def expect(self, version: int, wait: bool) -> None:
-        for remote in self._early if wait else []:
-            self._wait_for(remote, "ready", needed=remote is self._evaluator)
+        if wait:
+            for remote in self._early:
+                self._wait_for(remote, "ready", needed=remote is self._evaluator)
         if self._lockstep:
             self._least_version = version
             self._turns.update(self._actors)
@@ -205,7 +208,8 @@ class ActorPool:
             self._evaluation = evaluator.worker.ask("call", method, *self._to_evaluate)
         if self._evaluation is None or not self._transport.done([self._evaluation], timeout):
             return None
-        done, self._evaluation = self._evaluation, None
+        done = self._evaluation
+        self._evaluation = None
         try:
             outcomes, failures = evaluator.result(done)
         except WorkerLost:

@@ -21,7 +21,8 @@ class Recorder:
         which: np.ndarray | None = None,
     ) -> list[tuple[int, Episode]]:
         """The episodes that this row ends, each with its stream."""
-        columns, ended = [rewards, *(row[name] for name in self._names), *actions], []
+        columns = [rewards, *(row[name] for name in self._names), *actions]
+        ended = []
         for place, env in enumerate(range(len(self._open)) if which is None else which.tolist()):
             rows = self._open[env]
             if row["first"][place]:

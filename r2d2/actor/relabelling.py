@@ -44,8 +44,11 @@ class Relabeller:
 
     def __init__(self, envs: Streams, share: float, seed: int) -> None:
         """`share` is of relabelled steps to real ones."""
-        self._envs, self.share, self._random = envs, share, np.random.default_rng(seed)
-        self._owed, self._goal_ends = 0.0, True
+        self._envs = envs
+        self.share = share
+        self._random = np.random.default_rng(seed)
+        self._owed = 0.0
+        self._goal_ends = True
 
     def copies(self, rows: Arrays, pursuits: Sequence[Pursuit]) -> list[Arrays]:
         """Each row has its pursuit."""
@@ -79,7 +82,8 @@ class Relabeller:
             own[name][:] = value
         own["reward"][1:] = judged.rewards[:steps]
         own["first"][0] = True  # It may be of a stretch of a long episode.
-        own["last"][-1], own["terminal"][-1] = True, ends.any()
+        own["last"][-1] = True
+        own["terminal"][-1] = ends.any()
         return own | {"context.hindsight": np.ones(steps + 1, np.float32)}
 
 
@@ -119,18 +123,22 @@ def _check_ends(real: Judged, others: Sequence[Judged]) -> None:
 
 def _random_episodes(envs: Streams, seeds: Sequence[int]) -> Iterator[tuple[Arrays, list[Pursuit]]]:
     """Those of the first stream. The last may be unfinished."""
-    rows, pursuits, episodes = list[Arrays](), list[Pursuit](), 0
-    deadline, steps = time.monotonic() + _TRIAL_SECONDS, 0
+    rows = list[Arrays]()
+    pursuits = list[Pursuit]()
+    episodes = 0
+    deadline = time.monotonic() + _TRIAL_SECONDS
+    steps = 0
     for row in random_rows(envs, seeds):
         if envs.which is not None and envs.which[0] != 0:
             continue
         if row["first"][0]:
-            rows, pursuits = [], []
+            rows = []
+            pursuits = []
         rows.append({name: row[name][0] for name in ("reward", "context.task") if name in row})
         pursuits.append(Pursuit.at(envs, 0))
         steps += 1
         late = steps >= _TRIAL_STEPS or time.monotonic() > deadline
-        if pursuits[1:] and (row["last"][0] or late):
+        if len(pursuits) > 1 and (row["last"][0] or late):
             yield {name: np.array([own[name] for own in rows]) for name in rows[0]}, pursuits
             episodes += 1
             if late or episodes == _TRIAL_EPISODES:
@@ -165,7 +173,8 @@ def _desired_leaves(envs: Streams) -> list[Leaf]:
 
 def _as_desired(envs: Streams, goal: Any) -> Arrays:
     """The fields of a row that shows this goal."""
-    root, observation = "observation", {DESIRED: goal}
+    root = "observation"
+    observation = {DESIRED: goal}
     try:
         return {
             leaf.name(root): codec.column([codec.pick(observation, leaf, root)], leaf, root)[0]

@@ -22,8 +22,11 @@ class Roster:
         self, actors: dict[Remote, range], needs_all: bool, has_room: Callable[[], bool]
     ) -> None:
         """`actors` has the run-wide indices of each one's environments."""
-        self._actors, self._needs_all, self._has_room = actors, needs_all, has_room
-        self.working, self._checked = list(actors), 0.0
+        self._actors = actors
+        self._needs_all = needs_all
+        self._has_room = has_room
+        self.working = list(actors)
+        self._checked = 0.0
         self._places: dict[Remote, np.ndarray] = {}
 
     def places(self, actor: Remote) -> np.ndarray | None:
@@ -56,7 +59,8 @@ class Roster:
         return waiting[:1] if len(waiting) == len(self._actors) else []
 
     def _spread(self) -> None:
-        count, total = len(self.working), len(self._actors)
+        count = len(self.working)
+        total = len(self._actors)
         if count == total:
             self._places = {}
             say(f"All {total} actors are back.")

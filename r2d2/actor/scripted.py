@@ -12,14 +12,16 @@ class ScriptedPolicy:
     """Stands in for a `Stepper`. The script gets the environment's own values."""
 
     def __init__(self, path: str, envs: Streams) -> None:
-        self._script, self._envs = Script(path), envs
+        self._script = Script(path)
+        self._envs = envs
         self._idle = {name: RandomActions(spec, 0) for name, spec in envs.specs.items()}
 
     def step(self, row: Arrays, which: np.ndarray | None) -> tuple[list[np.ndarray], Arrays]:
         envs = self._envs
         columns, _ = self._idle[envs.policy].step(row)  # A last row's action is not taken.
         for place in (~row["last"]).nonzero()[0].tolist():
-            stream, (seen, info) = place if which is None else which[place], envs.given(place)
+            stream = place if which is None else which[place]
+            (seen, info) = envs.given(place)
             offered = {"reward": envs.rewards[place], "info": info}
             action = self._script.act(int(stream), row["first"][place], seen, **offered)
             mask = row["mask"][[place]] if "mask" in row else None

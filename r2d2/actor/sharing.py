@@ -22,7 +22,8 @@ class SharingPool(ActorPool):
         super().__init__(transport, credits, [assignment], None, False)
         self._evaluator = self._actors[0]
         self._early_rollouts = deque[Rollout]()
-        self._in_turn, self._wanted = threading.Lock(), False
+        self._in_turn = threading.Lock()
+        self._wanted = False
 
     def start(self, graph: Any, spec: Any) -> None:
         self._evaluator.prepare("call", "start", *self._transport.share([graph, spec]))

@@ -51,7 +51,8 @@ def _sizes(config: Config) -> Problems:
 
 
 def _episode_files(config: Config) -> Problems:
-    demos, replay = config.demos, config.replay
+    demos = config.demos
+    replay = config.replay
     if config.uses_demos and not demos.path:
         yield "demos.ratio", "demos.ratio is above 0 but demos.path is not set. Name a dataset."
     if config.constraints and not config.offline and (config.uses_demos or replay.prefill):
@@ -73,7 +74,8 @@ def _episode_files(config: Config) -> Problems:
 
 
 def _replay(config: Config) -> Problems:
-    agent, replay = config.agent, config.replay
+    agent = config.agent
+    replay = config.replay
     if config.uses_replay and replay.min_fill > replay.capacity // 2:
         yield (
             "replay.capacity",
@@ -147,7 +149,8 @@ def _placement(config: Config) -> Problems:
 def _one_simulator(config: Config) -> Problems:
     if not config.has_one_simulator:
         return
-    actors, one = config.actors, "actors.total_envs=1 means one simulator"
+    actors = config.actors
+    one = "actors.total_envs=1 means one simulator"
     if (actors.count or 0) > 1:
         yield "actors.count", f"{one}, and each actor needs its own. Set actors.count=1."
     if actors.lockstep and config.learner.batch_size > 1:

@@ -25,7 +25,8 @@ _ON_DISK = ("demos.", "replay.")
 class Draft:
     def __init__(self, agent: type[AgentSettings], entries: list[Entry]) -> None:
         """Later entries win."""
-        self._agent, self.known = agent, schema(agent)
+        self._agent = agent
+        self.known = schema(agent)
         self.values: dict[str, Any] = {}
         self.origins: dict[str, str] = {}
         self.problems: list[str] = []
@@ -60,7 +61,8 @@ class Draft:
         return dataclasses.replace(build(self._agent, self.values), written=self._written)
 
     def _read(self, entry: Entry) -> None:
-        key, given = entry.setting, expanded(plain(entry.value))
+        key = entry.setting
+        given = expanded(plain(entry.value))
         if key not in self.known:
             self._refuse_unknown(entry)
             return

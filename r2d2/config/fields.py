@@ -90,10 +90,12 @@ class Setting(typing.NamedTuple):
 @functools.cache
 def settings_of(section: type) -> dict[str, Setting]:
     """The settings of a dataclass, by the key that users write."""
-    hints, defaults = typing.get_type_hints(section), section()
+    hints = typing.get_type_hints(section)
+    defaults = section()
     found = {}
     for field in (field for field in dataclasses.fields(section) if field.compare):
-        hint, rules = hints[field.name], getattr(section, "rules", {}) | dict(field.metadata)
+        hint = hints[field.name]
+        rules = getattr(section, "rules", {}) | dict(field.metadata)
         union = typing.get_origin(hint) in (types.UnionType, typing.Union)
         kinds = typing.get_args(hint) if union else (hint,)
         default = getattr(defaults, field.name)

@@ -55,7 +55,8 @@ def from_source(
     source: ConfigSource, problems: list[str], folder: Path = Path(), chain: tuple[Path, ...] = ()
 ) -> list[Entry]:
     if isinstance(source, Mapping):
-        tree, name = source, "config"
+        tree = source
+        name = "config"
     else:
         path = locate(str(source), folder)
         if path.resolve() in chain:
@@ -63,8 +64,10 @@ def from_source(
             raise InputError(f"The base: files form a cycle: {cycle}. Remove one base:.")
         if len(chain) > yaml_reader.MAX_DEPTH:
             raise InputError(f"The base: files go over {yaml_reader.MAX_DEPTH} deep. Merge some.")
-        tree, name = yaml_reader.read(path, problems), str(path)
-        folder, chain = path.parent, (*chain, path.resolve())
+        tree = yaml_reader.read(path, problems)
+        name = str(path)
+        folder = path.parent
+        chain = (*chain, path.resolve())
         if not isinstance(tree, Mapping):
             raise InputError(f"{path}:1: a config is a mapping, with env.id and agent.name.")
         if path.name == "config.yaml" and any(path.with_name(x).exists() for x in _BESIDE_STORED):
@@ -83,7 +86,8 @@ def from_overrides(overrides: Overrides, problems: list[str]) -> list[Entry]:
     if isinstance(overrides, Mapping):
         return list(flatten(overrides, "override", Path()))
     entries: list[Entry] = []
-    for text in [overrides] if isinstance(overrides, str) else overrides:
+    texts = [overrides] if isinstance(overrides, str) else overrides
+    for text in texts:
         key, equals, value = text.partition("=")
         if not equals:
             problems.append(f"{text!r} is not an override. Write key=value, as in seed=1.")

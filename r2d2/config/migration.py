@@ -54,7 +54,8 @@ def migrated(tree: dict[str, Any], new_run: bool = False) -> dict[str, Any]:
 
 
 def _from_format_3(tree: dict[str, Any], new_run: bool) -> dict[str, Any]:
-    env, goals = tree.setdefault("env", {}), tree.get("goals", {})
+    env = tree.setdefault("env", {})
+    goals = tree.get("goals", {})
     if not new_run:
         env["exempt"] = [*env.get("exempt", []), "contract"]
     if goals.get("relabel") == 4:  # The default, which applied only where there were goals.
@@ -64,12 +65,19 @@ def _from_format_3(tree: dict[str, Any], new_run: bool) -> dict[str, Any]:
 
 def _from_format_2(tree: dict[str, Any], new_run: bool) -> dict[str, Any]:
     tree = {"format": 3} | escaped(tree)  # `${NAME}` was plain text.
-    env, optimizer = tree.setdefault("env", {}), tree.get("optimizer", {})
+    env = tree.setdefault("env", {})
+    optimizer = tree.get("optimizer", {})
     # Format 1 lacks these three keys.
-    exempt = ["more_masks"] + ["masks"] * (not env.pop("find_masks", False))
-    exempt += ["wrappers"] * env.pop("stateful_wrappers", True)
-    rules = {"format": env.pop("reading", 1), "exempt": exempt}
-    env |= {} if new_run else rules
+    found_masks = env.pop("find_masks", False)
+    had_stateful_wrappers = env.pop("stateful_wrappers", True)
+    reading = env.pop("reading", 1)
+    exempt = ["more_masks"]
+    if not found_masks:
+        exempt.append("masks")
+    if had_stateful_wrappers:
+        exempt.append("wrappers")
+    if not new_run:
+        env |= {"format": reading, "exempt": exempt}
     if optimizer.get("decay") == 1:  # It could not train.
         optimizer["decay"] = None
     return tree

@@ -51,10 +51,12 @@ def assign(players: Sequence[str], policies: dict[str, list[str]]) -> dict[str, 
     owners = {player: [name for name in found if player in found[name]] for player in players}
     if unmatched := [player for player in players if not owners[player]]:
         raise InputError(f"players.policies: no pattern matches {', '.join(unmatched)}. {known}")
-    for player in (player for player in players if owners[player][1:]):
-        raise InputError(
-            f"players.policies: {player} matches {' and '.join(owners[player])}. Give it one."
-        )
-    for name in (name for name in found if not found[name]):
-        raise InputError(f"players.policies: {name} has no player. {known}")
+    for player, names in owners.items():
+        if len(names) > 1:
+            raise InputError(
+                f"players.policies: {player} matches {' and '.join(names)}. Give it one."
+            )
+    for name, own in found.items():
+        if not own:
+            raise InputError(f"players.policies: {name} has no player. {known}")
     return found

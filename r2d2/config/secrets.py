@@ -57,7 +57,8 @@ def fingerprint(*texts: str) -> str:
 
 def _variables(value: Any, path: tuple[Any, ...], ignored: Collection[str]) -> Iterator[Expanded]:
     if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else _items(value):
+        items = value.items() if isinstance(value, dict) else _items(value)
+        for key, item in items:
             yield from _variables(item, (*path, key), ignored)
     elif isinstance(value, Expanded):
         names = [match[2] for match in VARIABLE.finditer(value.written)]

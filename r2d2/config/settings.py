@@ -131,12 +131,14 @@ class Config:
 
     def to_stored(self) -> dict[str, Any]:
         """With every variable as written. `resolved` has the values of those that gave no text."""
-        tree, resolved = as_written(self.portable()), {}
+        tree = as_written(self.portable())
+        resolved = {}
         for dotted, (value, written) in self.written.items():
             section, _, key = dotted.rpartition(".")
             holder = tree[section] if section else tree
             if holder[key] == value:
-                holder[key], resolved[dotted] = written, value
+                holder[key] = written
+                resolved[dotted] = value
         return tree | ({"resolved": resolved} if resolved else {})
 
 

@@ -14,12 +14,14 @@ HIDDEN = "<hidden>"
 
 def shareable(config: Config) -> dict[str, Any]:
     """Text stays only in our own settings, where we know what it means."""
-    tree, ours = config.to_dict(), config.agent.name in BUILT_IN
+    tree = config.to_dict()
+    ours = config.agent.name in BUILT_IN
     for dotted, item in schema(type(config.agent)).items():
         section, _, key = dotted.partition(".")
         if key not in tree[section] if key else True:
             continue
-        value, users = tree[section][key], section == "agent" and not ours and key != "name"
+        value = tree[section][key]
+        users = section == "agent" and not ours and key != "name"
         if dotted == "env.tasks":
             value = {name: x | without_text(_only(x, "kwargs")) for name, x in value.items()}
         elif item.rules.get("private") or (users and "choices" not in item.rules):

@@ -70,8 +70,11 @@ class Lines(dict[Any, Any]):
 
 class _Builder:
     def __init__(self, loader: _Loader, source: str, problems: list[str]) -> None:
-        self.loader, self.source, self.problems = loader, source, problems
-        self.values, self.characters = -len(loader.buffer), 0
+        self.loader = loader
+        self.source = source
+        self.problems = problems
+        self.values = -len(loader.buffer)
+        self.characters = 0
 
     def build(self, node: yaml.Node, depth: int = 0) -> Any:
         self.values += 1
@@ -100,7 +103,8 @@ class _Builder:
             raise InputError(f"{origin}: this is not a valid {kind}.") from None
 
     def _mapping(self, node: yaml.MappingNode, depth: int) -> Lines:
-        mapping, merged = Lines(), []
+        mapping = Lines()
+        merged = []
         for key_node, value_node in node.value:
             origin = f"{self.source}:{key_node.start_mark.line + 1}"
             value = self.build(value_node, depth + 1)
@@ -112,7 +116,8 @@ class _Builder:
             key = self.build(key_node, depth + 1)
             if key in mapping:
                 self.problems.append(f"{origin}: {key} is already set at {mapping.origins[key]}.")
-            mapping[key], mapping.origins[key] = value, origin
+            mapping[key] = value
+            mapping.origins[key] = origin
             if value is None and not value_node.value:
                 mapping.blank.add(key)
                 if lost := _GLUED_COMMENT.match(self.loader.buffer, value_node.end_mark.index):
@@ -124,7 +129,8 @@ class _Builder:
             if not isinstance(other, Lines):
                 raise InputError(f"{origin}: << needs a mapping.")
             for key in [key for key in other if key not in mapping]:
-                mapping[key], mapping.origins[key] = other[key], other.origins[key]
+                mapping[key] = other[key]
+                mapping.origins[key] = other.origins[key]
         return mapping
 
 

@@ -22,7 +22,8 @@ class _AsGiven(BatchStreams):
     def _shown_after(self, answer: Any) -> Arrays:
         first = np.full(self.count, type(answer) is Began)
         steps = self._steps_in(answer, first)
-        self._latest, self._places = steps, self._all
+        self._latest = steps
+        self._places = self._all
         self.keys = steps.infos.names()
         row = self.contract.rows(self.spec, steps, lambda x: self._when(x, first[x]))
         self._steps = (self._steps + 1) * ~(first | row["last"])
@@ -31,7 +32,8 @@ class _AsGiven(BatchStreams):
 
 def mode_of(batch: BatchStreams, seed: int) -> AutoresetMode | None:
     """None leaves it to its convention, and to the contract if that turns out to be wrong."""
-    envs, rows = _AsGiven(batch.settings, batch.host, batch.survey), list[Arrays]()
+    envs = _AsGiven(batch.settings, batch.host, batch.survey)
+    rows = list[Arrays]()
     for row in itertools.islice(random_rows(envs, [seed]), _STEPS):
         if "final_obs" in envs.keys:
             return AutoresetMode.SAME_STEP

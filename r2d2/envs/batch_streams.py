@@ -127,7 +127,8 @@ class BatchStreams(SoloStreams):
         steps = self._steps_in(answer, first)
         if self._mode == AutoresetMode.SAME_STEP or "final_obs" in steps.infos.names():
             steps = self._with_finals(steps, *self.contract.ends(steps, when))
-        self._latest, row = steps, self.contract.rows(self.spec, steps, when)
+        row = self.contract.rows(self.spec, steps, when)
+        self._latest = steps
         if first.any():
             self._empty_fillers(row)
         self._stepped = row
@@ -146,7 +147,9 @@ class BatchStreams(SoloStreams):
         for stream in range(self.count):
             self._crashed(stream)
         self._filler = np.ones(self.count, bool)
-        self._stuck, self._firsts, self._void = [], {}, set()
+        self._stuck = []
+        self._firsts = {}
+        self._void = set()
 
     def _empty_fillers(self, row: Arrays) -> None:
         first = row["first"]
@@ -161,7 +164,8 @@ class BatchStreams(SoloStreams):
 
     def _with_finals(self, steps: Steps, terminal: np.ndarray, ended: np.ndarray) -> Steps:
         """Shows each ended episode's last observation and `info`, and keeps the next's first."""
-        lasts, firsts = {}, {}
+        lasts = {}
+        firsts = {}
         for stream in ended.nonzero()[0].tolist():
             lasts[stream], firsts[stream] = self._last_and_first(steps, stream, terminal[stream])
         if self.survey.autoreset not in (None, AutoresetMode.SAME_STEP):
@@ -170,7 +174,8 @@ class BatchStreams(SoloStreams):
                 raise breach(self.settings, "at an episode's last step", cause)
             return steps
         if lasts:
-            self._mode, self._firsts = AutoresetMode.SAME_STEP, firsts
+            self._mode = AutoresetMode.SAME_STEP
+            self._firsts = firsts
         return steps._replace(
             observations=steps.observations.but({k: x[0] for k, x in lasts.items()}),
             infos=steps.infos.but({k: x[1] for k, x in lasts.items()}),
@@ -178,7 +183,8 @@ class BatchStreams(SoloStreams):
 
     def _last_and_first(self, steps: Steps, stream: int, terminal: bool) -> tuple[Shown, Shown]:
         """Without `final_info`, an `info` is of the step, though its mask is the new episode's."""
-        first, info = steps.observations.one(stream), dict(steps.infos.one(stream) or {})
+        first = steps.observations.one(stream)
+        info = dict(steps.infos.one(stream) or {})
         final = info.pop("final_obs", info.pop(BEFORE, None))
         if final is None and not terminal:
             cause = (

@@ -80,7 +80,8 @@ def _survey(simulator: Simulator) -> Survey:
 def _streams(host: Host, survey: Survey, count: int, seed: int, purpose: Purpose) -> Streams:
     settings = host.order.settings
     asked = features.asked({"env": settings})
-    asked += [features.SEQUENCES] * any(spec.sequences() for spec in survey.specs.values())
+    if any(spec.sequences() for spec in survey.specs.values()):
+        asked.append(features.SEQUENCES)
     features.refuse(asked, survey.form)
     if survey.form not in (Form.SINGLE, Form.GAME):
         host.close(keep=1)
@@ -104,7 +105,9 @@ def _streams(host: Host, survey: Survey, count: int, seed: int, purpose: Purpose
 
 def _try_out(envs: Streams, seed: int, purpose: Purpose) -> None:
     """Looks for masks and rivals, and gives the simulators processes where they need them."""
-    settings, host, recipe = envs.settings, envs.host, envs.host.order.make
+    settings = envs.settings
+    host = envs.host
+    recipe = envs.host.order.make
     assert isinstance(recipe, Recipe)
     unmasked = any(spec.choices and not spec.mask for spec in envs.specs.values())
     may_have_masks = unmasked and settings.seeks_masks and not isinstance(envs, BatchStreams)

@@ -36,14 +36,16 @@ class Steps(NamedTuple):
     def only(self, place: int) -> "Steps":
         observations, infos = (Listed([x.one(place)]) for x in (self.observations, self.infos))
         own = slice(place, place + 1)
-        terminated, truncated = self.terminated[own], self.truncated[own]
+        terminated = self.terminated[own]
+        truncated = self.truncated[own]
         return Steps(observations, self.rewards[own], terminated, truncated, infos, self.first[own])
 
 
 class Contract:
     def __init__(self, settings: EnvSettings, masks_on_reset: bool) -> None:
         """Without `masks_on_reset`, an episode's first row may lack its mask."""
-        self._settings, self._masks_on_reset = settings, masks_on_reset
+        self._settings = settings
+        self._masks_on_reset = masks_on_reset
         self._masks_add: bool | None = None  # To the logits, as far as they have shown.
         self.signals: Sequence[str] = ()  # The numbers in `info` that rows carry.
         self.refuses_late_masks = True  # A trial looks for them.
@@ -102,9 +104,11 @@ class Contract:
         return row
 
     def _mask(self, spec: EnvSpec, holder: Values, row: Arrays) -> np.ndarray:
-        key, size = str(self._settings.mask_key), len(row["first"])
+        key = str(self._settings.mask_key)
+        size = len(row["first"])
         entries = holder.entries(key)
-        places, given = np.array(entries.places, int), entries.values
+        places = np.array(entries.places, int)
+        given = entries.values
         if isinstance(given, list) or np.asarray(given).dtype == object:
             places = places[np.array([mask is not None for mask in given], bool)]
             given = [mask for mask in given if mask is not None]
@@ -161,7 +165,8 @@ class Contract:
 def _signal(steps: Steps, name: str) -> np.ndarray:
     """A reset is no step, so it may leave the number at None."""
     entries = steps.infos.entries(name, skipped=True)
-    places, values = np.array(entries.places, int), entries.values
+    places = np.array(entries.places, int)
+    values = entries.values
     if steps.first[places].any():
         values = [0 if x is None and steps.first[at] else x for at, x in zip(*entries, strict=True)]
     found = finite_numbers(values, f"info[{name!r}]")
@@ -223,7 +228,9 @@ def batch_steps(answer: Any, first: np.ndarray) -> Steps:
     size = len(first)
     if type(answer) is Began:
         observations, infos = after_reset(answer.shown)
-        rewards, terminated, truncated = np.zeros(size), ~first, ~first
+        rewards = np.zeros(size)
+        terminated = ~first
+        truncated = ~first
     else:
         observations, rewards, terminated, truncated, infos = after_step(answer)
     for name, values in ("reward", rewards), ("terminated", terminated), ("truncated", truncated):

@@ -10,7 +10,8 @@ from r2d2.config.environment import EnvSettings
 from r2d2.data.spec import EnvSpec
 from r2d2.errors import SimulatorError
 
-ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
+ACHIEVED = "achieved_goal"
+DESIRED = "desired_goal"
 
 
 class Wish(NamedTuple):
@@ -42,7 +43,8 @@ def cannot_relabel(cause: str) -> SimulatorError:
 def judge(wishes: Sequence[Wish], task: int | None, simulator: Any) -> list[Judged]:
     """Runs where the simulator is."""
     adapter = simulator.built() if task is None else simulator.built().of_task(task)
-    pay, ends = adapter.method("compute_reward"), adapter.method("compute_terminated")
+    pay = adapter.method("compute_reward")
+    ends = adapter.method("compute_terminated")
     if pay is None:
         raise cannot_relabel("one of the tasks has no `compute_reward`. Add it")
     found = []

@@ -101,13 +101,16 @@ class Recipe:
         return arguments | ({"render_mode": "rgb_array"} if self.render else {})
 
     def _built(self, index: int, seed: int) -> Any:
-        settings, arguments = self.settings, self._arguments(index, seed)
-        found, (creator, registered_batch) = find(settings.id), self._creator()
+        settings = self.settings
+        arguments = self._arguments(index, seed)
+        found = find(settings.id)
+        (creator, registered_batch) = self._creator()
         try:
             if callable(found):
                 env: Any = found(**arguments)
             elif registered_batch:
-                size, mode = arguments.pop("num_envs", self.count), "vector_entry_point"
+                size = arguments.pop("num_envs", self.count)
+                mode = "vector_entry_point"
                 env = gym.make_vec(found, size, mode, **arguments)
             elif self.batched:
                 env = creator(**found.kwargs | arguments)
@@ -201,9 +204,11 @@ def _checked(batch: Batch, settings: EnvSettings) -> Batch:
         raise InputError(f"{settings.id} never resets itself. Give it in a ManiSkillVectorEnv.")
     if len({id(member.unwrapped) for member in batch.members}) < len(batch.members):
         raise InputError(f"{settings.id} holds one environment several times. Build each anew.")
-    for member in batch.members if settings.strict else []:
+    if not settings.strict:
+        return batch
+    for member in batch.members:
         _refuse_running_statistics(member)
-    for attribute, ours in _RUNNING_STATISTICS.items() if settings.strict else []:
+    for attribute, ours in _RUNNING_STATISTICS.items():
         has_them = batch.has_remotely(attribute) and batch.has_remotely(_UPDATES)
         if has_them and any(batch.core.get_attr(_UPDATES)):
             raise _keeps_statistics(f"in each of {settings.id}", ours)

@@ -72,7 +72,8 @@ def modules_of(settings: EnvSettings) -> Iterator[str]:
     """Those that define its simulators and wrappers, or register them."""
     yield from (str(import_object(name).__module__) for own in settings.wrappers for name in own)
     for env_id in filter(None, (task.id for task in settings.of_each_task())):
-        found, where = find(env_id), env_id.rpartition(":")[0]
+        found = find(env_id)
+        where = env_id.rpartition(":")[0]
         yield import_module(where).__name__ if where else ""
         for creator in (getattr(found, x, None) for x in ("entry_point", "vector_entry_point")):
             yield str(getattr(creator, "__module__", creator or "")).partition(":")[0]

@@ -39,7 +39,8 @@ class SingleStreams(SoloStreams):
         return self._exchange(requests)
 
     def given(self, place: int) -> Shown:
-        return self._results[place][0], self._results[place][4] or {}
+        observation, _, _, _, info, *_ = self._results[place]
+        return observation, info or {}
 
     def stagger(self, outcomes: list[Outcome]) -> None:
         for place, outcome in list(enumerate(outcomes))[1:]:
@@ -47,7 +48,8 @@ class SingleStreams(SoloStreams):
 
     def _exchange(self, requests: Sequence[Any]) -> Arrays:
         envs, results = self.host.exchange(self._envs, requests)
-        self._envs, self._results = envs, results
+        self._envs = envs
+        self._results = results
         self.which = None if self.host.together else np.array(envs)
         first = np.zeros(len(envs), bool)
         for place, result in enumerate(results):

@@ -53,8 +53,12 @@ class Streams:
     cut_at: int | None = None  # An evaluation's time limit, for episodes that have no other.
 
     def __init__(self, settings: EnvSettings, host: Host, survey: Survey, instances: int) -> None:
-        self.settings, self.host, self.survey, self.instances = settings, host, survey, instances
-        self.specs, self.players = dict(survey.specs), survey.players
+        self.settings = settings
+        self.host = host
+        self.survey = survey
+        self.instances = instances
+        self.specs = dict(survey.specs)
+        self.players = survey.players
         self.count = instances * (len(self.players) or 1)
         self.rewards = np.zeros(self.count)  # Of the latest row, in full precision.
         self.setup = EpisodeSetup.first(settings)  # For the episodes that begin from now on.
@@ -88,7 +92,8 @@ class Streams:
 
     def each_task(self) -> Iterator[str]:
         """Yields each one's name while new episodes are of it alone. Without tasks, env.id."""
-        setup, tasks = self.setup, list(self.settings.tasks)
+        setup = self.setup
+        tasks = list(self.settings.tasks)
         for name in tasks or [self.settings.id]:
             self.setup = setup._replace(shares=[float(x == name) for x in tasks])
             yield name
@@ -117,7 +122,8 @@ class Streams:
 
     def outcomes(self) -> list[Outcome]:
         """The episodes that have ended since the last call."""
-        outcomes, self._outcomes = self._outcomes, []
+        outcomes = self._outcomes
+        self._outcomes = []
         return outcomes
 
     def failures(self) -> list[Failure]:

@@ -22,8 +22,12 @@ from r2d2.envs.streams import Outcome, Streams, with_masks
 from r2d2.envs.values import numbers_in
 from r2d2.errors import InputError, nearest
 
-_LEAST_ROWS, _ROWS, _MOST_ROWS, _SECONDS = 4, 200, 1000, 0.2
-_GAMES, _GAME_SECONDS = 30, 1.0
+_LEAST_ROWS = 4
+_ROWS = 200
+_MOST_ROWS = 1000
+_SECONDS = 0.2
+_GAMES = 30
+_GAME_SECONDS = 1.0
 _SEARCH_EPISODES, _SEARCH_SECONDS = 100, 20.0  # For a cost that `info` has only now and then.
 
 Trace = dict[str, list[Any]]  # Under "" each row's digest, and under its name a number of `info`.
@@ -41,8 +45,12 @@ class _OneOf(Host):
     """One simulator of a host. `meanwhile` runs before each of its replies is read."""
 
     def __init__(self, host: Host, place: int, meanwhile: Callable[[], Any] = int) -> None:
-        self._host, self._place, self._meanwhile = host, place, meanwhile
-        self.order, self.simulators, self.count = host.order, [host.simulators[place]], 1
+        self._host = host
+        self._place = place
+        self._meanwhile = meanwhile
+        self.order = host.order
+        self.simulators = [host.simulators[place]]
+        self.count = 1
         self.seconds: list[float] = []
 
     def exchange(self, places: list[int], requests: Sequence[Any]) -> tuple[list[int], list[Any]]:
@@ -57,10 +65,12 @@ class Trial:
     """The first simulator plays a little, alone. Masks that show are added to the specs."""
 
     def __init__(self, envs: Streams, seed: int) -> None:
-        self._envs, self._seed = envs, seed
+        self._envs = envs
+        self._seed = seed
         specs = None
         while specs != envs.specs:  # It begins again with each mask that it finds.
-            specs, host = dict(envs.specs), _OneOf(envs.host, 0)
+            specs = dict(envs.specs)
+            host = _OneOf(envs.host, 0)
             self._trace = self._played(host, _MOST_ROWS, _SECONDS)
         # The first step may load what the others use. On a busy machine, a few wait for a core.
         self.step_seconds = float(np.median(host.seconds[2:] or host.seconds[1:] or [0]))
@@ -88,7 +98,8 @@ class Trial:
 
     def are_rivals(self) -> bool:
         """Whether a game's players seem to be. The run revises this guess."""
-        returns, deadline = list[tuple[float, ...]](), time.monotonic() + _GAME_SECONDS
+        returns = list[tuple[float, ...]]()
+        deadline = time.monotonic() + _GAME_SECONDS
         for _, _, outcomes in self._rows(_OneOf(self._envs.host, 0), self._seed):
             returns += [outcome.returns for outcome in outcomes]
             if len(returns) >= _GAMES or time.monotonic() > deadline:
@@ -111,7 +122,8 @@ class Trial:
             yield row, own, outcomes
 
     def _finds_mask(self, row: Arrays, own: Streams) -> bool:
-        settings, spec = own.settings, own.specs[own.policy]
+        settings = own.settings
+        spec = own.specs[own.policy]
         if spec.mask or not spec.choices or not (settings.seeks_masks or own.players):
             return False
         if not any(settings.mask_key in own.given(x)[1] for x in range(len(row["first"]))):
@@ -121,11 +133,13 @@ class Trial:
 
     def _played(self, host: _OneOf, rows: int, seconds: float = math.inf) -> Trace:
         """After `_ROWS`, it only goes on to see an episode end."""
-        trace, ended = defaultdict[str, list[Any]](list), False
+        trace = defaultdict[str, list[Any]](list)
+        ended = False
         with _same_global_draws():
             for row, own, outcomes in itertools.islice(self._rows(host, self._seed), rows):
                 _note(trace, row, own)
-                ended, late = ended or bool(outcomes), sum(host.seconds[2:]) > seconds
+                ended = ended or bool(outcomes)
+                late = sum(host.seconds[2:]) > seconds
                 if len(trace[""]) >= (_LEAST_ROWS if late else _ROWS if ended else rows):
                     break
         return trace
@@ -135,7 +149,8 @@ class Trial:
 
     def _beside_another(self) -> Trace:
         """The other's episodes are cut after ever more steps, so that it also resets often."""
-        other, draws = _OneOf(self._envs.host, 1), itertools.count(1)
+        other = _OneOf(self._envs.host, 1)
+        draws = itertools.count(1)
         rows = itertools.chain.from_iterable(
             itertools.islice(self._rows(other, seeds.derive(self._seed, "company", n)), 2**n)
             for n in range(1, _MOST_ROWS.bit_length() + 1)
@@ -157,7 +172,8 @@ def _note(trace: Trace, row: Arrays, envs: Streams) -> None:
 @contextlib.contextmanager
 def _same_global_draws(seed: int = 0) -> Iterator[None]:
     """Simulators that draw from one global generator do each other no harm."""
-    pythons, numpys = random.getstate(), np.random.get_state()
+    pythons = random.getstate()
+    numpys = np.random.get_state()
     random.seed(seed)
     np.random.seed(seed)
     try:
@@ -172,12 +188,15 @@ def find_costs(envs: Streams, names: Sequence[str], first_seeds: Sequence[int]) 
     if not names:
         return
     envs.carry(names)
-    for task in envs.each_task() if envs.settings.strict else [envs.settings.id]:
+    tasks = envs.each_task() if envs.settings.strict else [envs.settings.id]
+    for task in tasks:
         _find_costs(envs, names, first_seeds, task)
 
 
 def _find_costs(envs: Streams, names: Sequence[str], first_seeds: Sequence[int], of: str) -> None:
-    seen, episodes, deadline = set[str](), 0, time.monotonic() + _SEARCH_SECONDS
+    seen = set[str]()
+    episodes = 0
+    deadline = time.monotonic() + _SEARCH_SECONDS
     for row in random_rows(envs, first_seeds):
         for place in (~row["first"]).nonzero()[0].tolist():
             seen.update(numbers_in(envs.given(place)[1]))

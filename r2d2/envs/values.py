@@ -13,7 +13,8 @@ from r2d2.data import codec
 from r2d2.data.spec import Arrays, EnvSpec
 
 SKIPPED = ("skipped",)  # The key of the `info`s that action repeat passed over. It is not logged.
-_MOST_NUMBERS, _MOST_DEPTH = 256, 4
+_MOST_NUMBERS = 256
+_MOST_DEPTH = 4
 _ABSENT = object()
 
 
@@ -44,7 +45,8 @@ class Listed(tuple[Any, ...]):
 
     def entries(self, name: str, skipped: bool = False) -> Entries:
         """With `skipped`, those of the steps that action repeat passed over too."""
-        places, values = [], []
+        places = []
+        values = []
         for place, own in enumerate(self):
             holders = [own, *own.get(SKIPPED, ())] if own and skipped else [own]
             for holder in holders:
@@ -59,7 +61,9 @@ class Stacked:
     """`apart` has, by place, the values that stand in for the batch's own."""
 
     def __init__(self, tree: Any, size: int, apart: Mapping[int, Any] | None = None) -> None:
-        self._tree, self._size, self._apart = tree, size, apart or {}
+        self._tree = tree
+        self._size = size
+        self._apart = apart or {}
 
     def one(self, place: int) -> Any:
         return self._apart[place] if place in self._apart else one_of(self._tree, place)
@@ -91,7 +95,8 @@ class Stacked:
             own = self._nested_entries(tree, name)
         if not self._apart:
             return own
-        apart, places = Listed(self._apart.values()).entries(name), list(self._apart)
+        apart = Listed(self._apart.values()).entries(name)
+        places = list(self._apart)
         return Entries(
             [*own.places, *(places[index] for index in apart.places)], [*own.values, *apart.values]
         )

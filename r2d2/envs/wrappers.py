@@ -52,19 +52,23 @@ class Repeat:
     """One player's repeated action. It ends early when the mask changes, and so may forbid it."""
 
     def __init__(self, times: int, mask_key: str | None) -> None:
-        self._times, self._mask_key, self.left = times, mask_key, 0
+        self._times = times
+        self._mask_key = mask_key
+        self.left = 0
         self.action: Any = None
         self._mask: Any = None
         self._skipped: list[Any] = []
 
     def begin(self, action: Any) -> None:
-        self.action, self.left = action, self._times - 1
+        self.action = action
+        self.left = self._times - 1
 
     def goes_on(self, observation: Any, info: Any) -> bool:
         """After each step. If it does, the step is kept from the policy."""
         in_observation = isinstance(observation, dict) and self._mask_key in observation
         mask = (observation if in_observation else info or {}).get(self._mask_key)
-        before, self._mask = self._mask, copy.deepcopy(mask)
+        before = self._mask
+        self._mask = copy.deepcopy(mask)
         if not self.left or (mask is not None and not data_equivalence(before, mask, exact=True)):
             return False
         self.left -= 1
@@ -73,7 +77,9 @@ class Repeat:
 
     def end(self, info: Any) -> Any:
         """The `info` to show."""
-        skipped, self._skipped, self.left = self._skipped, [], 0
+        skipped = self._skipped
+        self._skipped = []
+        self.left = 0
         return (info or {}) | {SKIPPED: skipped} if any(skipped) else info
 
 
@@ -106,7 +112,8 @@ class BatchRepeat:
     """The same for the streams of a batch, each of which is at its own point of its repeat."""
 
     def __init__(self, times: int, count: int) -> None:
-        self._times, self._left = times, np.zeros(count, int)
+        self._times = times
+        self._left = np.zeros(count, int)
         self._sums: Arrays = {}
         self._masks: Any = None
 

@@ -44,9 +44,11 @@ class LearnerLoop:
     def run(self, hooks: Hooks) -> str:
         """Trains until a limit, a signal or a request, and says which it was."""
         meters = self.meters
-        self._in_vain, self._followed = 0, self.updates.version
+        self._in_vain = 0  # Updates in a row that changed nothing.
+        self._followed = self.updates.version
         voting = Voting(self.group, hooks, self.intervals, self.progress.seconds)
-        staged, reason = None, self.progress.limit_reached()
+        staged = None
+        reason = self.progress.limit_reached()
         vote: Vote | None = None
         while not reason:
             with meters.phase("waiting_for_data"):
@@ -133,7 +135,9 @@ class LearnerLoop:
 
     def _follow_up(self, launched: bool) -> None:
         """Tells the samplers and the actors of new weights."""
-        before, now, every = self._followed, self.updates.version, self.intervals.publish
+        before = self._followed
+        now = self.updates.version
+        every = self.intervals.publish
         if launched or now > before:
             self._followed = now
             self.samplers.learn(now)

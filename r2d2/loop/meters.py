@@ -17,13 +17,16 @@ from r2d2.ranks.group import Group
 
 class Meters:
     def __init__(self, progress: Progress, feed: Feed, group: Group) -> None:
-        self._progress, self._feed, self._group = progress, feed, group
+        self._progress = progress
+        self._feed = feed
+        self._group = group
         self._begin()
 
     def _begin(self) -> None:
         self._means: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
         self._seconds: dict[str, float] = defaultdict(float)
-        self._before, self._made = self._progress.record(), self._feed.mixer.made.copy()
+        self._before = self._progress.record()
+        self._made = self._feed.mixer.made.copy()
         self._sums: Counter[str] = Counter()  # Of the train step, which are over all ranks.
 
     @contextlib.contextmanager
@@ -94,7 +97,8 @@ class Meters:
             self.mean(f"speed/{name}_per_second", (now[name] - self._before[name]) / elapsed)
 
     def _measure_stores(self) -> None:
-        queue, mixer = self._feed.queue, self._feed.mixer
+        queue = self._feed.queue
+        mixer = self._feed.mixer
         self.mean("queue/fill", len(queue) / queue.capacity)
         made = mixer.made - self._made
         if mixer.stores.replay is not None:
@@ -113,7 +117,8 @@ class Meters:
         return found
 
     def _learned(self) -> dict[str, float]:
-        sums, steps = self._sums, self._sums["steps"]
+        sums = self._sums
+        steps = self._sums["steps"]
         means = {name: total / steps for name, total in sums.items() if steps and "/" in name}
         if means.pop("demos/error", None) is not None and sums["demos/step_share"]:
             means["demos/error"] = sums["demos/error"] / sums["demos/step_share"]

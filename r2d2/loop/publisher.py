@@ -30,7 +30,9 @@ class Publisher:
         self, policies: Policies, graph: PolicySet, envs: int, background: bool = False
     ) -> None:
         """`envs` is the number in the whole run. With `background`, other threads send."""
-        self._agent, self._envs, self._background = policies.first.agent, envs, background
+        self._agent = policies.first.agent
+        self._envs = envs
+        self._background = background
 
         def copying(variables: dict[str, Any]) -> Any:
             def copy() -> tf.Tensor:

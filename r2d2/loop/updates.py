@@ -40,8 +40,12 @@ class Updates(Protocol):
 
 class OwnUpdates:
     def __init__(self, trainer: Trainer, group: Group, progress: Progress, lockstep: bool) -> None:
-        self._trainer, self._group, self._progress = trainer, group, progress
-        self._lockstep, self.stage, self.clear = lockstep, trainer.stage, trainer.clear
+        self._trainer = trainer
+        self._group = group
+        self._progress = progress
+        self._lockstep = lockstep
+        self.stage = trainer.stage
+        self.clear = trainer.clear
         self._under_way: deque[tuple[Future[UpdateResult], BatchInfo]] = deque()
         self.applied = progress.counts["updates"]
 

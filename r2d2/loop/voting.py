@@ -18,9 +18,12 @@ from r2d2.ranks.group import Group
 class Voting:
     def __init__(self, group: Group, hooks: Hooks, intervals: Intervals, seconds: float) -> None:
         """The run has trained for `seconds` before."""
-        self._group, self._hooks, self._intervals = group, hooks, intervals
+        self._group = group
+        self._hooks = hooks
+        self._intervals = intervals
         self._failure_log = FailureLog()
-        self._started, self._reported = time.monotonic() - seconds, seconds
+        self._started = time.monotonic() - seconds
+        self._reported = seconds
         self._saved = seconds - intervals.checkpoint * intervals.save_at_once
 
     def hold(
@@ -52,10 +55,13 @@ class Voting:
             return Vote(*self._group.sum(np.array(own, np.float64)).tolist())
 
     def _clock(self) -> dict[str, float]:
-        intervals, now = self._intervals, time.monotonic() - self._started
+        intervals = self._intervals
+        now = time.monotonic() - self._started
         part = {"seconds": now}
         if now - self._reported >= intervals.report:
-            part["report"], self._reported = 1, now
+            part["report"] = 1
+            self._reported = now
         if now - self._saved >= intervals.checkpoint:
-            part["checkpoint"], self._saved = 1, now
+            part["checkpoint"] = 1
+            self._saved = now
         return part

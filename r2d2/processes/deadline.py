@@ -14,11 +14,13 @@ _TICK_SECONDS = 0.5
 
 class Deadline:
     def __init__(self) -> None:
-        self._due, self._message = math.inf, ""
+        self._due = math.inf
+        self._message = ""
         threading.Thread(target=self._watch, name="deadline", daemon=True).start()
 
     def set(self, seconds: float, message: str) -> None:
-        self._message, self._due = message, time.monotonic() + seconds
+        self._message = message
+        self._due = time.monotonic() + seconds
 
     @contextlib.contextmanager
     def within(self, seconds: float, message: str) -> Iterator[None]:

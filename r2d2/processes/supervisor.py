@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from r2d2.errors import RunError
 
-_FIRST_DELAY, _LONGEST_DELAY = 0.05, 60.0
+_FIRST_DELAY = 0.05
+_LONGEST_DELAY = 60.0
 # A worker that took this many steps has recovered, even if no episode has ended.
 HEALTHY_STEPS = 10_000
 

@@ -41,7 +41,9 @@ class Atari:
             raise InputError(f"Check env.kwargs of {settings.id}: {error}") from error
         envs.metadata.pop("autoreset_mode", None)  # ALE puts it in the dict that all batches share.
         frame = gym.spaces.Box(0, 255, envs.single_observation_space.shape[1:], np.uint8)
-        self.core, self.close, self.spaces = envs, envs.close, (frame, envs.single_action_space)
+        self.core = envs
+        self.close = envs.close
+        self.spaces = (frame, envs.single_action_space)
 
     def survey(self, settings: EnvSettings, first: Callable[[], Any]) -> Survey:
         """Without a look for masks, as a seeded reset loads every game anew."""

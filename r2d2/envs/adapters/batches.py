@@ -31,7 +31,8 @@ class Batch:
     """A `gymnasium.vector.VectorEnv`, of arrays or of tensors."""
 
     def __init__(self, envs: Any, settings: EnvSettings) -> None:
-        self.envs, self.core = envs, getattr(envs, "unwrapped", envs)
+        self.envs = envs
+        self.core = getattr(envs, "unwrapped", envs)
         self._mask_key = settings.mask_key
         self._device: Any = None  # That of its observations, if they are PyTorch's.
         self._masks = self._own(MASK_METHOD) if settings.seeks_more_masks else None

@@ -17,8 +17,12 @@ from r2d2.envs.plain import Began, Begin, Survey
 class Single:
     def __init__(self, env: gym.Env, frames: int = 1) -> None:
         """`frames` are stacked by default."""
-        self._env, self._frames, self.core = env, frames, env.unwrapped
-        self.step, self.render, self.close = env.step, env.render, env.close
+        self._env = env
+        self._frames = frames
+        self.core = env.unwrapped
+        self.step = env.step
+        self.render = env.render
+        self.close = env.close
 
     def begin(self, request: Begin) -> Began:
         return Began(self._env.reset(**request.arguments()))
@@ -27,7 +31,8 @@ class Single:
         return wrapper_attribute(self._env, name)
 
     def survey(self, settings: EnvSettings, first: Callable[[], Any]) -> Survey:
-        env, masked = self._env, settings.mask_key in first()[1]
+        env = self._env
+        masked = settings.mask_key in first()[1]
         frames = settings.frame_stack or self._frames
         spec = describe(env.observation_space, env.action_space, settings, masked, frames)
         by_method = spec.mask == "info" and settings.seeks_masks and self.method(MASK_METHOD)

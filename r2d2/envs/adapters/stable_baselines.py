@@ -37,7 +37,8 @@ class VecEnv(Batch):
             return result
         observations, rewards, ended, infos = result
         cut = np.array([bool(info.get("TimeLimit.truncated")) for info in infos])
-        infos, firsts = list(infos), self._reset_infos()
+        infos = list(infos)
+        firsts = self._reset_infos()
         for stream in np.flatnonzero(ended).tolist():
             last = {k: x for k, x in infos[stream].items() if k != "TimeLimit.truncated"}
             final = last.pop("terminal_observation", None)

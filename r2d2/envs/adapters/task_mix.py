@@ -25,7 +25,9 @@ class Turns:
     """
 
     def __init__(self, index: int) -> None:
-        self._offset, self._round, self._steps = (index + 0.5) * _GOLDEN % 1, 1, 0
+        self._offset = (index + 0.5) * _GOLDEN % 1
+        self._round = 1
+        self._steps = 0
         self._owed: Any = 0.0
 
     def after(self, task: int, steps: int, weights: Sequence[float]) -> int:
@@ -51,27 +53,35 @@ class TaskMix:
     def __init__(
         self, settings: EnvSettings, index: int, make: Callable[[EnvSettings], Adapter]
     ) -> None:
-        self._names, self._tasks = list(settings.tasks), settings.of_each_task()
-        self._index, self._make = index, make
+        self._names = list(settings.tasks)
+        self._tasks = settings.of_each_task()
+        self._index = index
+        self._make = make
         self._instances: dict[int, Adapter] = {}
         self._outline: tuple[str, str] | None = None
         self._goals = False
-        self._shares, self._task = weights_of(settings.tasks), 0
-        self._turns, self._steps, self._seeds = Turns(index), 0, dict[int, int]()
-        for task in range(len(self._tasks)) if index == 0 else [0]:  # One checks them all.
+        self._shares = weights_of(settings.tasks)
+        self._task = 0
+        self._turns = Turns(index)
+        self._steps = 0
+        self._seeds = dict[int, int]()
+        built_now = len(self._tasks) if index == 0 else 1  # One checks them all.
+        for task in range(built_now):
             self.of_task(task)
         self._current = self._instances[0]
         self.core = self._current.core
 
     def begin(self, request: Begin) -> Began:
         if request.seed is not None:
-            self._turns, self._steps = Turns(self._index), 0
+            self._turns = Turns(self._index)
+            self._steps = 0
             self._seeds = {
                 x: seeds.derive(request.seed, "task", x) for x in range(len(self._tasks))
             }
         self._shares = list(request.setup.shares or self._shares)
         self._task = self._turns.after(self._task, self._steps, self._shares)
-        self._steps, self._current = 0, self.of_task(self._task)
+        self._current = self.of_task(self._task)
+        self._steps = 0
         own = request._replace(seed=self._seeds.pop(self._task, None))
         return self._current.begin(own)._replace(task=self._task)
 
@@ -104,7 +114,8 @@ class TaskMix:
 
     def _check_spaces(self, task: int) -> None:
         survey = self._instances[task].survey(self._tasks[task], lambda: (None, {}))
-        name, outline = self._names[task], "; ".join(x.outline() for x in survey.specs.values())
+        name = self._names[task]
+        outline = "; ".join(x.outline() for x in survey.specs.values())
         outline += f", players {', '.join(survey.players)}" if survey.players else ""
         self._outline = self._outline or (name, outline)
         self._goals |= any(spec.goals for spec in survey.specs.values())

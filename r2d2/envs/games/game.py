@@ -44,17 +44,22 @@ class Game:
     turn_based = False
 
     def __init__(self, env: Any, settings: EnvSettings) -> None:
-        self.game, self.core = env, env.unwrapped
-        self._mask_key, self._strict = settings.mask_key, settings.strict
+        self.game = env
+        self.core = env.unwrapped
+        self._mask_key = settings.mask_key
+        self._strict = settings.strict
         self.listed = list(getattr(env, "possible_agents", None) or [])
-        self.players, self.at_start = list(map(str, self.listed)), len(self.listed)
-        examples, self._in_order = self.listed, settings.format > 2
+        self.players = list(map(str, self.listed))
+        self.at_start = len(self.listed)
+        examples = self.listed
+        self._in_order = settings.format > 2
         if not self.listed:
             env.reset(seed=0)
             if not env.agents:
                 raise InputError(f"{env} begins without players. List them in possible_agents.")
             self.players = [f"player_{seat}" for seat in range(settings.max_players)]
-            self.at_start, examples = len(env.agents), env.agents[:1] * len(self.players)
+            self.at_start = len(env.agents)
+            examples = env.agents[:1] * len(self.players)
         self.spaces = [(env.observation_space(x), env.action_space(x)) for x in examples]
         self.seats = Seats(self.listed, len(self.players))
         self._latest_state: Any = None
@@ -76,7 +81,9 @@ class Game:
 
     def begin(self, request: Begin) -> Began:
         self.seats.clear()
-        self.over, self._longest, self._limit = False, 0, request.limit
+        self.over = False
+        self._longest = 0
+        self._limit = request.limit
         self._repeats = defaultdict[Any, Repeat](lambda: Repeat(self._times, self._mask_key))
         self._repeated: dict[Any, Any] = {}  # The next actions of those who are in a repeat.
         self._begin(self.game.reset(**request.arguments()))
@@ -87,18 +94,21 @@ class Game:
         named = {x: actions[seats.seat_of[x]] for x in seats.playing if seats.seat_of[x] in actions}
         seats.moves.update(named.keys())
         self._longest = max([self._longest, *map(seats.moves.__getitem__, named)])
-        for player, action in named.items() if self._times > 1 else []:
-            self._repeats[player].begin(action)
+        if self._times > 1:
+            for player, action in named.items():
+                self._repeats[player].begin(action)
         # A game may go by their order. Before format 3, that was the one in which policies acted.
         if not self._in_order:
             named = dict(sorted(named.items(), key=lambda x: [*actions].index(seats.seat_of[x[0]])))
         while True:
-            named, self._repeated = named | self._repeated, {}
+            named = named | self._repeated
+            self._repeated = {}
             order = self.listed if self._in_order and self.listed else named
             self._move({x: named[x] for x in order if x in named})
             if self._strict and not self.over and self.out_of_time:  # A new mask ended a repeat.
                 seats.truncate(self._latest_state)
-                self.over, self._repeated = True, {}
+                self.over = True
+                self._repeated = {}
             if (turns := seats.turns(self.over)) or not self._repeated:
                 return Round(turns, self._score(), self.over)
             named = {}
@@ -117,7 +127,8 @@ class Game:
         return all(self.seats.moves[player] != self._limit for player in repeating)
 
     def _score(self) -> Score:
-        seats, returns = self.seats, [0.0] * len(self.players)
+        seats = self.seats
+        returns = [0.0] * len(self.players)
         played = [x for x in seats.seat_of if seats.moves[x] or seats.totals[x]]
         totals = [(seats.seat_of[player], seats.totals[player]) for player in played]
         for seat, total in totals:
@@ -181,8 +192,9 @@ class Game:
 
     def _state(self, over: bool) -> Any:
         """A game that is over may have none. Its last rows then repeat the one before."""
+        excused = [Exception] if over else []
         try:
-            with contextlib.suppress(*[Exception] * over):
+            with contextlib.suppress(*excused):
                 self._latest_state = np.array(self.game.state()) if self.has_state else None
         except NotImplementedError:
             raise InputError(
@@ -204,11 +216,13 @@ class ParallelGame(Game):
         self._round(observations, terminated, truncated, infos or {})
 
     def _round(self, observations: Any, terminated: Any, truncated: Any, infos: Any) -> None:
-        seats, late = self.seats, self.out_of_time
+        seats = self.seats
+        late = self.out_of_time
         present = [] if late else self.game.agents
         live = [x for x in present if not (terminated.get(x) or truncated.get(x))]
         live.sort(key=lambda player: seats.seat_of.get(player, math.inf))
-        self.over, seen = not live, {x: (observations.get(x), infos.get(x)) for x in live}
+        self.over = not live
+        seen = {x: (observations.get(x), infos.get(x)) for x in live}
         state = self._state(self.over)
         for player in sorted(seats.playing.keys() - seen.keys(), key=seats.seat_of.__getitem__):
             terminal = bool(terminated.get(player)) or not (truncated.get(player) or late)
@@ -235,12 +249,17 @@ class TurnBasedGame(Game):
 
     def _payments(self, mover: Any, before: dict[Any, float]) -> dict[Any, float]:
         """A game may keep only `rewards`, or only the sums that `last()` gives, or both."""
-        rewards, after = self._numbers("rewards"), self._numbers("_cumulative_rewards")
+        rewards = self._numbers("rewards")
+        after = self._numbers("_cumulative_rewards")
         self._in_use |= {k for k, x in (("rewards", rewards), ("last", after)) if any(x.values())}
         if self._in_use == {"last"}:
-            return {x: total - before.get(x, 0) * (x != mover) for x, total in after.items()}
-        for player, total in after.items() if "last" in self._in_use else []:
-            paid, owed = rewards.get(player, 0), before.get(player, 0)
+            before = before | {mover: 0}  # Its sum starts anew with its move.
+            return {player: total - before.get(player, 0) for player, total in after.items()}
+        if "last" not in self._in_use:
+            return rewards
+        for player, total in after.items():
+            paid = rewards.get(player, 0)
+            owed = before.get(player, 0)
             miss = min(abs(total - paid), abs(total - paid - owed))
             if miss > 1e-4 * (abs(paid) + abs(owed)):
                 raise BadValue(
@@ -257,9 +276,12 @@ class TurnBasedGame(Game):
 
     def _next_turn(self) -> None:
         """Takes the steps of players who are done. The game may begin again after the last."""
-        game, seats = self.game, self.seats
+        game = self.game
+        seats = self.seats
         for _ in range(len(game.agents) + 1):
-            terminated, truncated, agents = game.terminations, game.truncations, game.agents
+            terminated = game.terminations
+            truncated = game.truncations
+            agents = game.agents
             self._check_flags(terminated, truncated)
             live = [x for x in agents if not (terminated[x] or truncated[x] or self.out_of_time)]
             state = self._state(not live)
@@ -273,7 +295,8 @@ class TurnBasedGame(Game):
                 break
             if (player := game.agent_selection) in live:
                 return self._show({player: (game.observe(player), game.infos.get(player))}, state)
-            with contextlib.suppress(*[Exception] * (not live)):  # Some expect a reset instead.
+            excused = [] if live else [Exception]  # Some expect a reset instead.
+            with contextlib.suppress(*excused):
                 game.step(None)
         if live:
             raise BadValue(f"{player} is done and stays selected. Call _was_dead_step in `step`")

@@ -12,13 +12,17 @@ class Rivalry:
 
     def __init__(self) -> None:
         self.decided = 0  # Games whose returns differ from the first game's.
-        self._games, self._unequal, self._zero_sum = 0, False, True
+        self._games = 0
+        self._unequal = False
+        self._zero_sum = True
 
     def add(self, returns: Sequence[float]) -> None:
         """One game's, by seat."""
         own = np.array(returns)
         if not self._games:
-            self._first, self._sums, self._products = own, 0 * own, np.zeros((len(own),) * 2)
+            self._first = own
+            self._sums = 0 * own
+            self._products = np.zeros((len(own),) * 2)
         self._games += 1
         self._unequal |= bool(own.max() > own.min())
         self._zero_sum &= bool(abs(own.sum()) <= 1e-6 * np.abs(own).sum())

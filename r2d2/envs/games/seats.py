@@ -31,16 +31,19 @@ class Seats:
     """
 
     def __init__(self, listed: Sequence[Any], count: int) -> None:
-        self._listed, self._count = {player: seat for seat, player in enumerate(listed)}, count
+        self._listed = {player: seat for seat, player in enumerate(listed)}
+        self._count = count
         self._pays_late = False  # Then a newcomer leaves held seats alone while it can.
         self.clear()
 
     def clear(self) -> None:
         self.seat_of: dict[Any, int] = dict(self._listed)
-        self.totals, self.moves = defaultdict[Any, float](float), Counter[Any]()
+        self.totals = defaultdict[Any, float](float)
+        self.moves = Counter[Any]()
         self.playing: dict[Any, Any] = {}  # The latest observation of each who is in an episode.
         self.held: dict[Any, Turn] = {}
-        self._owed, self._turns = defaultdict[Any, float](float), list[Turn]()
+        self._owed = defaultdict[Any, float](float)
+        self._turns = list[Turn]()
 
     def pay(self, player: Any, reward: Any) -> None:
         paid = finite_number(reward, f"{player}'s reward")
@@ -60,11 +63,9 @@ class Seats:
         if observation is None:
             raise BadValue(f"{player} is to act, and has no observation")
         self.release(player)
-        seat, first, reward = (
-            self._seat(player),
-            player not in self.playing,
-            self._owed.pop(player, 0.0),
-        )
+        seat = self._seat(player)
+        first = player not in self.playing
+        reward = self._owed.pop(player, 0.0)
         self.playing[player] = observation
         shown = observation, info or {}
         self._turns.append(
@@ -72,7 +73,8 @@ class Seats:
         )
 
     def leave(self, player: Any, observation: Any, info: Any, terminal: bool, state: Any) -> None:
-        before, reward = self.playing.pop(player), self._owed.pop(player, 0.0)
+        before = self.playing.pop(player)
+        reward = self._owed.pop(player, 0.0)
         seen = before if observation is None else observation
         self.held[player] = Turn(
             self.seat_of[player],
@@ -104,9 +106,11 @@ class Seats:
 
     def turns(self, over: bool) -> list[Turn]:
         """Those since the last call. A seat can have a last row in them, and then a first."""
-        for player in list(self.held) if over else []:
-            self.release(player)
-        turns, self._turns = self._turns, []
+        if over:
+            for player in list(self.held):
+                self.release(player)
+        turns = self._turns
+        self._turns = []
         return turns
 
     def _seat(self, player: Any) -> int:

@@ -50,7 +50,9 @@ class GameStreams(Streams):
         return self._policies[stream % len(self.players)]
 
     def reset(self, seeds: Sequence[int], rebuild: bool = False) -> Arrays:
-        self._outcomes, self._matches, self._void = [], dict[int, Match | None](), set[int]()
+        self._outcomes = []
+        self._matches = dict[int, Match | None]()
+        self._void = set[int]()
         self._scores: dict[int, Score] = {}  # Of the games under way.
         self._unreported: list[Outcome] = []  # Their last rows are still to come.
         self._ready = list(range(self.instances))  # The games that await their next request.
@@ -78,14 +80,16 @@ class GameStreams(Streams):
             return f"on {self.players[turn.seat]}'s turn after {turn.moves} of its steps"
 
         own: Any = Turn(*zip(*turns, strict=True))
-        leaf, row = spec.observations[-1], {}
+        leaf = spec.observations[-1]
+        row = {}
         if own.state[0] is not None and leaf.path == (STATE,) and leaf.critic:
             try:
                 row[leaf.name("observation")] = codec.column(own.state, leaf, "observation")
             except codec.BadValue as error:
                 raise breach(self.settings, when(0), error) from None
             spec = replace(spec, observations=spec.observations[:-1])
-        observations, infos = Listed(own.observation), Listed(own.info)
+        observations = Listed(own.observation)
+        infos = Listed(own.info)
         steps = Steps(observations, own.reward, own.terminal, own.last, infos, np.array(own.first))
         return row | self.contract.rows(spec, steps, when)
 
@@ -123,7 +127,8 @@ class GameStreams(Streams):
             self._outcomes.append(self._with_signals(crashed))
         self._matches[game] = self.matchmaker(game, game in self._void)
         self._void.discard(game)
-        self._infos[game], self._tasks[game] = {}, task
+        self._infos[game] = {}
+        self._tasks[game] = task
         self._clear_signals(slice(game * len(self.players), (game + 1) * len(self.players)))
 
     def _deal(self, game: int, played: Round) -> None:
@@ -135,7 +140,8 @@ class GameStreams(Streams):
             elif not turn.last:
                 self._theirs[match.opponent].append((game, turn))
         if not played.over:
-            self._requests[game], self._scores[game] = {}, played.score
+            self._requests[game] = {}
+            self._scores[game] = played.score
             return
         self._scores.pop(game, None)
         self.host.recovered(game)
@@ -155,7 +161,8 @@ class GameStreams(Streams):
             named = {f"return.{self.players[seat]}": total} if self.survey.named else {}
             for key, value in (numbers_in(info) | named).items():
                 numbers[key].append(value)
-        total, flags = _mean([x for _, x in ours]), list(map(self._success, infos))
+        total = _mean([x for _, x in ours])
+        flags = list(map(self._success, infos))
         seats = {seat for seat, _ in ours} or set(self._infos[game])
         outcome = Outcome(
             game,

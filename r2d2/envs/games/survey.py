@@ -29,7 +29,8 @@ def describe_players(game: Any, settings: EnvSettings, turns: Sequence[Turn]) ->
         plain = replace(settings, critic_keys=[], observation_keys=[])
         (leaf,) = describe(gym.spaces.Dict({STATE: box}), game.spaces[0][1], plain).observations
         private = (replace(leaf, critic=True),)
-    specs, by_method = {}, game.mask_holder is not None
+    specs = {}
+    by_method = game.mask_holder is not None
     for player, (seen, done) in zip(game.players, game.spaces, strict=True):
         spec = describe(seen, done, settings, by_method, settings.frame_stack or 1)
         specs[player] = replace(

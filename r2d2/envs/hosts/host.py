@@ -31,7 +31,8 @@ class Host:
     apart = ""  # What each simulator has of its own: a "process", a "thread" or "".
 
     def __init__(self, order: Order) -> None:
-        self.order, self.count = order, len(order.seeds)
+        self.order = order
+        self.count = len(order.seeds)
         self.simulators: list[Any] = []
 
     @property
@@ -102,17 +103,20 @@ class Gathering(Host):
 
     def __init__(self, order: Order) -> None:
         super().__init__(order)
-        self._turn_seconds, self._replied_at = 0.0, time.monotonic()
+        self._turn_seconds = 0.0
+        self._replied_at = time.monotonic()
         self._held: dict[int, Any] = {}  # Replies that came during a `call`.
 
     def exchange(self, places: list[int], requests: Sequence[Any]) -> tuple[list[int], list[Any]]:
         for place, request in zip(places, requests, strict=True):
             self._send(place, request)
             self._held.pop(place, None)
-        replies, self._held = self._held or self._replies(), {}
+        replies = self._held or self._replies()
+        self._held = {}
         while self.together and len(replies) < len(places):
             replies |= self._replies()
-        began, self._replied_at = self._replied_at, time.monotonic()
+        began = self._replied_at
+        self._replied_at = time.monotonic()
         turn = min(self._replied_at - began, _POLL_SECONDS) * self.count
         self._turn_seconds += (turn - len(replies) * self._turn_seconds) / (8 * self.count)
         ready = sorted(replies)
@@ -157,10 +161,12 @@ class Processes(Gathering):
             raise
 
     def close(self, keep: int = 0) -> None:
-        closed, self.simulators[keep:] = self.simulators[keep:], []
+        closed = self.simulators[keep:]
+        self.simulators[keep:] = []
         for process in closed:
             process.ask_to_close()
-        deadline, self.count = time.monotonic() + CLOSE_SECONDS, len(self.simulators)
+        deadline = time.monotonic() + CLOSE_SECONDS
+        self.count = len(self.simulators)
         for process in closed:
             process.close(deadline)
 
@@ -180,7 +186,8 @@ class Processes(Gathering):
             ready = {owing[descriptor] for descriptor, _ in poll.poll(1000 * _POLL_SECONDS)}
             places: Iterable[int] = ready
             if (now := time.monotonic()) > self._tend_at:  # For those that are late or have failed.
-                places, self._tend_at = range(self.count), now + _POLL_SECONDS
+                places = range(self.count)
+                self._tend_at = now + _POLL_SECONDS
             polled = {place: self.simulators[place].poll(place in ready) for place in places}
             if replies := {place: x for place, x in polled.items() if x is not NOTHING}:
                 return replies

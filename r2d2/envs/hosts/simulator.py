@@ -39,10 +39,13 @@ class Simulator:
     _all: ClassVar[weakref.WeakSet["Simulator"]] = weakref.WeakSet()
 
     def __init__(self, settings: EnvSettings, index: int, make: Make, seed: Any) -> None:
-        self.settings, self._index, self._make = settings, index, make
+        self.settings = settings
+        self._index = index
+        self._make = make
         self.supervisor = Supervisor(role_of(settings, index), self._new_adapter)
         self._begin = Begin(EpisodeSetup.first(settings), seed, settings.time_limit)  # The latest.
-        self._seed, self._steps = seed, 0
+        self._seed = seed
+        self._steps = 0
         self._peeked: tuple[Begin, Began] | None = None
         self._folder = os.getcwd()
         self._all.add(self)
@@ -82,7 +85,8 @@ class Simulator:
             if type(request) is not Begin:
                 self._steps += 1
                 return self.supervisor.worker.step(request)
-            peeked, self._peeked = self._peeked, None
+            peeked = self._peeked
+            self._peeked = None
             return peeked[1] if peeked and peeked[0] == request else self._reset(request)
         except CRASHES as error:
             self._discard(error)
@@ -109,7 +113,8 @@ class Simulator:
                 os.chdir(self._folder)
 
     def _reset(self, request: Begin) -> Began:
-        self._begin, self._steps = request._replace(rebuild=False), 0
+        self._begin = request._replace(rebuild=False)
+        self._steps = 0
         if request.seed is not None:
             self._seed = request.seed
         if request.rebuild and self._make.seeded:
@@ -137,7 +142,8 @@ class Simulator:
         except GaveUp as gave_up:
             hint = " If a process can hold only one instance, set env.processes=true."
             raise GaveUp(f"{gave_up}{hint if self._others() else ''}", gave_up.cause) from None
-        self._steps, self._seed = 0, seed_after_failure(self._seed)
+        self._steps = 0
+        self._seed = seed_after_failure(self._seed)
         with pulse.during(None):
             self.supervisor.wait()
 

@@ -38,7 +38,8 @@ class Threads(Gathering):
     def close(self, keep: int = 0) -> None:
         for requests in self._requests[keep : self.count]:
             requests.put(None)
-        deadline, self.count = time.monotonic() + CLOSE_SECONDS, min(self.count, keep)
+        deadline = time.monotonic() + CLOSE_SECONDS
+        self.count = min(self.count, keep)
         for thread in self._threads[keep:]:
             thread.join(max(0, deadline - time.monotonic()))
 
@@ -57,7 +58,8 @@ class Threads(Gathering):
             if isinstance(reply, BaseException):
                 raise reply
             if number == self._owed[place]:
-                replies[place], self._answered[place] = reply, number
+                replies[place] = reply
+                self._answered[place] = number
         return replies
 
     def _serve(self, place: int) -> None:

@@ -24,11 +24,14 @@ class Pulse(threading.local):
 
     @contextlib.contextmanager
     def during(self, doing: str | None) -> Iterator[None]:
-        before, self.doing, self.beats = self.doing, doing, self.beats + 1
+        before = self.doing
+        self.beats += 1
+        self.doing = doing
         try:
             yield
         finally:
-            self.doing, self.beats = before, self.beats + 1
+            self.beats += 1
+            self.doing = before
 
 
 pulse = Pulse()
@@ -60,7 +63,8 @@ def _watch(settings: EnvSettings, notes: int) -> None:
         if len(given) == 3:  # Native code that hangs with the GIL stops this thread too.
             faulthandler.dump_traceback_later(max(given) + 30, exit=True, file=notes)
         for thread, own in enumerate(_pulses):
-            doing, (beats, since) = own["doing"], seen.get(thread, (-1, 0.0))
+            doing = own["doing"]
+            (beats, since) = seen.get(thread, (-1, 0.0))
             if own["beats"] != beats:
                 seen[thread] = own["beats"], time.monotonic()
             elif (limit := limits[doing]) and time.monotonic() - since > limit:
