@@ -40,12 +40,9 @@ def empty_working_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
 
 
-def pytest_collection_finish():
-    gc.freeze()  # So a collection only walks what tests have left.
-
-
 @pytest.fixture(autouse=True)
 def no_graphs_left_behind():
     """They are cycles. Gigabytes of them would pile up, and slow every later test."""
     yield
     gc.collect()
+    gc.freeze()  # Walking all that has been imported so far would take half a second each time.

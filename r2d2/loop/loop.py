@@ -48,7 +48,7 @@ class LearnerLoop:
         self._followed = self.updates.version
         voting = Voting(self.group, hooks, self.intervals, self.progress.seconds)
         staged = None
-        reason = self.progress.limit_reached()
+        reason = "stop.score" if self.scorer.solved else self.progress.limit_reached()
         vote: Vote | None = None
         while not reason:
             with meters.phase("waiting_for_data"):

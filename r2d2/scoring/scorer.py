@@ -56,7 +56,7 @@ class Scorer:
         self.best = best
         self.final_estimate: Estimate | None = None
         self.pauses_training = False
-        self.solved = False
+        self.solved = scoring.reaches_goal(standing.confirmed, over=None)
         self._scoring = scoring
         self._settings = scoring.evaluation(standing.rivals)
         self._means = means

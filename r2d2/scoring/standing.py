@@ -44,6 +44,11 @@ class Standing:
     def score_name(self) -> str:
         return "eval_return" if self.evaluated else "train_return"
 
+    @property
+    def confirmed(self) -> float | None:
+        """The score with which the present weights have reached a goal."""
+        return self._confirmed if self._confirmed_at == self.progress.counts["updates"] else None
+
     def add(self, evaluation: Evaluation) -> None:
         self.latest = {
             "eval_return": evaluation.score,
@@ -70,14 +75,13 @@ class Standing:
 
     def save(self) -> dict[str, Any]:
         """A checkpoint's progress."""
-        unchanged = self._confirmed_at == self.progress.counts["updates"]
         return (
             self.progress.save()
             | self.latest
             | {
                 "score": self.score,
                 "score_of": self.score_name,
-                "confirmed": self._confirmed if unchanged else None,
+                "confirmed": self.confirmed,
                 "measure": self.measure,
                 "rivals": self.rivals,
             }

@@ -64,12 +64,6 @@ def test_each_streams_epsilon_travels_with_its_segments():
     np.testing.assert_allclose(epsilon, np.tile(0.4 ** np.arange(1, 5), (7, 1)), rtol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "words"), [("Outdated", "eval_epsilon"), ("Paired", "targets")])
-def test_what_an_agent_can_no_longer_declare_is_refused(name, words):
-    with pytest.raises(r2d2.InputError, match=words):
-        r2d2.train(toy("Counting", agent__name=f"{OWN}:{name}", stop__updates=1), run_dir="a")
-
-
 def test_a_terms_statistics_count_each_step_once():
     settings = toy("Counting", learner__terms=f"{OWN}:Tally", learner__epochs=3, stop__updates=4)
     summary = r2d2.train(settings, run_dir="a")

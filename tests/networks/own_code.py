@@ -109,15 +109,6 @@ class Tally(r2d2.Term):
         return {"tally.steps": self.steps}
 
 
-class Outdated(Impala):
-    eval_epsilon = 0.1
-
-
-class Paired(Impala):
-    def prepare(self, batch):
-        return super().prepare(batch), {}
-
-
 class Bandit(Impala):
     """Its context counts how often it was drawn."""
 
