@@ -10,7 +10,7 @@ import r2d2
 from r2d2.cli.main import main
 from r2d2.config.agents import BUILT_IN
 from r2d2.config.settings import by_dotted_key
-from tests.helpers import ROOT
+from tests.helpers import ROOT, TOYS
 from tests.run_folders import records
 
 
@@ -31,7 +31,7 @@ def documented_defaults(agent):
 @pytest.mark.slow
 @pytest.mark.parametrize("agent", BUILT_IN)
 def test_it_trains_on_the_defaults_that_the_settings_page_gives(agent):
-    env = "Pendulum-v1" if agent in ("sac", "naf") else "CartPole-v1"
+    env = f"{TOYS}:Steering" if agent in ("sac", "naf") else "CartPole-v1"
     stated = {"agent.name": agent, "env.id": env, "stop.updates": 3}
     if agent in ("r2d3", "iql", "bc"):
         assert main(["record", "--random", env, "--episodes=20", "--out=logs"]) == 0

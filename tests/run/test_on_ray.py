@@ -92,7 +92,7 @@ def test_signals_save_a_kill_does_not_block_and_no_process_is_left():
             family = psutil.Process(process.pid).children(recursive=True)
             os.killpg(process.pid, number)
             assert process.wait(60) == code, process.stdout.read()
-        assert len(family) >= 3
+        assert len(family) > 3 if transport == "ray" else len(family) == 2  # With its keeper.
         if number == signal.SIGKILL:
             wait_until(lambda family=family: not alive(family), 20)
             continue
