@@ -40,6 +40,18 @@ def empty_working_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Each worker starts on an equal part of the list. So none is left with a long test last."""
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+    long = [item for item in items if item.get_closest_marker("cluster")]
+    others = [item for item in items if not item.get_closest_marker("cluster")]
+    size = -(-len(others) // workers)
+    items.clear()
+    for worker in range(workers):
+        items += long[worker::workers] + others[worker * size : (worker + 1) * size]
+
+
 @pytest.fixture(autouse=True)
 def no_graphs_left_behind():
     """They are cycles. Gigabytes of them would pile up, and slow every later test."""

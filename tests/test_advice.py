@@ -57,6 +57,7 @@ def test_for_settings_that_contradict_each_other(wrong):
     assert checked_config(COIN | wrong, advice_for(checked_config, COIN | wrong))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

@@ -15,7 +15,7 @@ from tests.run_folders import records
 
 EXAMPLES = ROOT / "examples"
 
-pytestmark = pytest.mark.learns
+pytestmark = pytest.mark.slow
 
 
 def test_the_environment_network_and_agent_learn_together(capsys):

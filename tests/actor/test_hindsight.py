@@ -137,6 +137,7 @@ def test_the_replay_ratio_is_of_real_steps():
     assert 4 <= mixer.made["segments"] * 6 / steps < 6
 
 
+@pytest.mark.slow
 def test_a_resume_has_the_relabelled_steps(capsys):
     r2d2.train(toy("", network__core="none", stop__updates=10) | GOALS, run_dir="run")
     before = records("run")[-1]

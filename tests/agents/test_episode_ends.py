@@ -8,7 +8,7 @@ from r2d2.pipeline.split import to_batch
 from tests.helpers import toy
 from tests.parts import pipeline, tensors_of
 
-pytestmark = pytest.mark.learns
+pytestmark = pytest.mark.slow
 
 
 def learned_values(agent, **kwargs):

@@ -62,6 +62,7 @@ def test_the_bandit_follows_the_best_policy_as_that_changes(unit):
         assert np.mean(bandit.draw(4000) == best) == pytest.approx(0.7, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_its_bandit_and_ships_the_exploiter(monkeypatch):
     settings = toy("Counting", agent__name="meme", curiosity__kind="none", stop__updates=10**6)
     settings |= {"checkpoint.every_seconds": 0.2, "log.every_seconds": 0.1}

@@ -86,7 +86,7 @@ def test_each_group_of_weights_has_its_own_rate_and_clip():
     assert 1 < moved[1] <= 0.5 * sums["optimizer/gradient_norm"] / sums["steps"]
 
 
-@pytest.mark.learns
+@pytest.mark.slow
 def test_two_networks_and_a_term_learn_and_resume():
     own = {"agent.name": f"{EXAMPLES}/two_networks.py:SeparateCritic", "actors.count": 0}
     own["learner.terms"] = {TERM: {"scale": {"start": 0.02, "end": 0}}}

@@ -112,6 +112,7 @@ def test_mpirun_inside_a_job_is_not_taken_for_srun(environ, srun):
     assert under_srun(environ) == srun
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
 def test_without_flock_any_host_takes_over_from_a_killed_run_and_none_from_a_live_one(
     code, monkeypatch

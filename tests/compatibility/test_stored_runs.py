@@ -15,6 +15,7 @@ from tests.processes import loopback_only
 from tests.processes import r2d2 as command
 from tests.run_folders import arrays_of, records, summary
 
+pytestmark = pytest.mark.slow
 FIXTURES = ROOT / "tests/fixtures"
 EXPECTED = {
     f"{release}/{name}": expected

@@ -178,6 +178,7 @@ def shared_run(form, agent, number):
     return SimpleNamespace(folder=folder / "run", config=config, **about)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("column", "key"), CELLS)
 def test_the_feature_applies_or_its_run_is_refused(column, key):
     form, agent = cell(column, key)

@@ -48,6 +48,7 @@ def test_too_many_items_are_named():
         encoded(Sequence(Sequence(Discrete(2))), [()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frames", [1, 2])
 def test_the_built_in_encoder_ignores_order_and_padding(frames):
     settings = PANTRY | {"env.frame_stack": frames, "env.normalize_observations": True}

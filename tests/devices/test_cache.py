@@ -2,12 +2,15 @@
 
 import os
 
+import pytest
+
 from r2d2.devices import cache
 from tests.helpers import toy
 from tests.processes import overrides, r2d2
 from tests.run_folders import small_disk, summary
 
 
+@pytest.mark.slow
 def test_another_seed_takes_the_step_that_is_there(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a cache"))
     monkeypatch.delenv("TF_XLA_FLAGS", raising=False)
@@ -46,6 +49,7 @@ def test_a_result_is_made_again_for_other_sources_or_if_it_is_cut_short(tmp_path
     assert cache.kept(lambda: b"again", 1) == b"again"
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written_costs_only_time(monkeypatch):
     """As under a quota, the disk says that it has room."""
     monkeypatch.delenv("TF_XLA_FLAGS", raising=False)

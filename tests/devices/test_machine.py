@@ -105,6 +105,7 @@ def test_cores_are_divided_among_four_ranks_once(own, parent, slurm, cores, monk
     assert machine.cores(4) == cores
 
 
+@pytest.mark.slow
 def test_full_memory_names_what_to_lower():
     with pytest.raises(RunError, match=r"OOM when.*learner\.batch_size"), naming_what_to_lower():
         tf.zeros([2**45]) + 1
@@ -127,6 +128,7 @@ def test_the_learner_leaves_cores_to_actors_that_are_as_busy(settings, cores):
     assert learners_cores(config, plan, [spec]) == cores
 
 
+@pytest.mark.slow
 def test_a_run_sets_its_threads_after_it_has_seen_the_spaces():
     program = (
         "import r2d2, r2d2.run.assembly.assemble as a, tensorflow as tf;"

@@ -34,7 +34,7 @@ class Targets(gym.Env):
         return 0, -np.abs((action - self.goal) / self.unit).max(), True, False, {}
 
 
-@pytest.mark.learns
+@pytest.mark.slow
 @pytest.mark.parametrize(("agent", "whole"), [("ppo", False), ("sac", False), ("ppo", True)])
 def test_the_best_action_is_found_and_every_action_is_inside_the_box(agent, whole):
     settings = toy("", agent__name=agent, network__core="none", optimizer__learning_rate=0.01)

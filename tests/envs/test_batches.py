@@ -206,6 +206,7 @@ def test_six_values_pass_through_gymnasiums_wrappers_and_the_users():
         played("SixValues-v0", costs=["cost"], wrappers=wrappers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "package"), [("envpools", "envpool"), ("vec_env", "stable_baselines3")]
 )
@@ -229,6 +230,7 @@ def test_an_asynchronous_envpool_and_running_statistics_are_refused():
         played("vec_env", kwargs={"normalized": True})
 
 
+@pytest.mark.slow
 def test_gymnasium_robotics_maze_is_relabelled_as_its_goal_moves_on():
     need_package("gymnasium_robotics")
     settings = toy(

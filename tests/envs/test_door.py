@@ -118,6 +118,7 @@ def numbers(form, host, count):
     return itertools.islice(found, 1 if host == "processes" else count)
 
 
+@pytest.mark.slow
 @every_host
 @pytest.mark.parametrize("form", FORMS)
 def test_a_generated_problem_gives_the_same_rows(form, host):

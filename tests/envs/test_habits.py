@@ -50,6 +50,7 @@ def test_masks_are_obeyed(kwargs, changes):
     assert spec.mask == "info" and len(outcomes) >= 6 and not failures
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kwargs", [{"how": "method"}, {"how": "info", "start": 1}])
 def test_masks_hold_in_training_evaluation_and_a_loaded_policy(kwargs, capsys):
     summary = r2d2.train(habit("Forbidding", kwargs, stop__updates=10, eval__every=5), run_dir="a")
@@ -128,6 +129,7 @@ def test_a_simulator_that_leaves_the_working_folder_takes_nothing_along():
     assert os.getcwd() == home and next(Path().rglob("*-updates-2")).parts[0] == "a"
 
 
+@pytest.mark.slow
 def test_an_endless_task_shows_its_reward_and_its_evaluation_ends(capsys):
     r2d2.train(habit("Odd", {"habit": "endless"}, stop__updates=20), run_dir="a")
     assert 0.3 < records("a")[-1]["episode/reward_per_step"] < 0.8
@@ -146,6 +148,7 @@ def test_a_picture_is_read_alike_in_any_type_range_and_order(axes, dtype, top):
     assert min(image[0, 10, 5, 0], image[0, 10, 25, 0]) == pytest.approx(0.2, 0.02)
 
 
+@pytest.mark.slow
 def test_format_1_keeps_its_reading_and_the_run_says_which_it_has(capsys):
     settings = habit("Drawn", {"axes": "shwc", "dtype": "float32"}, stop__updates=1)
     r2d2.train(settings, run_dir="a")
@@ -154,6 +157,7 @@ def test_format_1_keeps_its_reading_and_the_run_says_which_it_has(capsys):
     assert not play(settings | {"format": 3, "env.format": 1}, 0)[0].image_names()
 
 
+@pytest.mark.slow
 def test_uneven_choices_take_room_by_the_sum_of_their_sizes():
     settings = habit("Lopsided", stop__updates=2, actors__runtime="onnx")
     r2d2.train(settings, run_dir="a")

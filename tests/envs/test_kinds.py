@@ -19,6 +19,7 @@ from tests.run_folders import saved_replay
 SIMULATORS = ["single", "parallel", "turns", "tasks", "vector"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SIMULATORS)
 def test_processes_repeat_masks_replay_resume_and_recording_work_together(kind, capsys):
     own = KINDS[kind] | {"processes": True, "action_repeat": 3}

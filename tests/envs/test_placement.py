@@ -140,6 +140,7 @@ def test_one_that_raises_is_built_anew_alone():
     assert sum(own == alone(index) for index, own in enumerate(seen)) == 2
 
 
+@pytest.mark.slow
 def test_one_that_hangs_in_its_thread_ends_its_actor():
     settings = toy("", actors__count=1, actors__envs=2, network__core="none", env__threads=True)
     settings |= {"env.id": REMOTE, "env.kwargs": {"folder": fragile.plan("plan")}}
@@ -172,6 +173,7 @@ def test_eval_places_them_as_the_run_did_and_scores_alike_on_every_host(monkeypa
     assert results["process"] == results["thread"] == results[""] and len(set(results[""])) == 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [{"actors.count": 0}, {"actors.count": None}, {"actors.count": None, "learner.prefetch": 1}],

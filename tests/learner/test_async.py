@@ -40,6 +40,7 @@ def batch_of(parts):
     return Mixed.of(parts.learner.actors.next_rollout(0).segments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [
@@ -67,6 +68,7 @@ def test_one_learner_and_a_store_make_the_updates_of_the_whole_step(changes):
         assert held.first.updates == 3 and sum((found[x] != first[x]).any() for x in found) > 10
 
 
+@pytest.mark.slow
 def test_stale_and_non_finite_gradients_change_nothing_and_a_new_store_goes_on():
     with pipeline(PLAIN) as parts:
         held, store, slow = store_and_learner(PLAIN, parts, bound=1)

@@ -45,6 +45,7 @@ def ops_of(function):
     return [node.op for node in (*definition.node, *inner)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_it_makes_the_same_updates_with_no_branch_and_one_tensor_each_way(name):
     settings = CASES[name] | {"optimizer.name": "sgd"}
@@ -127,6 +128,7 @@ def test_training_goes_on_while_weights_are_sent_and_a_checkpoint_is_written(mon
     assert sent == sorted(sent) and 10 not in sent
 
 
+@pytest.mark.slow
 def test_a_network_that_does_not_compile_runs_uncompiled_and_says_so_once(capsys):
     Path("eager.py").write_text(
         "import keras, tensorflow as tf\n"

@@ -17,6 +17,7 @@ def source(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_other_actions_keep_the_encoder_and_all_of_the_core_but_their_own_rows(source, capsys):
     init = {"from": source, "freeze": ["encoder", "core"]}
     r2d2.train(toy("Steering", init=init, network__head_size=0, seed=1) | NORMALIZED, run_dir="a")

@@ -70,7 +70,7 @@ def test_a_critics_inputs_never_reach_the_policy(changes, words):
     ],
     ids=["built-in", "encoder", "model"],
 )
-@pytest.mark.learns
+@pytest.mark.slow
 def test_it_learns_resumes_exports_and_loads_without_the_critics_inputs(own, capsys):
     settings = toy("", actors__runtime="onnx", optimizer__learning_rate=5e-3) | PANTRY | own
     settings |= {"actors.envs": 32, "learner.batch_size": 32, "network.hidden": [32]}
@@ -120,6 +120,7 @@ def test_dropout_and_batch_normalization_train_in_the_learner_alone():
     assert "weights.encoder/2" in parts.graph.weights
 
 
+@pytest.mark.slow
 def test_a_whole_network_starts_another_run_part_by_part(capsys):
     settings = toy("", stop__updates=3) | CORRIDOR
     settings["network.model"] = f"{ROOT}/examples/whole_network.py:Towers"
@@ -133,6 +134,7 @@ def test_a_whole_network_starts_another_run_part_by_part(capsys):
     )
 
 
+@pytest.mark.slow
 def test_init_from_inherits_the_users_network_with_its_sizes():
     settings = toy("", stop__updates=1, eval__at_end=False) | CORRIDOR
     r2d2.train(settings | {"network.model": f"{OWN}:Plain"}, run_dir="a")

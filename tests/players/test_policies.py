@@ -1,12 +1,14 @@
 """Each of several policies computes on its own segments alone."""
 
 import numpy as np
+import pytest
 
 from r2d2.pipeline.mixer import Mixed
 from tests.helpers import toy
 from tests.parts import pipeline
 
 
+@pytest.mark.slow
 def test_each_segment_is_trained_once_by_its_policy_however_the_batch_is_divided():
     settings = toy("", env__id="tests.kinds:Parallel", network__core="none", agent__name="r2d2")
     with pipeline(settings | {"players.policies": {"a": "a", "b": "b"}}) as parts:

@@ -44,6 +44,7 @@ def returns(task, totals):
     return [Outcome(0, total, 1, {}, task) for total in totals]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("processes", [False, True])
 def test_shares_of_steps_follow_the_weights_whatever_the_lengths(processes):
     tasks = {
@@ -89,7 +90,7 @@ def test_environments_do_not_change_task_together(lengths, weights):
         assert abs(at_each_step - weight / sum(weights)).max() < 0.15
 
 
-@pytest.mark.learns
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["impala", "r2d2"])
 def test_large_rewards_do_not_drown_small_ones(agent):
     scales = {"small": 0.001, "large": 1000}
@@ -144,6 +145,7 @@ def test_progress_favours_the_task_whose_score_is_changing():
     assert solved == pytest.approx(0.2 / 3) and rising > 0.7 and noisy < 0.2
 
 
+@pytest.mark.slow
 def test_a_resume_keeps_its_rung_and_controls_follow_their_schedule():
     tasks = {"easy": {"score": 0}, "hard": {"kwargs": {"length": 7}}}
     controls = {"wind": {"start": 0, "end": 8, "steps": 1000}, "range": [1, {"start": 2, "end": 3}]}
@@ -167,6 +169,7 @@ def test_a_resume_keeps_its_rung_and_controls_follow_their_schedule():
     assert [x["mean_length"] for x in result["tasks"].values()] == [5, 7]
 
 
+@pytest.mark.slow
 def test_an_easy_stage_does_not_give_the_score():
     tasks = {"easy": {"score": 1e9, "kwargs": {"scale": 100}}, "hard": {}}
     settings = toy("", env__id=GUESS, env__tasks=tasks, env__curriculum="ladder", stop__score=400)

@@ -28,7 +28,7 @@ def saved_coaches(run):
     return trees.from_files("coaches", checkpoints.open_any(run, pytest.fail).files)
 
 
-@pytest.mark.learns
+@pytest.mark.slow
 def test_self_play_against_a_pool_is_scored_against_a_fixed_opponent(tmp_path):
     pool = {"players.opponents": "pool", "players.pool_every": 10, "players.pool_size": 5}
     settings = toy("", env__id=f"{NIM}:Nim", stop__score=0.9, stop__updates=400) | QUICK | pool
@@ -54,7 +54,7 @@ def test_self_play_against_a_pool_is_scored_against_a_fixed_opponent(tmp_path):
     assert len(before["league"]["members"]) == 5
 
 
-@pytest.mark.learns
+@pytest.mark.slow
 def test_two_policies_with_their_own_spaces_learn_to_talk(tmp_path, capsys):
     settings = toy("", stop__updates=200, env__kwargs={"any_order": False}) | QUICK | TWO
     settings["log.every_seconds"] = 0  # A record for each update, and one for the end.
@@ -75,6 +75,7 @@ def test_two_policies_with_their_own_spaces_learn_to_talk(tmp_path, capsys):
     assert scored("a", "--greedy", "--against", "random")["mean_return"] < 0.6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["r2d2", "a2c", "sac"])
 def test_agents_train_several_policies_and_resume_whole(agent):
     settings = toy("", agent__name=agent, stop__updates=3) | TWO

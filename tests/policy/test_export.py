@@ -16,6 +16,7 @@ from tests.helpers import ROOT, toy
 from tests.parts import pipeline
 
 
+@pytest.mark.slow
 def test_train_reload_score_and_export(capsys):
     settings = {"env.id": "CartPole-v1", "agent.name": "impala", "actors.count": 0}
     preprocessing = {"frame_stack": 3, "normalize_observations": True, "reward_scale": 0.1}

@@ -59,6 +59,7 @@ def assert_alike(ours, expected):
             np.testing.assert_allclose(own[name], values, rtol=1e-3, atol=1e-4, strict=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env", "agent"), [("Taxi-v4", "meme"), ("Pendulum-v1", "ppo")])
 def test_it_acts_as_local_inference_does_with_the_state_on_the_device(env, agent, monkeypatch):
     monkeypatch.setattr(on_device, "_LEAST_SLOTS", 8)  # The second stepper finds too few.
@@ -104,6 +105,7 @@ def test_a_failure_of_the_device_reaches_the_actor_with_the_way_out():
             played(policies.first, served, None, 2)
 
 
+@pytest.mark.slow
 def test_a_served_run_trains_on_the_policy_that_acted(monkeypatch, capsys):
     monkeypatch.setattr(plan, "_central", lambda config, on_gpu: True)
     r2d2.train(A2C | {"network.core": "lstm", "env.frame_stack": 2, "actors.count": 2}, run_dir="a")
@@ -111,6 +113,7 @@ def test_a_served_run_trains_on_the_policy_that_acted(monkeypatch, capsys):
     assert_no_lag("a")
 
 
+@pytest.mark.slow
 def test_an_actor_that_dies_is_served_again(monkeypatch):
     monkeypatch.setattr(plan, "_central", lambda config, on_gpu: True)
     settings = toy("", actors__count=1, actors__runtime="onnx", log__every_seconds=0)

@@ -40,6 +40,7 @@ def exports(run, rows=1):
     return [onnx, carrying(saved.step)], session
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -78,6 +79,7 @@ class Shifting(Coin):
         return shown.astype(np.float32), np.float32(self.np_random.normal(0, 3)), *rest
 
 
+@pytest.mark.slow
 def test_a_policy_repeats_actions_as_its_run_did():
     settings = toy("", env__action_repeat=3, eval__greedy=True, optimizer__learning_rate=0.3)
     settings |= {"env.id": f"{__file__}:Shifting", "actors.runtime": "onnx", "stop.updates": 3}

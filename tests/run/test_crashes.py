@@ -155,6 +155,7 @@ def test_training_and_its_final_score_count_crashes_and_say_how_many(capsys):
     assert json.loads(capsys.readouterr().out)["groups"][0]["failed_episodes"] == [failed]
 
 
+@pytest.mark.slow
 def test_a_crash_that_takes_the_evaluator_down_is_counted_by_the_next():
     own = settings("Cliff", actors__count=1, actors__envs=2, actors__runtime="onnx")
     own |= {"env.kwargs.chance": 0, "eval.env_kwargs": {"chance": 0.5, "hard": True}}
@@ -183,6 +184,7 @@ def test_an_episode_that_is_cut_does_not_go_on_into_the_next():
     assert sorted(totals) == [6] * 3 + [55] * 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Born", "BornBatch", "born_pair"])
 def test_the_seed_reaches_a_simulator_that_takes_one_when_it_is_built(name):
     first, again, other = (of_a_script(name, f"--seed={x}")["returns"] for x in (1, 1, 2))

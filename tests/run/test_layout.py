@@ -18,6 +18,7 @@ def test_more_cores_bring_more_actors_and_no_more_environments(cores, device, mo
     assert made.envs == 64 and len(made.actors) >= min(cores, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [0, 0.005])
 def test_simulators_that_wait_get_processes_and_lag_stays_low(seconds, capsys):
     settings = toy("Slow", env__kwargs={"seconds": seconds}, network__core="none")

@@ -32,6 +32,7 @@ def run(learned):
     return Path(shutil.copytree(learned, "a"))
 
 
+@pytest.mark.slow
 def test_a_run_from_anothers_weights_reads_inputs_as_that_did(learned, capsys):
     still = FADING | {"init.from": learned, "optimizer.learning_rate": 0, "stop.env_steps": 1}
     del still["network.hidden"]
@@ -105,6 +106,7 @@ def test_text_stays_text_and_a_lost_value_is_named():
             load_config("a.yaml")
 
 
+@pytest.mark.slow
 def test_a_run_reopens_any_config_that_it_accepts():
     heights = np.random.default_rng(0).random((150, 150)).tolist()
     settings = habit("Odd", {"habit": "", "options": {"heights": heights}}, stop__updates=1)

@@ -56,7 +56,7 @@ def test_a_new_run_overwrites_nothing(name):
 
 
 @pytest.mark.parametrize("every", [None, 10])
-@pytest.mark.learns
+@pytest.mark.slow
 def test_the_best_policy_outlives_a_fall_and_a_resume(every):
     settings = habit("Fickle", eval__every=every, log__window=8, optimizer__learning_rate=0.03)
     r2d2.train(settings | {"stop.updates": 70, "eval.episodes": 24}, run_dir="a")
@@ -66,6 +66,7 @@ def test_the_best_policy_outlives_a_fall_and_a_resume(every):
     assert scored("a", "--best")["mean_return"] > 8 > scored("a")["mean_return"]
 
 
+@pytest.mark.slow
 def test_a_hang_up_saves_with_no_terminal_left_and_in_the_middle_of_an_evaluation():
     settings = habit("Odd", {"habit": "endless"}, eval__every=30, eval__max_steps=10**9)
     command = [*R2D2, "train", *overrides(settings | {"log.every_seconds": 0}), "--run-dir=a"]
@@ -86,6 +87,7 @@ def test_a_hang_up_saves_with_no_terminal_left_and_in_the_middle_of_an_evaluatio
     assert checkpoints.open_any(Path("a"), pytest.fail).progress["updates"] >= 30
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_left_as_it_is(run, capsys):
     before = files_in(run)
     same = REPLAYING | {"stop.updates": 10}
@@ -113,6 +115,7 @@ def test_an_older_checkpoint_goes_on_in_a_new_folder(run, capsys):
     assert summary("b")["updates"] == 12 and files_in(run) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deleted", [False, True])
 def test_a_folder_that_is_renamed_or_deleted_under_a_run_ends_up_whole(deleted):
     def meddle(record):

@@ -50,7 +50,7 @@ def copy(stopped):
     ],
     ids=["impala", "r2d2", "ppo", "naf", "own"],
 )
-@pytest.mark.learns
+@pytest.mark.slow
 def test_a_restart_changes_no_bit(settings, monkeypatch):
     settings = settings | {"optimizer.learning_rate": {"start": 1e-2, "end": 0, "steps": 2000}}
     if "demos.ratio" in settings:
@@ -94,6 +94,7 @@ def test_a_restart_changes_no_bit(settings, monkeypatch):
         assert copies == [42, 49, 56, 63, 70, 77]
 
 
+@pytest.mark.slow
 def test_replay_survives_a_move_and_fewer_environments_and_is_not_written_again(copy, stopped):
     before, files = saved_replay(copy), {file.name for file in copy.glob("replay/*.npz")}
     assert len(before) > 70 and len(set(before.values())) > 50
@@ -151,6 +152,7 @@ def test_a_run_that_has_lost_its_checkpoints_is_not_started_again(copy):
     assert records(copy) and list(copy.glob("replay/*.npz"))
 
 
+@pytest.mark.slow
 def test_a_full_disk_ends_nothing_and_spoils_nothing(capsys):
     filler, run = Path("disk/filler"), Path("disk/run")
 
@@ -177,6 +179,7 @@ def test_a_full_disk_ends_nothing_and_spoils_nothing(capsys):
             assert {5, 60, 80} <= set(updates) and 40 not in updates and updates == sorted(updates)
 
 
+@pytest.mark.slow
 def test_a_run_in_format_1_opens_whole(capsys):
     run = Path(shutil.copytree(ROOT / "tests/fixtures/format-1", "a"))
     expected = json.loads((ROOT / "tests/fixtures/format-1.json").read_text())

@@ -48,6 +48,7 @@ def best(run):
     return checkpoints.progress_of(checkpoints.best_of(Path(run)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", [None, 4])
 def test_the_summary_the_best_and_a_comparison_have_the_final_weights(every, capsys):
     write("one", 1)
@@ -87,6 +88,7 @@ def test_a_best_policy_by_training_has_to_earn_its_score_at_the_end():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["setting", "edit"])
 def test_after_a_change_of_environment_scores_start_anew_and_the_old_best_is_kept(how):
     write("one", 100)

@@ -49,6 +49,7 @@ def test_no_free_text_reaches_tensorboard():
     assert holding("size: 31337", "a/tensorboard")
 
 
+@pytest.mark.slow
 def test_a_variable_is_read_at_each_start_and_stored_as_written(monkeypatch, capsys):
     for name, value in {"TOKEN": "0123-hush", "SEED": "7", "FAR": "hush-far"}.items():
         monkeypatch.setenv(name, value)

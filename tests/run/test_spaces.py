@@ -10,7 +10,7 @@ from r2d2.tools.evaluate import score
 from r2d2.tools.load import open_trained
 from tests.helpers import ROOT, toy
 
-pytestmark = pytest.mark.learns
+pytestmark = pytest.mark.slow
 
 
 def quiz(agent, shown, taken, mask=None, **settings):

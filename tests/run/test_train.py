@@ -16,7 +16,7 @@ from tests.helpers import toy
 from tests.run_folders import arrays_of, records, summary
 
 
-@pytest.mark.learns
+@pytest.mark.slow
 def test_cartpole_is_learned_scored_and_reloaded(capsys):
     result = r2d2.train("cartpole-impala", ["actors.count=0", "stop.score=200"], run_dir="a")
     assert result == summary("a") and result["stopped_by"] == "stop.score"
@@ -46,6 +46,7 @@ def test_cartpole_is_learned_scored_and_reloaded(capsys):
     assert "Unstage" in {node.op for node in events.Graph().node}
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_bits():
     changes = {"queue.kind": "shuffle", "mix.fresh": 0.5}
     for name, seed in ("a", 1), ("b", 1), ("c", 2):
@@ -54,6 +55,7 @@ def test_a_seed_gives_the_same_bits():
     assert not np.array_equal(arrays_of("a")["weights.core/0"], arrays_of("c")["weights.core/0"])
 
 
+@pytest.mark.slow
 def test_resume():
     settings = toy("Counting", stop__updates=6, log__every_seconds=0, checkpoint__every_seconds=0)
     r2d2.train(settings, run_dir="old")
@@ -76,6 +78,7 @@ def test_resume():
     assert [event.value for event in logged] == list(range(1, 10))
 
 
+@pytest.mark.slow
 def test_callbacks_see_the_stream_and_stop_it_and_the_folder_is_locked():
     settings, seen = toy("Counting", log__every_seconds=0, eval__every=2, eval__episodes=5), []
 
@@ -98,6 +101,7 @@ def test_a_lasting_nan_stops_the_run_with_good_arrays_of():
     assert all(np.isfinite(array).all() for array in arrays_of("a").values())
 
 
+@pytest.mark.slow
 def test_logged_episodes_serve_as_prefill_and_demonstrations_and_weights_carry_over():
     first = r2d2.train(toy("Counting", stop__updates=20, log__episodes=True), run_dir="a")
     assert first["episodes"] - 4 <= len(list(Path("a/episodes").glob("*.npz"))) <= first["episodes"]

@@ -25,6 +25,7 @@ def url(tmp_path):
     return f"file://{tmp_path}/far"
 
 
+@pytest.mark.slow
 def test_a_run_comes_back_whole_from_its_mirror(url, capsys):
     settings = toy("Counting", agent__name="r2d2", stop__updates=4, checkpoint__mirror=url)
     r2d2.train(settings | {"network.core": "none"}, run_dir="a")

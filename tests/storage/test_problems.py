@@ -31,6 +31,7 @@ def bests(folder):
     }
 
 
+@pytest.mark.slow
 def test_after_a_change_of_simulator_replay_is_set_aside_and_the_mirror_has_the_new_best(capsys):
     r2d2.train(PAID | {"checkpoint.mirror": "far"}, run_dir="a")
     before = saved_replay("a")
@@ -72,6 +73,7 @@ def pump(monkeypatch):
     }
 
 
+@pytest.mark.slow
 def test_a_variable_or_an_edit_is_a_change_and_a_new_token_is_none(pump, monkeypatch, capsys):
     def sets_aside(updates):
         r2d2.train(None, {"stop.updates": updates}, "a")
@@ -109,6 +111,7 @@ def test_what_is_taken_for_a_secret(tree, hidden):
     assert ("hush" not in str(without_secrets(tree))) if hidden else without_secrets(tree) == tree
 
 
+@pytest.mark.slow
 def test_an_evaluated_best_policy_outlives_a_training_return():
     r2d2.train(PAID, run_dir="a")
     (best,) = checkpoints.listed(Path("a/best"))
@@ -124,6 +127,7 @@ def test_demonstrations_that_would_not_be_used_are_refused():
         r2d2.train(PAID | {"demos.path": "."})
 
 
+@pytest.mark.slow
 def test_compare_tells_apart_runs_that_differ_in_a_variable(pump, monkeypatch, capsys):
     for seed, pay in enumerate(["1.0000001", "1.0000001", "1.0000002"]):
         monkeypatch.setenv("PAY", pay)
@@ -143,6 +147,7 @@ def test_compare_tells_apart_runs_that_differ_in_a_variable(pump, monkeypatch, c
     assert settings and not any("1.000000" in file.read_text() for file in settings)
 
 
+@pytest.mark.slow
 def test_no_other_run_takes_a_mirror_over(pump, monkeypatch, capsys):
     same = ["train", *overrides(pump), "checkpoint.mirror=far", "--resume-or-start"]
     assert main([*same, "--run-dir=a"]) == 0
@@ -162,6 +167,7 @@ def test_no_other_run_takes_a_mirror_over(pump, monkeypatch, capsys):
     assert main([*same, "stop.updates=6", "actors.envs=2", "--run-dir=b"]) == 0
 
 
+@pytest.mark.slow
 def test_a_literal_secret_stays_out_of_the_mirror_and_the_run_still_comes_back(
     pump, monkeypatch, capsys
 ):
@@ -188,6 +194,7 @@ def test_a_literal_secret_stays_out_of_the_mirror_and_the_run_still_comes_back(
     assert main(resume) == 0 and "Replay is back" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["npz", "minari"])
 def test_a_recording_of_another_problem_is_named(kind, capsys, monkeypatch):
     recorded = [f"{TOYS}:Paid", "env.kwargs.pay=2", "--episodes=3", f"--format={kind}"]

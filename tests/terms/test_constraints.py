@@ -77,7 +77,7 @@ def test_the_multiplier_settles_under_the_limit_alike_in_any_unit(needed):
     assert paths[0] == pytest.approx(paths[1]) and 1.85 < np.mean(paths[0][-100:]) < 2
 
 
-@pytest.mark.learns
+@pytest.mark.slow
 def test_a_run_keeps_its_limit_resumes_and_outranks_one_that_cannot(capsys):
     settings = THROTTLE | {"agent.name": "ppo", "actors.envs": 8, "learner.batch_size": 8}
     settings |= {"constraints.Wear.limit": 2, "eval.episodes": 400, "optimizer.learning_rate": 5e-3}

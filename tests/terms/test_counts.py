@@ -52,6 +52,7 @@ def train(parts, updates):
     return batches
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("unit", "origin"), [(1, 0), (2**-20, 0), (4, 30_000)])
 def test_the_bonus_is_the_sum_of_one_over_each_tiles_count_in_any_units(unit, origin):
     with pipeline(walk(unit=unit, origin=origin)) as parts:

@@ -58,7 +58,7 @@ def test_iql_is_offline_until_it_has_weights_and_a_simulator():
     assert (share(**online), share(**online, demos__path="logs")) == (0, 0.5)
 
 
-@pytest.mark.learns
+@pytest.mark.slow
 def test_from_random_logs_to_the_best_policy_and_its_value(monkeypatch, capsys):
     def estimated(data):
         capsys.readouterr()
