@@ -98,6 +98,7 @@ def serve(line: Connection, notes: int) -> None:
         os.dup2(notes, printed)
     for name, value in _PATIENCE.items():
         os.environ.setdefault(name, value)
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # For its workers.
     _outlast_signals()
     workers, gpus, store_bytes, folder = line.recv()
     ray = import_ray_to_start_a_node()

@@ -1,5 +1,6 @@
 """The `agent` section, and the settings that several agents have in common."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -59,6 +60,13 @@ class AgentSettings:
     name: str = setting(
         "", "A built-in algorithm, or your own `file.py:Class`.", imports=True, resume="fixed"
     )
+
+    def __init_subclass__(cls) -> None:
+        """It inherits its parent's rows, but for the settings that it declares itself."""
+        declared = {f"agent.{name}" for name in inspect.get_annotations(cls)}
+        parent = next(base for base in cls.__bases__ if issubclass(base, AgentSettings))
+        inherited = {key: row for key, row in parent.defaults.items() if key not in declared}
+        cls.defaults = inherited | vars(cls).get("defaults", {})
 
     @classmethod
     def implied(cls, config: Any) -> dict[str, Any]:

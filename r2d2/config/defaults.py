@@ -81,7 +81,7 @@ IMPALA = _LAGGING | {
     ),
     # The paper's loss, which does not standardize advantages, has no clip either.
     "agent.clip": Follows(
-        lambda config: config.agent.clip if config.agent.normalize_advantages else None,
+        lambda config: type(config.agent).clip if config.agent.normalize_advantages else None,
         "`null` if advantages are not standardized",
     ),
 }

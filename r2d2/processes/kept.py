@@ -85,7 +85,8 @@ def _keep(child: int, notes: int) -> None:
             time.sleep(0.1)
             os.kill(child, signal.SIGKILL)
 
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for number in signal.SIGINT, signal.SIGTERM:  # A scheduler may signal all of a job.
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=end_when_input_closes, daemon=True).start()
     while (ended := os.wait())[0] != child:
         pass  # An orphan of the child's.

@@ -146,22 +146,27 @@ class Scorer:
         if final is None or final.updates != self._updates:
             final = yield from self._play(self._means.weights(), self._updates)
         self._report(final)
+        if self._settings.every:
+            self._rank(final)
         best = self.best
         old = self._best_before
-        if best and old and old.holds_against(best):
-            self.best = old
+        unbeaten = old if best and old and old.holds_against(best) else None
+        self.best = unbeaten or best
+        self._rank(final)  # The run may be interrupted in what follows.
         if best and best.updates != final.updates and self._is_in_doubt(best):
             again = yield from self._play(best.weights, best.updates)
-            if self.best is best:
-                self.best = None
+            self.best = unbeaten
             self._rank(again)
-        self._rank(final)
+            self._rank(final)
 
     def _evaluate(self) -> Iterator[None]:
         evaluation = yield from self._play(self._means.weights(), self._updates)
         self._rank(evaluation)
+        if self._ending:  # The last record is of the final weights alone.
+            self._latest = evaluation
+            return
         self._report(evaluation)
-        if self._scoring.reaches_goal(evaluation.score, evaluation.over_limit) and not self._ending:
+        if self._scoring.reaches_goal(evaluation.score, evaluation.over_limit):
             yield from self._confirm()
 
     def _confirm(self) -> Iterator[None]:

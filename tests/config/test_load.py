@@ -1,14 +1,20 @@
+import dataclasses
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from r2d2.config import layers, yaml_reader
-from r2d2.config.load import load_config
+from r2d2.config.agents import BUILT_IN
+from r2d2.config.fields import setting
+from r2d2.config.load import load_config, load_without_agent
 from r2d2.config.off_policy import R2D2Settings
+from r2d2.config.on_policy import ImpalaSettings
 from r2d2.config.schedule import Schedule
 from r2d2.config.schema import schema
+from r2d2.config.settings import by_dotted_key
 from r2d2.errors import InputError
 from r2d2.tools import settings_page
 from tests.helpers import ROOT
@@ -165,3 +171,22 @@ def test_a_long_value_that_is_aliased_many_times_is_refused():
     Path("a.yaml").write_text(f"env: {{kwargs: {{a: &a {'x' * 2**20}, b: [{'*a, ' * 10_000}]}}}}")
     with pytest.raises(InputError, match="expands to over 4 MiB"):
         load_config("a.yaml")
+
+
+@pytest.mark.parametrize("agent", BUILT_IN)
+def test_every_setting_that_can_follow_a_schedule_takes_one(agent):
+    keys = [key for key, item in schema(BUILT_IN[agent][0]).items() if Schedule in item.kinds]
+    entries = {key: {"start": 0.6, "end": 0.5} for key in keys} | {"agent.name": agent}
+    config = load_without_agent(entries | {"env.id": "a"}, ())
+    stored = by_dotted_key(config.to_dict())
+    assert {stored[key]["start"] for key in keys} == {0.6}
+
+
+def test_a_subclass_inherits_defaults_but_for_the_settings_that_it_declares():
+    @dataclasses.dataclass(frozen=True)
+    class Own(ImpalaSettings):
+        defaults: ClassVar = {"sequence.burn_in": 8}
+        trace_decay: float = setting(0.5, "Its own.")
+
+    assert "agent.trace_decay" in ImpalaSettings.defaults.keys() - Own.defaults.keys()
+    assert (Own.defaults["learner.epochs"], Own.defaults["sequence.burn_in"]) == (2, 8)

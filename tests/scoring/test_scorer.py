@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from r2d2.config.supervision import EvalSettings, StopSettings
 from r2d2.envs.streams import Outcome
@@ -110,3 +111,14 @@ def test_an_evaluation_under_way_is_awaited_at_the_end_unless_the_run_is_interru
     run.weights[0] = 20
     run.scorer.conclude(2, lambda: setattr(run, "done", True) or True)
     assert run.standing.latest["eval_return"] == 20 and run.scorer.best.score == 500
+
+
+@pytest.mark.parametrize("every", [None, 1])
+def test_the_final_weights_are_ranked_though_the_run_is_interrupted_after_their_score(every):
+    run = Run(None, EvalSettings(every=every), limits={"wear": {"limit": 1}})
+    run.trains(4, 40)
+    run.offers(1)
+    run.weights[0] = 600
+    run.evaluation = lambda timeout: run.outcomes if run.outcomes[0].total == 600 else None
+    run.scorer.conclude(2, lambda: False)
+    assert (run.scorer.best.score, run.scorer.best.updates) == (600, 2)
