@@ -11,7 +11,7 @@ class WorkerLost(Exception):
 
 
 class WorkerHandle(Protocol):
-    """Calls methods of a `ActorHost` in another process, in order."""
+    """Calls methods of an `ActorHost` in another process, in order."""
 
     def tell(self, method: str, *arguments: Any) -> None: ...
 

@@ -17,7 +17,8 @@ from r2d2.envs.adapters.batches import Batch, BatchAsEnv, EnvPool, ManiSkill, la
 from r2d2.envs.adapters.single import Single, with_five_values
 from r2d2.envs.adapters.stable_baselines import VecEnv
 from r2d2.envs.adapters.task_mix import TaskMix
-from r2d2.envs.games.game import ParallelGame, TurnBasedGame
+from r2d2.envs.games.parallel import ParallelGame
+from r2d2.envs.games.turn_based import TurnBasedGame
 from r2d2.envs.registry import find, is_atari
 from r2d2.envs.wrappers import ActionRepeat, MaskFromMethod
 from r2d2.errors import InputError

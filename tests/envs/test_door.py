@@ -11,7 +11,8 @@ import pytest
 from r2d2.config.environment import EnvSettings
 from r2d2.envs.choose import Purpose, make_streams
 from r2d2.errors import SimulatorError
-from tests.forms import BREACHES, FORMS, NEEDS, PLAIN_FORMS, RESET_ALL_AT_ONCE, Problem, draw
+from tests.forms import FORMS, NEEDS, PLAIN_FORMS, RESET_ALL_AT_ONCE
+from tests.generated import BREACHES, Problem, draw
 from tests.processes import need_package
 
 STREAMS, ROWS = 2, 30
