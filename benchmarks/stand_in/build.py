@@ -46,6 +46,7 @@ def environment() -> dict[str, str]:
         if not (folder / "libcuda.so.1").exists():
             _compile(folder, toolkit)
     flags = f"cuda_data_dir={toolkit}/cuda_nvcc", "autotune_level=0", "enable_command_buffer="
+    flags += ("disable_gpuasm_optimizations=true",)  # No kernel runs.
     return {
         "LD_LIBRARY_PATH": str(folder),
         "XLA_FLAGS": " ".join(f"--xla_gpu_{flag}" for flag in flags),

@@ -68,6 +68,8 @@ class HorovodGroup(Group):
             os.environ.setdefault("HOROVOD_CYCLE_TIME", "5")
         self._tf = import_tensorflow()
         hvd = _import_horovod()
+        if os.environ.get("HOROVOD_CONTROLLER") == "gloo" and not hvd.gloo_built():
+            raise InputError("This Horovod was built without Gloo. Run `r2d2 install-horovod`.")
         add_password()
         hvd.init()
         self._hvd = hvd

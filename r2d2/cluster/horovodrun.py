@@ -55,6 +55,8 @@ def horovodrun(arguments: list[str]) -> None:
 
         gloo_run.get_remote_command, gloo_run.launch_gloo = remote_command, launch_on
         driver_service._launch_task_servers = _probe_hosts
+        # It would load TensorFlow to find out. Each rank does that anyway, and checks.
+        launch.gloo_built = lambda verbose: True
         sys.argv = ["r2d2 horovodrun", "--gloo", *arguments]
         try:
             launch.run_commandline()

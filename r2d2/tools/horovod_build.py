@@ -18,7 +18,7 @@ from r2d2.files.paths import checked_output
 
 VERSION = "0.28.1"
 SHA256 = "92a43f5a94c43907a56805bad15f19700c62ffc83b7ca483f9e104e229f67ef0"
-_REVISION = 1  # Of `adjust`. It is part of the cache's key.
+_REVISION = 2  # Of `adjust`. It is part of the cache's key.
 _BUILD_NEEDS = ("setuptools", "wheel", "packaging", "cloudpickle", "psutil", "pyyaml")
 _CHECK = "from r2d2.cluster.horovod_group import built_backends as f; print(*f(), sep=', ')"
 
@@ -60,6 +60,11 @@ def adjust(source: Path) -> None:
     _replace(
         source / "horovod/common/ops/cuda/CMakeLists.txt", "CUDA_STANDARD 11", "CUDA_STANDARD 17"
     )
+    # Half of the build's time would go to debug symbols, and to forms of Gloo that nothing links.
+    project = source / "CMakeLists.txt"
+    _replace(project, '"${CMAKE_CXX_FLAGS_RELWITHDEBINFO}"', '"${CMAKE_CXX_FLAGS_RELEASE}"')
+    for gloo in "third_party/gloo", "third_party/compatible_gloo":
+        _replace(project, f"add_subdirectory({gloo})", f"add_subdirectory({gloo} EXCLUDE_FROM_ALL)")
 
 
 def _replace(file: Path, old: str, new: str) -> None:
@@ -141,7 +146,7 @@ def install(say: Callable[[str], None], jobs: int, archive: Path | None, rebuild
             environ = {
                 "MAKEFLAGS": f"-j{jobs}",
                 # GCC 13's headers no longer bring these two along.
-                "CXXFLAGS": "-g0 -include cstdint -include string " + os.getenv("CXXFLAGS", ""),
+                "CXXFLAGS": "-include cstdint -include string " + os.getenv("CXXFLAGS", ""),
                 "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # CMake 4 refuses Gloo's older one.
             }
             environ |= chosen | _nccl_from_pypi(work, chosen)

@@ -1,6 +1,7 @@
 """Runs on each of two ranks, and saves what the test compares."""
 
 import contextlib
+import gc
 import json
 import os
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import r2d2
-from r2d2.devices.tensorflow_start import import_tensorflow
+from r2d2.devices.tensorflow_start import import_tensorflow, leave_out_unused_imports
 from r2d2.run.start.ranks import join
 from r2d2.storage import trees
 from r2d2.tools.bench import _Timer, bench
@@ -58,6 +59,9 @@ def settings_of(agent):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # These three are as in conftest.py.
+    leave_out_unused_imports()
+    import_tensorflow().config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     group = join(contextlib.ExitStack(), None, ["learner.threads=3"])
     group.gather(None)
     assert import_tensorflow().config.threading.get_intra_op_parallelism_threads() == 3
