@@ -26,9 +26,11 @@ def count(config: str, overrides: list[str]) -> dict[str, Any]:
     from r2d2.cli.arguments import name_and_overrides
 
     log, marks = Path(f"{os.environ['STAND_IN_LOG']}.{os.getpid()}"), {}
+    steps = {}
 
     def mark(record: dict[str, Any]) -> bool:
         marks.setdefault(record["updates"], log.stat().st_size)
+        steps.setdefault(record["updates"], record["env_steps"])
         return record["updates"] >= 2 + UPDATES
 
     name, overrides = name_and_overrides(config, overrides)
@@ -37,8 +39,10 @@ def count(config: str, overrides: list[str]) -> dict[str, Any]:
     kinds = {
         kind: [x[1:] for x in events if x[0] == kind] for kind in ("launch", "to_host", "to_device")
     }
+    taken = steps[2 + UPDATES] - steps[2]
     stream, size, memory, python = max(kinds["to_device"], key=lambda event: int(event[1]))
     return {name: len(found) / UPDATES for name, found in kinds.items()} | {
+        "launches_for_1000_steps": 1000 * len(kinds["launch"]) / max(taken, 1),
         # The stand-in ends a loop at once if its length is decided on the GPU, and counts too few.
         "conditions_fetched": sum(event[1] == "1" for event in kinds["to_host"]),
         "batch_bytes": int(size),

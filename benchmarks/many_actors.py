@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 
 from r2d2.actor import pool
-from r2d2.actor.actor import Assignment
+from r2d2.actor.assignment import Assignment
 from r2d2.cluster.private_ray import PrivateRay
 from r2d2.config.environment import EnvSettings
 from r2d2.data.segment import SegmentSpec

@@ -1,96 +1,42 @@
 """The one rollout loop."""
 
+import contextlib
 import math
 import time
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from r2d2 import seeds
+from r2d2.actor.assignment import Assignment, assigned_streams
 from r2d2.actor.constants import ConstantInputs
 from r2d2.actor.evaluation import Evaluator
+from r2d2.actor.footprint import Footprint
 from r2d2.actor.hindsight import Hindsight
 from r2d2.actor.opponents import FromPool
+from r2d2.actor.probe import Probe, probe
 from r2d2.actor.recorder import Recorder
-from r2d2.actor.relabelling import Relabeller, check_goals
-from r2d2.config.environment import EnvSettings
-from r2d2.config.features import Form
-from r2d2.config.players import PlayerSettings
-from r2d2.config.supervision import EvalSettings
+from r2d2.actor.relabelling import Relabeller
 from r2d2.data.cutter import Cutter
 from r2d2.data.episodes import Episode
 from r2d2.data.segment import SegmentSpec, concatenate, count
-from r2d2.data.spec import Arrays, EnvSpec
-from r2d2.devices.machine import Gpu
-from r2d2.envs.choose import Purpose, make_streams
+from r2d2.data.spec import Arrays
 from r2d2.envs.games.streams import GameStreams
 from r2d2.envs.streams import Outcome, Streams
-from r2d2.envs.trial import find_costs, random_rows
-from r2d2.pipeline.rollout import PolicyWeights, Rollout
+from r2d2.messages import say
+from r2d2.pipeline.rollout import PolicyWeights, Rollout, Width
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.runtime import Runtime, make_runtime
 from r2d2.policy.serving import ServedRuntime
 from r2d2.policy.stepper import Steppers
 from r2d2.processes.supervisor import Failure
-from r2d2.replay.blocks import compress
 
 _GATHER_SECONDS = 0.25  # How long a segment waits for others to be sent with.
 _RELABELLED = 1 << 23  # Added to the number of a stream.
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """One actor's part of a run."""
-
-    env: EnvSettings
-    indices: range  # Of its environments, among all of the run's.
-    seed: int
-    log_episodes: bool = False
-    start: int = 0  # How often the run has started before.
-    restarts: int = 0  # How often this actor has, since then.
-    lockstep: bool = False
-    stagger: bool = False
-    serial: bool = False  # It is in the learner's process.
-    device: str = "CPU:0"  # For inference.
-    gpu: Gpu | None = None  # The one that its process sees, where it has a process of its own.
-    players: PlayerSettings = field(default_factory=PlayerSettings)
-    by_player: bool = False  # In a game, each index stands for a player and not for a whole game.
-    costs: tuple[str, ...] = ()  # The names in `constraints`.
-    relabel: float = 0.0  # As goals.relabel.
-    evaluation: EvalSettings = field(default_factory=EvalSettings)  # If it shares its simulator.
-
-    def after(self, restarts: int) -> "Assignment":
-        seed = seeds.derive(self.seed, "restart", restarts) if restarts else self.seed
-        return replace(self, seed=seed, restarts=restarts)
-
-    @property
-    def env_seeds(self) -> list[int]:
-        return [seeds.derive(self.seed, "env", index) for index in self.indices]
-
-    def streams(self, instances: int, seats: int) -> np.ndarray:
-        """Replay joins rows by their stream, so no later actor may use the same numbers."""
-        if instances > len(self.indices):  # A vector environment with a size of its own.
-            seats = instances
-            instances = 1
-        own = np.array(self.indices[:instances], np.int64)[:, None] * seats + np.arange(seats)
-        return (self.start << 44) + (self.restarts << 24) + own.ravel()
-
-
-class Probe(NamedTuple):
-    specs: dict[str, EnvSpec]  # By policy.
-    packed_row_bytes: float  # One row's images after compression, under random actions.
-    form: str = Form.OFFLINE.value
-    seeded: bool = False  # Each simulator's constructor gets a seed.
-
-    @property
-    def spec(self) -> EnvSpec:
-        return next(iter(self.specs.values()))
 
 
 class Actor:
@@ -103,36 +49,15 @@ class Actor:
         self._envs = envs
         self._make_runtime = runtime
         self._seeds = assignment.env_seeds
+        self.footprint = Footprint()
+        self._stage = assignment.stage  # The latest for which it has tried to widen.
         self.version = -1
         # The indices whose context its environments take, while other actors are missing.
         self.places: np.ndarray | None = None
 
     def probe(self, rows: int) -> Probe:
-        """Tells the learner the spaces and, from `rows` steps, how well images compress."""
-        envs = self._envs
-        assignment = self._assignment
-        find_costs(envs, assignment.costs, self._seeds)
-        if assignment.relabel and envs.spec.goals and envs.settings.strict and not envs.players:
-            check_goals(envs, self._seeds)
-        apart = bool(envs.host.apart) and envs.settings.places_itself
-        specs = {name: replace(spec, apart=apart) for name, spec in envs.specs.items()}
-        seeded = envs.host.order.make.seeded
-        return Probe(specs, self._packed_row_bytes(rows), envs.survey.form.value, seeded)
-
-    def _packed_row_bytes(self, rows: int) -> float:
-        envs = self._envs
-        names = self._envs.spec.image_names()
-        if not rows or not names or envs.players:
-            return math.inf
-        seen = defaultdict[tuple[int, str], list](list)
-        for row in random_rows(envs, self._seeds):
-            for place, env in enumerate(range(envs.count) if envs.which is None else envs.which):
-                for name in names:
-                    seen[env, name].append(row[name][place])
-            if max(map(len, seen.values())) == rows:
-                break
-        sizes = [len(compress(np.stack(frames))) for frames in seen.values() if len(frames) == rows]
-        return float(np.mean(sizes)) * len(names) / rows
+        with self.footprint.growing():
+            return probe(self._envs, self._assignment, rows)
 
     def infer_through(self, line: Connection) -> None:
         """Before `start`. The line leads to an InferenceServer."""
@@ -161,7 +86,7 @@ class Actor:
             self._reset()
 
     def adopt(self, newest: PolicyWeights) -> None:
-        own = np.array(self._assignment.indices) if self.places is None else self.places
+        own = np.array(self._assignment.places) if self.places is None else self.places
         streams = self._envs.count
         own = own[np.arange(streams) * len(own) // streams]
         self._steppers.load(newest.weights, {name: x[own] for name, x in newest.context.items()})
@@ -170,6 +95,42 @@ class Actor:
         if newest.opponent:
             self._pool.adopt(*newest.opponent)
         self.version = newest.version
+        self._newest = newest
+
+    def at_width(self, width: Width) -> "Actor":
+        """Itself or, in a new stage, one with more simulators, to which it hands over its steps."""
+        if width.stage == self._stage:
+            return self
+        self._stage = width.stage
+        if not self._row:
+            self._reset()
+        assignment = self._assignment.widened(width.stage, width.envs_growth)
+        growth = assignment.growth / self._assignment.growth
+        if growth == 1 or not self.footprint.allows(self._envs, growth):
+            return self
+        try:
+            wider = self._successor(assignment)
+        except Exception as error:  # Whatever a simulator has against more of its kind.
+            say(f"An actor keeps its {self._envs.count} environments, as more have failed: {error}")
+            return self
+        cuts = self._surplus
+        if cut := self._cutter.add(*self._choose()[1], self.version, self._envs.which):
+            cuts.append(cut)
+        wider._surplus = [*cuts, self._cutter.finish(self.version)]
+        self.close()
+        return wider
+
+    def _successor(self, assignment: Assignment) -> "Actor":
+        with contextlib.ExitStack() as failing:
+            wider = failing.enter_context(contextlib.closing(make_actor(assignment)))
+            wider._make_runtime = self._make_runtime
+            wider.places = self.places
+            wider.start(self._graph, self._spec)
+            wider.adopt(self._newest)
+            if not wider._row:
+                wider._reset()
+            failing.pop_all()
+        return wider
 
     def rollout(self) -> Rollout:
         """Steps until it has a segment for each environment or, if they are uneven, some."""
@@ -190,12 +151,9 @@ class Actor:
         while missing > 0 and (began := time.perf_counter()) < deadline:
             row = self._row
             which = envs.which
-            stepper = self._steppers[envs.policy]
-            state = stepper.core_state(which)
-            actions, outputs = stepper.step(row, which)
+            actions, stored = self._choose()
             inference += time.perf_counter() - began
             self._constants.add(envs.policy, row)
-            stored = self._graph.stored(envs.policy, row | outputs, state)
             if cut := self._cutter.add(*stored, self.version, which):
                 cuts.append(cut)
                 missing = missing - count(cut)
@@ -203,7 +161,7 @@ class Actor:
                 if lockstep and which is None:
                     # A segment's last row is the next one's first, so its action is chosen anew,
                     # by the next weights.
-                    stepper.retract()
+                    self._steppers[envs.policy].retract()
                     self._cutter.retract()
                     break
             if self._hindsight:
@@ -223,9 +181,16 @@ class Actor:
             segments = {name: x[:wanted] for name, x in segments.items()}
         seconds = {"actor_inference": inference, "actor_environments": simulation}
         self._keep_out_of_step(outcomes)
-        return Rollout(
-            segments, outcomes, episodes, seconds, envs.failures(), self._constants.found()
-        )
+        constants = self._constants.found()
+        return Rollout(segments, outcomes, episodes, seconds, envs.failures(), constants)
+
+    def _choose(self) -> tuple[list[np.ndarray], tuple[Arrays, np.ndarray]]:
+        """The actions for the latest row, and that row and its state as a segment has them."""
+        envs = self._envs
+        stepper = self._steppers[envs.policy]
+        state = stepper.core_state(envs.which)
+        actions, outputs = stepper.step(self._row, envs.which)
+        return actions, self._graph.stored(envs.policy, self._row | outputs, state)
 
     def evaluate(self, *arguments: Any) -> tuple[list[Outcome], list[Failure]]:
         """`Evaluator.run` on this actor's own simulator. Its episode under way is cut short."""
@@ -249,7 +214,8 @@ class Actor:
 
     def _reset(self) -> None:
         envs = self._envs
-        self._row = envs.reset(self._seeds)
+        with self.footprint.growing():
+            self._row = envs.reset(self._seeds)
         streams = self._assignment.streams(envs.instances, envs.count // envs.instances)
         self._cutter = Cutter(self._spec, streams)
         self._hindsight = None
@@ -276,16 +242,10 @@ class Actor:
 def make_actor(assignment: Assignment) -> Actor:
     """With the environments and the runtime that its settings ask for."""
     runtime = partial(make_runtime, device=assignment.device)
-    return Actor(assignment, assigned_streams(assignment), runtime)
-
-
-def assigned_streams(assignment: Assignment) -> Streams:
-    purpose = Purpose(
-        explores=assignment.indices[0] == 0,
-        serial=assignment.serial,
-        repeatable=assignment.serial,
-        lockstep=assignment.lockstep,
-        policies=assignment.players.policies,
-        by_player=assignment.by_player,
-    )
-    return make_streams(assignment.env, assignment.indices, assignment.env_seeds[0], purpose)
+    footprint = Footprint()
+    with footprint.growing():
+        envs = assigned_streams(assignment)
+    footprint.forget_imports(envs)
+    actor = Actor(assignment, envs, runtime)
+    actor.footprint = footprint
+    return actor

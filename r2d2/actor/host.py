@@ -10,6 +10,7 @@ from typing import Any
 from r2d2.devices import machine
 from r2d2.envs.hosts import watchdog
 from r2d2.envs.hosts.payload import Payload
+from r2d2.pipeline.rollout import Width
 
 
 class ActorHost:
@@ -41,7 +42,7 @@ class ActorHost:
     def follow(self, store: Any) -> None:
         self._store = store
 
-    def rollout(self, least_version: int, places: Any = None) -> Any:
+    def rollout(self, least_version: int, places: Any, width: Width) -> Any:
         with self._guard():
             self._hosted.places = places
             # The weights may still be on their way, and a store that was restarted is empty.
@@ -50,6 +51,7 @@ class ActorHost:
                 if newer := self._newer_weights(self._store, self._hosted.version):
                     self._hosted.adopt(newer)
                 if self._hosted.version >= least_version:
+                    self._hosted = self._hosted.at_width(width)
                     return self._hosted.rollout()
                 time.sleep(pause := min(2 * pause, 0.1))
 

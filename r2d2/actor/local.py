@@ -5,18 +5,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from r2d2.actor.actor import Assignment, Probe, make_actor
+from r2d2.actor.actor import make_actor
+from r2d2.actor.assignment import Assignment
 from r2d2.actor.evaluation import Evaluator
+from r2d2.actor.probe import Probe
 from r2d2.data.segment import SegmentSpec
 from r2d2.data.spec import EnvSpec
 from r2d2.envs.streams import Outcome
-from r2d2.pipeline.rollout import PolicyWeights, Rollout
+from r2d2.pipeline.rollout import PolicyWeights, Rollout, Width
 from r2d2.policy.policy_set import PolicySet
 from r2d2.processes.supervisor import Failure
 
 
 class LocalActors:
     takes_weights = in_process = True
+    width = Width()
 
     def __init__(
         self,
@@ -53,6 +56,7 @@ class LocalActors:
     def next_rollout(self, timeout: float) -> Rollout:
         if self._newest.version != self._actor.version:
             self._actor.adopt(self._newest)
+        self._actor = self._actor.at_width(self.width)
         rollout = self._actor.rollout()
         self._failures += rollout.failures
         return rollout

@@ -10,17 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.actor.actor import Actor, Assignment, Probe, make_actor
+from r2d2.actor.actor import Actor, make_actor
+from r2d2.actor.assignment import Assignment
 from r2d2.actor.evaluation import Evaluator
+from r2d2.actor.probe import Probe
 from r2d2.actor.remote import Remote, WorkerHandle, WorkerLost
 from r2d2.actor.roster import Roster
 from r2d2.actor.transport import Transport
 from r2d2.config.environment import EnvSettings
-from r2d2.data.segment import SegmentSpec
+from r2d2.data.segment import SegmentSpec, count
 from r2d2.devices.machine import Gpu
 from r2d2.envs.hosts.payload import Payload
 from r2d2.envs.streams import Outcome
-from r2d2.pipeline.rollout import PolicyWeights, Rollout
+from r2d2.pipeline.rollout import PolicyWeights, Rollout, Width
 from r2d2.policy.policy_set import PolicySet
 from r2d2.policy.serving import InferenceServer
 from r2d2.processes.supervisor import Failure, Role
@@ -34,6 +36,7 @@ class ActorPool:
     """The reader calls `next_rollout`, maybe in its own thread, and the learner all the rest."""
 
     in_process = False
+    width = Width()
 
     def __init__(
         self,
@@ -68,6 +71,7 @@ class ActorPool:
             remote.present()
         indices = dict(zip(self._actors, (own.indices for own in assignments), strict=True))
         self._roster = Roster(indices, self._lockstep, transport.has_room)
+        self._sizes = {actor: len(own) for actor, own in indices.items()}  # Their largest rollouts.
         self._pending = {actor: deque[Any]() for actor in self._actors}  # Their tickets.
         self._done = deque[Remote]()
         self._evaluation: Any = None
@@ -141,6 +145,7 @@ class ActorPool:
         finished_one = any(not outcome.failed for outcome in rollout.outcomes)
         actor.worked(rollout.segments["valid"].size, recovered=finished_one)
         self._failures.extend(rollout.failures)
+        self._sizes[actor] = max(self._sizes[actor], count(rollout.segments))
         return rollout
 
     def _connect(self, worker: Any) -> None:
@@ -182,11 +187,13 @@ class ActorPool:
         tickets = self._pending[actor]
         if not actor.present():
             return
-        wanted = int(actor in self._turns) if self._lockstep else self._credits - len(tickets)
+        # Where the batch has outgrown the environments, actors may still make one in advance.
+        credits = max(self._credits, self.width.batch_size // sum(self._sizes.values()))
+        wanted = int(actor in self._turns) if self._lockstep else credits - len(tickets)
         for _ in range(wanted):
             self._turns.discard(actor)
             places = self._roster.places(actor)
-            tickets.append(actor.worker.ask("rollout", self._least_version, places))
+            tickets.append(actor.worker.ask("rollout", self._least_version, places, self.width))
 
     def begin_evaluation(self, weights: np.ndarray, seed: int, episodes: int, rivals: bool) -> None:
         self._to_evaluate = (

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.actor.actor import Assignment
+from r2d2.actor.assignment import Assignment
 from r2d2.actor.pool import ActorPool
 from r2d2.actor.remote import WorkerLost
 from r2d2.actor.transport import Transport

@@ -37,8 +37,9 @@ class AsyncUpdates:
     ) -> None:
         self._workers, self._replica, self._trainer = workers, Replica(policies), trainer
         self._progress, self._timeout, self._steered = progress, timeout, policies.schedules.steered
-        self._batches, self.applied = deque[Mixed](), progress.counts["updates"]
-        self.stage, self.clear = self._batches.append, self._batches.clear
+        self._batches, self.applied = deque[tuple[Mixed, int]](), progress.counts["updates"]
+        self.clear = self._batches.clear
+        self._stage = self._coming = 0
         self._under_way: dict[AsyncWorker, BatchInfo] = {}
         self._primed, self._loaded, self._whole_at = self.applied > 0, False, 0.0
         self._staleness: list[int] = []
@@ -48,6 +49,15 @@ class AsyncUpdates:
     @property
     def version(self) -> int:
         return self.applied
+
+    def prepare(self, stage: int) -> None:
+        self._coming = stage
+
+    def enter(self, stage: int) -> None:
+        self._stage = stage
+
+    def stage(self, mixed: Mixed) -> None:
+        self._batches.append((mixed, self._stage))
 
     def wait_for_learners(self) -> None:
         """Until each is built, or has no room."""
@@ -59,7 +69,8 @@ class AsyncUpdates:
         return not last and self._workers.store.idle and any(x.idle for x in self._workers.learners)
 
     def launch(self, batch: BatchInfo) -> None:
-        mixed, store = self._batches.popleft(), self._workers.store
+        mixed, stage = self._batches.popleft()
+        store = self._workers.store
         if not self._primed:
             self._primed = True
             self._trainer.prime(mixed)
@@ -74,7 +85,8 @@ class AsyncUpdates:
             )
             reach = partial(_call, store.worker.handle)
             clock, behind = self._progress.clock, learner not in self._current
-            learner.begin(self._timeout, "train", reach, mixed, clock, behind, self._steered)
+            about = clock, behind, self._steered, (stage, self._coming)
+            learner.begin(self._timeout, "train", reach, mixed, *about)
             self._under_way[learner] = batch
 
     def finished(self, launched: bool) -> Iterator[tuple[UpdateResult, BatchInfo]]:

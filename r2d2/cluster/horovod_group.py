@@ -119,8 +119,8 @@ class HorovodGroup(Group):
         with self._tf.device("CPU:0"):
             return self._hvd.allreduce(self._tf.constant(values), op=self._hvd.Sum).numpy()
 
-    def sum_tensor(self, tensor: Tensor) -> Tensor:
-        return self._hvd.allreduce(tensor, op=self._hvd.Sum)
+    def sum_tensor(self, tensor: Tensor, name: str | None = None) -> Tensor:
+        return self._hvd.allreduce(tensor, op=self._hvd.Sum, name=name)
 
     def broadcast(self, value: T) -> T:
         self._signer.next_round()

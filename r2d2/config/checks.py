@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from r2d2.config import features
 from r2d2.config.environment import EnvSettings
+from r2d2.config.layout import MAX_WIDENINGS
 from r2d2.config.model import NetworkSettings
 from r2d2.config.settings import Config
 from r2d2.config.tasks import weights_of
@@ -41,6 +42,13 @@ def _sizes(config: Config) -> Problems:
             f"sequence.stride ({sequence.stride}) is above sequence.length ({sequence.length}), "
             "so some steps would never be trained on. Lower the stride, or set "
             "sequence.stride=null.",
+        )
+    widen_at = config.learner.widen_at
+    if widen_at != sorted(widen_at) or len(widen_at) > MAX_WIDENINGS:
+        yield (
+            "learner.widen_at",
+            f"learner.widen_at takes up to {MAX_WIDENINGS} steps, in rising order. Set "
+            "learner.widen_at=[1e6,3e6].",
         )
     if config.learner.minibatches > config.learner.batch_size:
         yield (
@@ -116,6 +124,12 @@ def _lockstep(config: Config) -> Problems:
             "learner.mode",
             f"{who} needs lock-step, in which each rollout waits for the update before it, and "
             "asynchronous learners do not wait. Set learner.mode=allreduce.",
+        )
+    if config.learner.widen_at and config.later:
+        yield (
+            "learner.widen_at",
+            "Lock-step has one environment for each segment of a batch, and cannot widen. Set "
+            "learner.widen_at=[].",
         )
     stale = {
         "mix.fresh": config.uses_replay,

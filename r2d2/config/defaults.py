@@ -35,6 +35,24 @@ def _online(value: Any, offline: Any) -> Follows:
     )
 
 
+def _widening(*stages: int) -> Follows:
+    return Follows(
+        lambda config: list(stages) if config.learner.widen_at else stages[0],
+        "the first alone if the run does not widen",
+    )
+
+
+def _widen_at(config: Any) -> list[int]:
+    widens = "learner.batch_size" in config.later and not config.actors.lockstep
+    return [1_000_000, 3_000_000] if widens else []
+
+
+def _minibatches(config: Any) -> int | list[int]:
+    stages = range(1 + len(config.learner.widen_at))
+    batches = [config.in_stage("learner.batch_size", stage) for stage in stages]
+    return [8 if size >= 512 else min(4, size) for size in batches]
+
+
 def _long_enough_for_attention(config: Any) -> int:
     return max(config.sequence.length, min(config.network.reach, _LONGEST_SEQUENCE))
 
@@ -64,7 +82,18 @@ ACTOR_CRITIC: Table = {
 _LAGGING = ACTOR_CRITIC | {
     "agent.trace_decay": 0.95,
     "agent.normalize_advantages": True,
-    "learner.epochs": 2,
+    # Small batches learn most from each step at first. Later, large ones do as well, far faster.
+    "learner.batch_size": [32, 128, 512],
+    "learner.widen_at": Follows(_widen_at, "`[]` with one batch size, or in lock-step"),
+    "learner.epochs": _widening(2, 2, 1),
+    "learner.minibatches": Follows(
+        _minibatches, "8 for a batch of 512 or more, and otherwise 4 or the whole batch"
+    ),
+    "actors.total_envs": _widening(64, 256, 512),
+    "network.core": Follows(
+        lambda config: "lstm" if config.network.memory else "linear",
+        '`"lstm"` if `network.memory` is set',
+    ),
     "network.layer_norm": True,
     # Data that is two updates old already acts as momentum (Mitliagkas et al. 2016). With Adam's
     # usual 0.9 as well, the policy overshoots. With none, PPO's gradient grows and learning stalls.
@@ -76,9 +105,6 @@ _LAGGING = ACTOR_CRITIC | {
 }
 
 IMPALA = _LAGGING | {
-    "learner.minibatches": Follows(
-        lambda config: min(4, config.learner.batch_size), "at most `learner.batch_size`"
-    ),
     # The paper's loss, which does not standardize advantages, has no clip either.
     "agent.clip": Follows(
         lambda config: type(config.agent).clip if config.agent.normalize_advantages else None,
@@ -86,7 +112,7 @@ IMPALA = _LAGGING | {
     ),
 }
 
-PPO = _LAGGING | {"actors.credits": 1, "learner.minibatches": 4}
+PPO = _LAGGING | {"actors.credits": 1}
 
 A2C = ACTOR_CRITIC | {"actors.lockstep": True}
 

@@ -25,7 +25,8 @@ def setting(default: Any, help: str, **rules: Any) -> Any:
     """A dataclass field with one line of help.
 
     What it accepts: `least`, `most` and `above` bound a number. `choices` lists valid names, and
-    `imports` also allows `module:name` or `file.py:name`. `path` marks a file or folder.
+    `imports` also allows `module:name` or `file.py:name`. `path` marks a file or folder. A `staged`
+    one takes a list too, with a value for each stage of learner.widen_at.
 
     What it means to a run that exists already:
     - `resume` is "fixed" if a resume cannot change it, "replay" if saved replay fixes it,
@@ -74,6 +75,8 @@ class Setting(typing.NamedTuple):
             return schedule(value)
         if isinstance(value, dict) and "start" in value and self.kinds[0] in (int, float):
             raise InputError("is fixed when the run is built, so it cannot follow a schedule")
+        if isinstance(value, list | tuple) and value and self.rules.get("staged"):
+            return _convert(value, list[int])
         if isinstance(value, list | tuple) and list[str] in self.kinds:
             return _convert(value, list[str])
         return _convert(value, self.kinds[0])

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 from r2d2.config.fields import setting
 
 MAX_ENVS = 100_000
+MAX_BATCH = 65_536
+MAX_WIDENINGS = 16
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class ActorSettings:
         "player counts as one. With 1, training and evaluation share a single simulator.",
         least=1,
         most=MAX_ENVS,
+        staged=True,
     )
     transport: str = setting(
         "auto",
@@ -48,7 +51,7 @@ class ActorSettings:
         False, "Collect and train in turns, as SB3 does, with `learner.batch_size` environments."
     )
     device: str = setting(
-        "auto",
+        "cpu",
         "Where the actors' policy runs. auto uses the learner's GPU if the policy has over "
         "500,000 weights and the actors are not on Ray, and otherwise the CPU.",
         choices=("auto", "cpu", "gpu"),
@@ -85,13 +88,27 @@ class LearnerSettings:
         120.0, "Seconds allowed for an async learner or the parameter server to answer.", above=0
     )
     batch_size: int = setting(
-        32, "Segments (not steps) per update, over all learners.", least=1, most=65_536
+        32,
+        "Segments (not steps) per update, over all learners.",
+        least=1,
+        most=MAX_BATCH,
+        staged=True,
     )
     epochs: int = setting(
-        1, "Passes over each batch (SB3's n_epochs), counted as one update.", least=1, most=1000
+        1,
+        "Passes over each batch (SB3's n_epochs), counted as one update.",
+        least=1,
+        most=1000,
+        staged=True,
     )
     minibatches: int = setting(
-        1, "Minibatches per epoch, with one optimizer step each.", least=1, most=1024
+        1, "Minibatches per epoch, with one optimizer step each.", least=1, most=1024, staged=True
+    )
+    widen_at: list[int] = setting(
+        [],
+        "The steps at which the run's later stages begin. In each, a setting marked + takes the "
+        "next value of its list. `[]` keeps the first values.",
+        least=0,
     )
     device: str = setting(
         "auto", "Where to train; auto is the GPU if there is one.", choices=("auto", "cpu", "gpu")

@@ -12,6 +12,7 @@ from r2d2.config.agents import BUILT_IN, agent_class
 from r2d2.config.checks import contradictions
 from r2d2.config.draft import Draft
 from r2d2.config.fields import choice
+from r2d2.config.hardware import Hardware, fitted
 from r2d2.config.layers import ConfigSource, Entry, Overrides
 from r2d2.config.migration import earlier_values
 from r2d2.config.schedule import Schedule
@@ -29,12 +30,15 @@ MISSING_ENV = "env.id is missing. Name an environment, as in env.id=CartPole-v1.
 
 
 def load_config(
-    source: ConfigSource, overrides: Overrides = (), check: Check = lambda config: ()
+    source: ConfigSource,
+    overrides: Overrides = (),
+    check: Check = lambda config: (),
+    hardware: Hardware = Hardware(),
 ) -> Config:
     """Reads a preset's name, a YAML file or a mapping, with `key=value` overrides on top."""
     problems: list[str] = []
     entries = layers.from_source(source, problems) + layers.from_overrides(overrides, problems)
-    return config_from(entries, problems, check)
+    return config_from(entries, problems, check, hardware=hardware)
 
 
 def load_without_agent(
@@ -57,24 +61,18 @@ def config_from(
     entries: list[Entry],
     problems: list[str],
     check: Check,
-    stored: Collection[str] = (),
     trains: bool = True,
+    hardware: Hardware = Hardware(),
 ) -> Config:
-    """Later entries win. `problems` are those met in reading them.
-
-    `stored` has the keys of a run's own config. Newer ones get the value that its release had.
-    """
+    """Later entries win. `problems` are those met in reading them."""
     agent = _agent_settings(entries, problems)
     if agent is AgentSettings and problems:  # Without a valid agent, its keys cannot be judged.
         entries = [entry for entry in entries if not entry.key.startswith("agent.")]
     if not any(entry.key == "format" for entry in entries):
         problems.extend(_internal_settings(agent, entries))
     entries = [x for x in entries if x.key.partition(".")[0] not in ("format", "resolved")]
-    if stored:
-        lacking = {key: x for key, x in earlier_values(agent).items() if key not in stored}
-        entries = _entries(lacking, "the run's release") + entries
 
-    draft = Draft(agent, _defaults(agent, entries) + entries)
+    draft = Draft(agent, _defaults(agent, entries, hardware) + entries)
     _follow_the_limit(draft)
     config = draft.config()
     problems.extend(draft.problems)
@@ -93,22 +91,35 @@ def config_from(
     return config
 
 
+def of_its_release(entries: list[Entry], stored: Collection[str]) -> list[Entry]:
+    """For each key that is newer than a run's `stored` ones, the value that its release had."""
+    earlier = earlier_values(_agent_settings(entries, []))
+    return _entries({k: x for k, x in earlier.items() if k not in stored}, "the run's release")
+
+
 def _entries(values: dict[str, Any], origin: str = "the agent's default") -> list[Entry]:
     return [Entry(key, value, origin, Path()) for key, value in values.items()]
 
 
-def _defaults(agent: type[AgentSettings], entries: list[Entry]) -> list[Entry]:
+def _defaults(agent: type[AgentSettings], entries: list[Entry], hardware: Hardware) -> list[Entry]:
     """The agent's table, with a value for each row that follows the user's entries."""
     rules = {key: x for key, x in agent.defaults.items() if isinstance(x, defaults.Follows)}
     table = _entries({key: x for key, x in agent.defaults.items() if key not in rules})
     draft = Draft(agent, table + entries)
     stated = {entry.setting for entry in entries}
+
+    def add(rows: dict[str, Any]) -> None:
+        for row in _entries(rows):
+            table.append(row)
+            if row.setting not in stated:
+                draft.add(row)
+
     for key, rule in (defaults.EVERY_AGENT | rules).items():
-        (chosen,) = _entries({key: rule.choose(draft.config())})
-        table.append(chosen)
-        if key not in stated:
-            draft.add(chosen)
-    return table + _entries(agent.implied(draft.config()))
+        add({key: rule.choose(draft.config())})
+    add(agent.implied(draft.config()))
+    if "learner.batch_size" not in stated:
+        add(fitted(draft.config(), hardware))
+    return table
 
 
 def _follow_the_limit(draft: Draft) -> None:

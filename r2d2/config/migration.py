@@ -19,6 +19,7 @@ _BEFORE_THE_KEY: dict[type[AgentSettings], dict[str, Any]] = {
         "env.normalize_images": False,
         "env.normalize_rewards": False,
         "goals.relabel": 0.0,
+        "learner.widen_at": [],
         "network.late_norm": True,
         "network.layer_norm": False,
         "network.skip": False,

@@ -28,9 +28,17 @@ def unrelated_keys() -> set[str]:
     return {key for key, item in known if item.rules.get("resume") == "unrelated"}
 
 
+@functools.cache
+def staged_keys() -> list[str]:
+    return [key for key, item in schema(AgentSettings).items() if item.rules.get("staged")]
+
+
 def build(agent: type[AgentSettings], values: dict[str, Any]) -> Config:
     """`values` have their settings' types already."""
+    staged = {key: values[key] for key in staged_keys() if isinstance(values.get(key), list)}
+    values = values | {key: stages[0] for key, stages in staged.items()}
     parts = {key: value for key, value in values.items() if "." not in key}
+    parts["later"] = {key: stages[1:] for key, stages in staged.items() if stages[1:]}
     for name, section in _sections(agent).items():
         fields = {
             item.attribute: values[f"{name}.{key}"]

@@ -66,6 +66,16 @@ class Config:
     ray: RaySettings = field(default_factory=RaySettings)
     # For each number, flag or choice that came from a variable: its value, and how it was written.
     written: dict[str, tuple[Any, Any]] = field(default_factory=dict, compare=False, repr=False)
+    # For each staged setting that changes: its values after the first, which its section has.
+    later: dict[str, list[int]] = field(default_factory=dict, compare=False)
+
+    def stages_of(self, key: str) -> list[int]:
+        section, name = key.split(".")
+        return [getattr(getattr(self, section), name), *self.later.get(key, [])]
+
+    def in_stage(self, key: str, stage: int) -> int:
+        """A list's last value holds in all further stages."""
+        return self.stages_of(key)[: stage + 1][-1]
 
     @property
     def offline(self) -> bool:
@@ -127,6 +137,9 @@ class Config:
             self, dict_factory=lambda items: {key.rstrip("_"): value for key, value in items}
         )
         del tree["written"]
+        for key in tree.pop("later"):
+            section, name = key.split(".")
+            tree[section][name] = self.stages_of(key)
         return {"format": FORMAT} | tree
 
     def to_stored(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from r2d2.data.segment import SegmentSpec, concatenate
+from r2d2.data.segment import FLAGS, SegmentSpec, concatenate
 from r2d2.data.spec import Arrays
 
 
@@ -44,6 +44,17 @@ class Cutter:
         self._filled[at[0]] += 1
         full = at[1] + 1 == spec.rows
         return self._cut(streams[full].ravel(), version) if np.count_nonzero(full) else None
+
+    def finish(self, version: int) -> Arrays:
+        """Truncates each stream at its newest row, and cuts the steps that no segment has yet."""
+        spec = self._spec
+        known = np.where(self._offsets > 0, spec.rows - spec.stride, spec.lead + 1)
+        unsent = (self._filled > known).nonzero()[0]
+        for stream, end in zip(unsent, self._filled[unsent], strict=True):
+            for name, rows in self._rows.items():  # Padding keeps its stream's policy and task.
+                rows[stream, end:] = 0 if name in (*FLAGS, "reward") else rows[stream, end - 1]
+            self._rows["last"][stream, end - 1] = True
+        return self._cut(unsent, version)
 
     def retract(self) -> None:
         """Forgets the newest row, which was of all streams and is to be added again."""

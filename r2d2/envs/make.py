@@ -66,7 +66,23 @@ class Recipe:
         if is_atari(self.settings.id):
             return False
         given = getattr(find(self.settings.id), "kwargs", {}) | self.settings.kwargs
-        return "seed" in inspect.signature(self._creator()[0]).parameters and "seed" not in given
+        return self._takes("seed") and "seed" not in given
+
+    @property
+    def takes_index(self) -> bool:
+        if self.settings.tasks:
+            return any(replace(self, settings=x).takes_index for x in self.settings.of_each_task())
+        return not is_atari(self.settings.id) and self._takes("env_index")
+
+    @property
+    def sets_size(self) -> bool:
+        """Whether a batch has as many environments as `count` says."""
+        if "num_envs" in self.settings.kwargs:
+            return False
+        return is_atari(self.settings.id) or self._creator()[1] or self._takes("num_envs")
+
+    def _takes(self, parameter: str) -> bool:
+        return parameter in inspect.signature(self._creator()[0]).parameters
 
     @property
     def seeded(self) -> bool:

@@ -11,6 +11,7 @@ from r2d2 import seeds
 from r2d2.data.batch import Tensor
 from r2d2.data.segment import DROPS
 from r2d2.devices.device import naming_what_to_lower
+from r2d2.learner.ahead import Ahead, rehearse
 from r2d2.learner.async_store import Pass, Receipt, Replica, Weights, random_states
 from r2d2.learner.flat import joined
 from r2d2.learner.objective import Prepared
@@ -29,8 +30,8 @@ class StoreLost(Exception):
 class _Gradients:
     """One policy's first two stages."""
 
-    def __init__(self, stages: Stages, seed: int) -> None:
-        """Compiles, on a blank batch. `seed` gives this learner its own dropout."""
+    def __init__(self, stages: Stages) -> None:
+        """Compiles, on a blank batch."""
 
         def to_send(prepared: Prepared, order: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             flat, *small, priorities = stages.gradient(prepared, order)
@@ -40,40 +41,72 @@ class _Gradients:
             return to_send(*stages.prepare(staged))
 
         stages.try_xla()
-        for name, state in random_states(stages.state).items():
-            state.assign([seeds.derive(seed, name) % 2**31, 0])
         self._stages, stager, xla = stages, stages.stager, stages.execution.xla
         first = stages.function(stages.prepare if stages.passes > 1 else only_pass, xla)
         self._first = stages.function(lambda: first(stager.unstage()), False)
-        self._next = stages.function(to_send, xla)
-        next(self.passes(stager.latest, np.zeros(stager.batch_size)))
+        each = stages.function(to_send, xla)
+        self._next = stages.function(each, False)
+        stager.stage(stager.latest)
+        begun = rehearse(self._first.get_concrete_function(), stages.variables())
+        if stages.passes > 1:
+            prepared, orders = begun
+            example = prepared, tf.constant(orders.numpy()[0])
+            rehearse(self._next.get_concrete_function(*example), stages.variables(), *example)
 
     def passes(self, mixed: Mixed, priorities: np.ndarray) -> Iterator[Pass]:
         """Each has the weights of its moment. It fills in `priorities`."""
         self._stages.stager.stage(mixed)
         if self._stages.passes == 1:
             flat, small, priorities[:] = (x.numpy() for x in self._first())
-            yield Pass(flat, small, True)
+            yield Pass(flat, small, 1)
             return
         prepared, orders = self._first()
         for number, order in enumerate(orders.numpy(), 1):
             flat, small, own = (x.numpy() for x in self._next(prepared, tf.constant(order)))
             real = order < len(priorities)
             priorities[order[real]] = own[real]
-            yield Pass(flat, small, number == self._stages.passes)
+            last = number == self._stages.passes
+            yield Pass(flat, small, last * self._stages.settings.minibatches)
+
+
+class _Shaped:
+    """What trains on the batches of one stage."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer = trainer
+        with naming_what_to_lower():
+            self.gradients = {name: _Gradients(own) for name, own in trainer.stages.items()}
 
 
 class AsyncLearner:
-    def __init__(self, policies: Policies, trainer: Trainer, seed: int) -> None:
-        self._schedules, self._trainer = policies.schedules, trainer
+    def __init__(
+        self, policies: Policies, trainer: Trainer, seed: int, later: Callable[[int], Trainer]
+    ) -> None:
+        """`seed` gives this learner its own dropout. `later` builds the trainer of a stage."""
+        self._schedules = policies.schedules
         self._models, self._known = Replica(policies).models, dict[str, int]()  # `Weights.steps`.
-        with naming_what_to_lower():
-            self._gradients = {name: _Gradients(own, seed) for name, own in trainer.stages.items()}
+        for own in policies.values():
+            for name, state in random_states(own).items():
+                state.assign([seeds.derive(seed, name) % 2**31, 0])
+        self._shaped = Ahead(_Shaped(trainer), lambda stage: _Shaped(later(stage)))
 
     def train(
-        self, store: Store, mixed: Mixed, clock: int, behind: bool = True, steered: Any = ()
+        self,
+        store: Store,
+        mixed: Mixed,
+        clock: int,
+        behind: bool = True,
+        steered: Any = (),
+        stages: tuple[int, int] = (0, 0),
     ) -> UpdateResult | None:
-        """Unless it is `behind`, its last weights will do. None if the store is lost on the way."""
+        """Unless it is `behind`, its last weights will do. None if the store is lost on the way.
+
+        `stages` are that of the batch, and the latest to prepare for.
+        """
+        present, coming = stages
+        shaped = self._shaped[present]
+        self._shaped.begin(coming)
+        self._trainer, self._gradients = shaped.trainer, shaped.gradients
         shares, results = list(self._trainer.shares(mixed)), list[tuple[Share, UpdateResult]]()
         several = len(self._models) > 1  # The end of an update then changes them all.
         try:
@@ -97,7 +130,7 @@ class AsyncLearner:
         policy, priorities = share.policy, np.zeros(len(share.mixed.keys), np.float32)
         reports, ages, stale = list[dict[str, float]](), list[int](), 0
         for sent in self._gradients[policy].passes(share.mixed, priorities):
-            about = self._known[policy], begun or bool(ages), ends and sent.last, clock
+            about = self._known[policy], begun or bool(ages), ends and sent.weight > 0, clock
             receipt: Receipt = store("apply", policy, sent, *about)
             self._adopt(policy, receipt.weights)
             stale += receipt.report is None

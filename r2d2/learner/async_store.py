@@ -21,7 +21,8 @@ class Pass(NamedTuple):
 
     flat: np.ndarray
     small: np.ndarray  # The sums and the statistics.
-    last: bool  # Of its policy's batch.
+    # How often its statistics count. Only the last pass's do, and it stands for its whole batch.
+    weight: int
 
 
 class Weights(NamedTuple):
@@ -112,8 +113,7 @@ class AsyncStore:
             self._clock = clock
             self._schedules.follow(clock)
         if 0 <= staleness <= self._bound:
-            # Inputs are normalized alike in all passes. The last stands for the batch.
-            weight = np.float32(sent.last * stages.settings.minibatches)
+            weight = np.float32(sent.weight)
             sums = self._apply[policy](*map(tf.constant, (sent.flat, sent.small, weight)))
             report = dict(zip(stages.names, sums.numpy().tolist(), strict=True))
             self._applied[policy] += bool(report["applied"])

@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from r2d2.config.schedule import Schedule
+from r2d2.config.widening import Shape, from_step
 from r2d2.learner.device_io import assign
 
 
@@ -14,6 +15,7 @@ class Schedules:
         self._scheduled: list[tuple[str, Schedule, tf.Variable]] = []
         self.steered: dict[str, float] = {}  # Numbers that a sampler sets, by their metric's name.
         self._dials: dict[str, tf.Variable] = {}
+        self.shapes: list[Shape] = []  # Those of the run from here on.
 
     def dial(self, name: str) -> tf.Variable:
         """It starts at 0, and follows `steered`."""
@@ -30,10 +32,19 @@ class Schedules:
         return dataclasses.replace(section, **variables)
 
     def follow(self, clock: int) -> None:
-        for _, schedule, variable in self._scheduled:
-            assign(variable, schedule.at(clock))
+        for key, schedule, variable in self._scheduled:
+            assign(variable, self._value(key, schedule, clock))
         for name, variable in self._dials.items():
             assign(variable, self.steered[name])
 
     def metrics(self, clock: int) -> dict[str, float]:
-        return {f"schedule/{key}": schedule.at(clock) for key, schedule, _ in self._scheduled}
+        return {f"schedule/{key}": self._value(key, own, clock) for key, own, _ in self._scheduled}
+
+    def _value(self, key: str, schedule: Schedule, clock: int) -> float:
+        """A rate falls to average out noise, which a larger minibatch does too.
+
+        Slowing its clock makes it follow the root of the minibatch's size, up to its start.
+        """
+        if key == "optimizer.learning_rate" and not schedule.arrives and self.shapes:
+            clock = round(clock / from_step(self.shapes, clock)[0].minibatch_growth)
+        return schedule.at(clock)

@@ -71,6 +71,9 @@ class Stages:
             fall_back(next(filter(None, reasons)))
             self.execution = self.execution._replace(xla=False)
 
+    def variables(self) -> list[Any]:
+        return list(self.state.variables().values())
+
     def function(self, body: Callable[..., Any], compiled: bool) -> Any:
         """A traced function that runs on the training device."""
 
@@ -168,7 +171,7 @@ class Stages:
         if not self.execution.queued:
             tf.cond(condition, change, lambda: None)
             return
-        variables = list(self.state.variables().values())
+        variables = self.variables()
         before = [tf.identity(tf.convert_to_tensor(variable)) for variable in variables]
         change()
         for variable, old in zip(variables, before, strict=True):

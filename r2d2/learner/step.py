@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from r2d2.data.batch import Tensor, Tensors
+from r2d2.learner.ahead import rehearse
 from r2d2.learner.device_io import read_later, read_now
 from r2d2.learner.flat import joined, split_like
 from r2d2.learner.objective import Gradient, Prepared
@@ -16,7 +17,8 @@ from r2d2.learner.stages import Stages, UpdateResult
 
 
 class TrainStep:
-    def __init__(self, stages: Stages) -> None:
+    def __init__(self, stages: Stages, stage: int = 0) -> None:
+        self._name = f"stage_{stage}"  # One stage's allreduces may run beside another's.
         self.stages, self._group = stages, stages.group
         self.traced = stages.function(lambda: self.training()(stages.stager.unstage()), False)
         # Inside a loop, XLA gives a CPU a slow form of a convolution's gradient.
@@ -33,6 +35,12 @@ class TrainStep:
         """Trains on the oldest staged batch, which must be there."""
         read = read_later if self.stages.execution.queued else read_now
         return read(self.concrete(), self._result_from)
+
+    def rehearse(self) -> None:
+        """On the blank batch that a new stager holds."""
+        stager = self.stages.stager
+        stager.stage(stager.latest)
+        rehearse(self.concrete, self.stages.variables()).numpy()
 
     def __call__(self) -> UpdateResult:
         return self.launch().result()
@@ -89,5 +97,7 @@ class TrainStep:
         if self._group.size == 1:
             return gradient
         flat, *small, priorities = gradient
-        sums, statistics = split_like(small, self._group.sum_tensor(joined(small)))
-        return Gradient(self._group.sum_tensor(flat), sums, statistics, priorities)
+        summed = self._group.sum_tensor(joined(small), f"{self._name}_sums")
+        sums, statistics = split_like(small, summed)
+        flat = self._group.sum_tensor(flat, f"{self._name}_gradient")
+        return Gradient(flat, sums, statistics, priorities)

@@ -12,6 +12,7 @@ import tensorflow as tf
 from r2d2.data.segment import SegmentSpec, count
 from r2d2.data.spec import Arrays
 from r2d2.learner import scoring
+from r2d2.learner.ahead import rehearse
 from r2d2.learner.flat import joined, split_like
 from r2d2.learner.stages import Stages, UpdateResult
 from r2d2.learner.step import TrainStep
@@ -31,10 +32,14 @@ class Trainer:
     """A policy's step is sized for its part of the players. With more segments, it runs again."""
 
     def __init__(
-        self, spec: SegmentSpec, stages: dict[str, Stages], aliases: dict[str, dict[str, str]]
+        self,
+        spec: SegmentSpec,
+        stages: dict[str, Stages],
+        aliases: dict[str, dict[str, str]],
+        stage: int = 0,
     ) -> None:
         self.spec, self.stages, self.first = spec, stages, next(iter(stages.values()))
-        self.steps = {name: TrainStep(own) for name, own in stages.items()}
+        self.steps = {name: TrainStep(own, stage) for name, own in stages.items()}
         self._views = {
             name: PolicyView(index, own.stager.spec, aliases.get(name, {}))
             for index, (name, own) in enumerate(stages.items())
@@ -54,6 +59,14 @@ class Trainer:
     def trace(self) -> Any:
         """Gives the first policy's concrete function."""
         return next(iter([step.concrete for step in self.steps.values()]))
+
+    def rehearsed(self) -> "Trainer":
+        """Compiled, with no variable touched. Every rank must call this together."""
+        for step in self.steps.values():
+            step.rehearse()
+        if len(self.steps) > 1:
+            rehearse(self.count, [x for own in self.stages.values() for x in own.variables()])
+        return self
 
     def prime(self, mixed: Mixed) -> None:
         """Shows the terms a batch before any is trained on. Every rank must call this together."""

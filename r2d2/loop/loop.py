@@ -16,6 +16,7 @@ from r2d2.loop.progress import Progress, Vote
 from r2d2.loop.publisher import Publisher
 from r2d2.loop.updates import Updates
 from r2d2.loop.voting import Voting
+from r2d2.loop.widening import Widening
 from r2d2.pipeline.feed import BatchInfo, Feed
 from r2d2.processes.supervisor import Failure
 from r2d2.ranks.group import Group
@@ -39,6 +40,7 @@ class LearnerLoop:
     meters: Meters
     scorer: Scorer
     samplers: Samplers
+    widening: Widening
     intervals: Intervals
 
     def run(self, hooks: Hooks) -> str:
@@ -87,6 +89,7 @@ class LearnerLoop:
         """Every rank must call this together."""
         clock = self.progress.clock
         scheduled = self.policies.schedules.metrics(clock) | self.samplers.metrics(clock)
+        scheduled |= self.widening.metrics()
         with self.group.bounded(patient=True):
             return self.meters.record() | self.validate() | scheduled | self.updates.metrics()
 
@@ -122,6 +125,7 @@ class LearnerLoop:
         self.meters.mean("policy/lag", lags.sum(), len(lags))
         self.policies.schedules.follow(self.progress.clock)
         self.updates.launch(batch)
+        self.widening.launched(self.progress.clock)
 
     def _count(self, finished: Iterator[tuple[UpdateResult, BatchInfo]]) -> None:
         for update, batch in finished:

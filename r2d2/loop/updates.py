@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Protocol
 
+from r2d2.learner.ahead import Ahead
 from r2d2.learner.stages import UpdateResult
 from r2d2.learner.trainer import Trainer
 from r2d2.loop.progress import Progress
 from r2d2.pipeline.feed import BatchInfo
+from r2d2.pipeline.mixer import Mixed
 from r2d2.processes.supervisor import Failure
 from r2d2.ranks.group import Group
 
@@ -21,6 +23,12 @@ class Updates(Protocol):
     @property
     def version(self) -> int:
         """The updates that a copy of the learner's weights would have."""
+
+    def prepare(self, stage: int) -> None:
+        """Begins to compile for a later stage, by its place among the run's coming shapes."""
+
+    def enter(self, stage: int) -> None:
+        """The batches that are staged from now on are of that stage."""
 
     def has_room(self) -> bool: ...
 
@@ -39,13 +47,15 @@ class Updates(Protocol):
 
 
 class OwnUpdates:
-    def __init__(self, trainer: Trainer, group: Group, progress: Progress, lockstep: bool) -> None:
-        self._trainer = trainer
+    def __init__(
+        self, trainers: Ahead[Trainer], group: Group, progress: Progress, lockstep: bool
+    ) -> None:
+        self._trainers = trainers
+        self._trainer = trainers.first  # That of the newest batch.
+        self._staged = deque[Trainer]()  # That of each batch that waits.
         self._group = group
         self._progress = progress
         self._lockstep = lockstep
-        self.stage = trainer.stage
-        self.clear = trainer.clear
         self._under_way: deque[tuple[Future[UpdateResult], BatchInfo]] = deque()
         self.applied = progress.counts["updates"]
 
@@ -53,14 +63,33 @@ class OwnUpdates:
     def version(self) -> int:
         return self.applied + len(self._under_way)
 
+    def prepare(self, stage: int) -> None:
+        self._trainers.begin(stage)
+
+    def enter(self, stage: int) -> None:
+        self._trainer = self._trainers[stage]
+
+    def stage(self, mixed: Mixed) -> None:
+        self._trainer.stage(mixed)
+        self._staged.append(self._trainer)
+
+    def clear(self) -> None:
+        for trainer in {self._trainer, *self._staged}:
+            trainer.clear()
+
     def has_room(self) -> bool:
         return True
 
+    def close(self) -> None:
+        with self._group.bounded(patient=True):
+            self._trainers.close()
+
     def launch(self, batch: BatchInfo) -> None:
+        trainer = self._staged.popleft()
         with self._group.bounded():
             if not self.version:
-                self._trainer.prime(self._trainer.latest)
-            self._under_way.append((self._trainer.launch(), batch))
+                trainer.prime(trainer.latest)
+            self._under_way.append((trainer.launch(), batch))
 
     def finished(self, launched: bool) -> Iterator[tuple[UpdateResult, BatchInfo]]:
         # A GPU gets its next update while it works on this one, unless this may be the last.

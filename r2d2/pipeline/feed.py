@@ -58,8 +58,11 @@ class Feed:
         self.timings: deque[dict[str, float]] = deque()
         self.rewards: deque[Paid] = deque()
         self.constants: Set[tuple[str, int]] | None = None  # Those of every rollout so far.
+        self._made = 0
+        self.before_batch: Callable[[int], None] = lambda number: None  # It may change the mix.
 
     def next(self, timeout: float) -> BatchInfo | None:
+        self.before_batch(self._made)
         if not self._source.in_process:  # Or the run would depend on its speed.
             deadline, wanted = time.monotonic() + timeout, self.mixer.wants(self._clock())
             while wanted and len(self.queue) < wanted + self.queue.reserve:
@@ -109,6 +112,7 @@ class Feed:
             return BatchInfo(False, steps)
         mixed_at = time.perf_counter()
         self._stager.stage(mixed)
+        self._made += 1
         staging = time.perf_counter() - mixed_at
         self.timings.append({"mix": mixed_at - began - waited, "stage": staging})
         versions = mixed.segments["version"][mixed.sources != DEMO]
@@ -153,6 +157,7 @@ class ThreadedFeed(Feed):
     def _stage_ahead(self) -> None:
         self._room.acquire()
         if not self._closing.is_set():
+            self.before_batch(self._made)
             self._staged.put(self._stage_one())
 
     def _repeat(self, work: Callable[[], None]) -> None:

@@ -62,7 +62,7 @@ class Mixer:
     def __init__(
         self, recipe: Recipe, spec: SegmentSpec, batch_size: int, stores: Stores, seed: int
     ) -> None:
-        self._recipe, self.spec, self._size, self.stores = recipe, spec, batch_size, stores
+        self._recipe, self.spec, self.size, self.stores = recipe, spec, batch_size, stores
         self._random = np.random.default_rng(seed)
         self._fresh_owed = self._inserts_owed = 0.0
         self._priorities: deque[tuple[np.ndarray, ...]] = deque()
@@ -84,16 +84,16 @@ class Mixer:
     def _inserts(self, clock: int) -> float:
         """The new segments that a batch of replayed ones pays for."""
         ratio = value_at(self._recipe.replay.ratio, clock)
-        return self._size * self.spec.length / (ratio * self.spec.stride)
+        return self.size * self.spec.length / (ratio * self.spec.stride)
 
     def wants(self, clock: int) -> int:
         """The most segments that `next` will take at first."""
         share = value_at(self._recipe.mix.fresh, clock)
         if value_at(self._recipe.demos.ratio, clock) == 1 and self.stores.replay is None:
             return 0
-        if self._filling or (not share and self._inserts_owed + self._inserts(clock) >= self._size):
-            return self._size
-        return int(self._fresh_owed + share * self._size)
+        if self._filling or (not share and self._inserts_owed + self._inserts(clock) >= self.size):
+            return self.size
+        return int(self._fresh_owed + share * self.size)
 
     def next(self, take: Callable[[int], Arrays], clock: int) -> tuple[Mixed | None, int]:
         """A batch, or None while replay fills, and the environment steps that came in for it."""
@@ -101,11 +101,11 @@ class Mixer:
         with self._lock:
             self._apply_priorities(clock)
         if self._filling:
-            return None, self._insert(take(self._size))[1]
+            return None, self._insert(take(self.size))[1]
 
-        shown = self._random.binomial(self._size, value_at(recipe.demos.ratio, clock))
+        shown = self._random.binomial(self.size, value_at(recipe.demos.ratio, clock))
         fresh_share = value_at(recipe.mix.fresh, clock)
-        self._fresh_owed += fresh_share * (self._size - shown)
+        self._fresh_owed += fresh_share * (self.size - shown)
         fresh = int(self._fresh_owed)
         self._fresh_owed -= fresh
         parts, steps = [], 0
@@ -117,19 +117,19 @@ class Mixer:
                 replay.see(keys)
         elif replay is not None and fresh_share == 0:
             self._inserts_owed += self._inserts(clock)
-            while self._inserts_owed >= self._size:
-                segments = take(self._size)
+            while self._inserts_owed >= self.size:
+                segments = take(self.size)
                 self._inserts_owed -= int(played(segments).sum())
                 steps += self._insert(segments)[1]
         beta = value_at(recipe.replay.beta, clock)
         for store, size, source in (
-            (replay, self._size - shown - fresh, REPLAY),
+            (replay, self.size - shown - fresh, REPLAY),
             (demos, shown, DEMO),
         ):
             if size and store is not None:
                 with self._lock:
                     parts.append(Mixed.sampled(store.sample(size, beta), source))
-        self.made.update(segments=self._size, fresh=fresh, demos=shown)
+        self.made.update(segments=self.size, fresh=fresh, demos=shown)
         segments, *others = zip(*parts, strict=True)
         return Mixed(concatenate(segments), *map(np.concatenate, others)), steps
 

@@ -22,6 +22,14 @@ class PolicyWeights(NamedTuple):
     opponent: tuple[int, np.ndarray] | None = None  # A version from the pool, and its weights.
 
 
+class Width(NamedTuple):
+    """What actors are told of the run's stage."""
+
+    stage: int = 0
+    envs_growth: float = 1.0  # Since the first stage.
+    batch_size: int = 0  # This rank's, after the first stage.
+
+
 class Rollout(NamedTuple):
     segments: Arrays  # At most one for each of the actor's environments.
     outcomes: list[Outcome]
@@ -35,6 +43,7 @@ class Rollout(NamedTuple):
 
 class RolloutSource(Protocol):
     in_process: bool  # It makes a rollout when it is asked for one.
+    width: Width  # For the rollouts that are asked for from now on.
 
     def next_rollout(self, timeout: float) -> Rollout | None:
         """Taking a rollout lets its actor begin another."""

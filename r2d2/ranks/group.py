@@ -33,8 +33,8 @@ class Group:
     def sum(self, values: np.ndarray) -> np.ndarray:
         return values
 
-    def sum_tensor(self, tensor: Any) -> Any:
-        """For use inside a `tf.function`."""
+    def sum_tensor(self, tensor: Any, name: str | None = None) -> Any:
+        """For use inside a `tf.function`. Sums that run at the same time need different names."""
         return tensor
 
     def broadcast(self, value: T) -> T:

@@ -19,7 +19,7 @@ from r2d2.processes.signals import Signals, exception_for
 from r2d2.run.start.branch import branch, set_aside
 from r2d2.run.start.notices import changed, notices
 from r2d2.run.start.ranks import agree_on, join
-from r2d2.run.start.request import Request, read_request
+from r2d2.run.start.request import Request, hardware_of, read_request
 from r2d2.run.start.resume import check_spaces, finished_by, outdates_replay, policy_in
 from r2d2.scoring.standing import summarized
 from r2d2.storage import checkpoints
@@ -59,7 +59,8 @@ def train(
             url = str(resume) if is_url(resume) else None
             folder = run_dir if url else _folder_to_use(run_dir, resume)
             again = bool(resume) or config is None
-            request = read_request(config, overrides, folder, again, stack, say, url)
+            hardware = hardware_of(group)
+            request = read_request(config, overrides, folder, again, stack, say, url, hardware)
             finished = _summary_if_finished(request)
             for notice in [] if finished else notices(request):
                 say(notice)

@@ -13,7 +13,7 @@ from typing import Any
 from r2d2.config import yaml_reader
 from r2d2.config.environment import FORMAT
 from r2d2.config.migration import earlier_values
-from r2d2.config.schema import schema
+from r2d2.config.schema import schema, staged_keys
 from r2d2.config.settings import Config
 from r2d2.config.stored import read_stored
 from r2d2.config.variables import as_written
@@ -133,6 +133,10 @@ class Trial:
         # A run that an earlier release began keeps its own value of a key that is newer.
         tree, stated = config.to_stored(), {x.setting for x in self.sweep.base} | {*self.chosen()}
         agent = type(config.agent)
+        began_with = read_stored(stored.read_text()) if stored.exists() else tree
+        for dotted in {"network.core", *staged_keys()} - stated:  # Their defaults may have changed.
+            section, _, key = dotted.partition(".")
+            tree[section][key] = began_with[section].get(key, tree[section][key])
         internal = {key for key, item in schema(agent).items() if item.rules.get("internal")}
         for dotted in {*earlier_values(agent), *internal} - stated:
             section, _, key = dotted.partition(".")

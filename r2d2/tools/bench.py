@@ -13,7 +13,7 @@ from r2d2.messages import say
 from r2d2.processes.signals import Signals
 from r2d2.run.assembly.placement import place
 from r2d2.run.start.ranks import agree_on, join
-from r2d2.run.start.request import checked_config
+from r2d2.run.start.request import checked_config, hardware_of
 from r2d2.run.start.resume import Origin
 from r2d2.tools.bottleneck import diagnose
 
@@ -25,12 +25,15 @@ def bench(source: ConfigSource, overrides: Overrides, seconds: float) -> dict[st
     with contextlib.ExitStack() as stack:
         stack.enter_context(Signals().installed())
         group = join(stack, source, overrides)
-        config, _ = agree_on(group, lambda: (checked_config(source, overrides), None))
+        config, _ = agree_on(
+            group, lambda: (checked_config(source, overrides, hardware_of(group)), None)
+        )
         if config.learner.asynchronous:
             say("This measures one learner. `time/train` in a run shows how busy async ones are.")
+        at_once = [0] * config.learner.widen_at.count(0)  # It keeps its shape.
         config = dataclasses.replace(
             config,
-            learner=dataclasses.replace(config.learner, mode="allreduce"),
+            learner=dataclasses.replace(config.learner, mode="allreduce", widen_at=at_once),
             stop=StopSettings(),
             replay=dataclasses.replace(config.replay, save=False),
             eval=dataclasses.replace(config.eval, every=None),
@@ -50,7 +53,7 @@ def bench(source: ConfigSource, overrides: Overrides, seconds: float) -> dict[st
         parts.learner.feed.close()
         time.sleep(1)  # The actors finish what they had credit for.
         per_update = result["pipeline"] / result["updates_per_second"]
-        result |= bench_parts.learner(config.learner, parts, per_update, seconds / 2, group)
+        result |= bench_parts.learner(parts, per_update, seconds / 2, group)
         if not config.offline:
             placement.actors.close()  # There may be licences for no more simulators than theirs.
             result |= bench_parts.actor(placement, parts, seconds / 2, group)

@@ -10,8 +10,8 @@ import numpy as np
 import psutil
 import tensorflow as tf
 
-from r2d2.actor.actor import Assignment, assigned_streams, make_actor
-from r2d2.config.layout import LearnerSettings
+from r2d2.actor.actor import make_actor
+from r2d2.actor.assignment import Assignment, assigned_streams
 from r2d2.data.random_actions import RandomActions
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.policy_set import PolicySet
@@ -58,11 +58,7 @@ def _speed(
 
 
 def learner(
-    settings: LearnerSettings,
-    parts: Assembly,
-    steps_per_update: float,
-    seconds: float,
-    group: Group,
+    parts: Assembly, steps_per_update: float, seconds: float, group: Group
 ) -> dict[str, float]:
     """On a batch that is already on the device."""
     trainer, mixed = parts.learner.trainer, parts.learner.trainer.latest
@@ -77,6 +73,7 @@ def learner(
         "cpu_seconds_per_step_learner": speed.cpu_seconds * group.size / (steps_per_update or 1),
     }
     if group.size > 1:
+        settings = trainer.first.settings
         states = parts.learner.policies.values()
         size = sum(weight.numpy().size for own in states for weight in own.optimizers.weights)
         wire = tf.float16 if settings.compression == "fp16" else tf.float32

@@ -18,7 +18,7 @@ from r2d2.errors import InputError, RunError
 from r2d2.ranks.group import Group
 from r2d2.run.assembly.plan import Plan, make_plan
 from r2d2.run.start.ranks import agree_on, join
-from r2d2.run.start.request import checked_config
+from r2d2.run.start.request import checked_config, hardware_of
 from r2d2.tools.allreduce_check import try_allreduce, try_alone
 
 
@@ -27,7 +27,8 @@ def doctor(source: ConfigSource | None, overrides: Overrides, show: Callable[[st
     with contextlib.ExitStack() as stack:
         group, config = join(stack, source, overrides), None
         if source is not None:
-            config, _ = agree_on(group, lambda: (checked_config(source, overrides), None))
+            hardware = hardware_of(group)
+            config, _ = agree_on(group, lambda: (checked_config(source, overrides, hardware), None))
         learner, found = config.learner if config else LearnerSettings(), {"device": "CPU:0"}
 
         def device() -> str:

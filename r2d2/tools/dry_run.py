@@ -4,7 +4,8 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from r2d2.actor.actor import Assignment, make_actor
+from r2d2.actor.actor import make_actor
+from r2d2.actor.assignment import Assignment
 from r2d2.actor.local import NoActors
 from r2d2.config.settings import Config
 from r2d2.data.datasets import read_episodes, spec_of

@@ -21,11 +21,13 @@ _INTRODUCTION = f"""\
 # Settings
 
 `r2d2 configs --settings` prints this page. Sizes and limits are totals over all ranks. A setting
-marked ~ can follow a schedule. The default of `stop.env_steps`, or offline of `stop.updates`, holds
-only for a config that mentions no `stop.*`.
+marked ~ can follow a schedule. One marked + can be a list, with a value for each stage of
+[a run that widens](speed.md#a-run-that-widens). The default of `stop.env_steps`, or offline of
+`stop.updates`, holds only for a config that mentions no `stop.*`.
 
 A default is what a run with that agent stores in its `config.yaml`. Where agents differ, the cell
-names them.
+names them. [Larger hardware](speed.md#defaults-for-larger-hardware) gets larger batches and more
+environments.
 
 The tables give each size's limit. A run whose sizes together would not fit the host's memory is
 refused before its network is built. Other limits:
@@ -95,7 +97,7 @@ def _code(value: Any) -> str:
 
 
 def _row(key: str, item: Setting, default: str) -> str:
-    mark = " ~" if Schedule in item.kinds else ""
+    mark = " ~" if Schedule in item.kinds else " +" if item.rules.get("staged") else ""
     choices = list(item.rules.get("choices", []))
     if choices and item.rules.get("imports"):
         choices.append("`file.py:name`")

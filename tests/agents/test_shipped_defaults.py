@@ -19,7 +19,7 @@ def documented_defaults(agent):
     common, *sections = re.split(r"(?m)^## ", (ROOT / "docs/settings.md").read_text())
     (own,) = [text for text in sections if text.startswith(f"agent.name: {agent}\n")]
     found = {}
-    for key, cell in re.findall(r"(?m)^\| `([\w.]+)`(?: ~)? \| (.*?) \|", common + own):
+    for key, cell in re.findall(r"(?m)^\| `([\w.]+)`(?: [~+])? \| (.*?) \|", common + own):
         for line in cell.split("<br>"):
             match = re.match(r"(?:([\w, ]+): )?`(.*?)`", line)
             if match and {agent, "others"} & set((match[1] or "others").split(", ")):

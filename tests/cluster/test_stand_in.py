@@ -38,6 +38,7 @@ def test_an_update_stays_on_the_gpu(gpus):
     printed = subprocess.check_output([*loopback_only(), *command], env=gpus(1), text=True)
     counts = json.loads(printed.splitlines()[-1])
     assert 50 < counts["launch"] / 8 <= 300  # For each of the update's optimizer steps.
+    assert counts["launches_for_1000_steps"] <= 150
     assert counts["to_host"] <= 2 and counts["to_device"] == 1
     assert counts["conditions_fetched"] == 0 and counts["batch_is_pinned"]
     assert counts["batch_leaves_python_free"] and counts["batch_has_its_own_stream"]
@@ -100,7 +101,8 @@ def test_a_serial_run_on_a_gpu_asks_for_deterministic_ops(gpus):
 def test_inference_on_a_gpu_takes_one_copy_each_way_for_a_step_of_all_environments(gpus):
     command = [sys.executable, ROOT / "benchmarks/gpu_counts.py", f"env.id={TOYS}:Deaf"]
     command += ["agent.name=impala", "learner.epochs=1", "learner.minibatches=1"]
-    command += ["actors.device=gpu", "actors.envs=32", "learner.publish_every=1000"]
+    command += ["actors.device=gpu", "actors.envs=32", "learner.batch_size=32"]
+    command += ["learner.publish_every=1000"]
     printed = subprocess.check_output([*loopback_only(), *command], env=gpus(1), text=True)
     counts, steps = json.loads(printed.splitlines()[-1]), 20  # For each update.
     assert counts["to_device"] == steps + 1 and steps < counts["to_host"] <= steps + 2
@@ -122,7 +124,7 @@ def test_memes_update_stays_on_the_gpu(gpus):
 def test_a_large_network_acts_on_the_learners_gpu_with_one_copy_each_way_for_a_batch(gpus):
     settings = toy("Deaf", actors__count=2, actors__runtime="auto", stop__updates=12)
     settings |= {"network.core": "lstm", "network.core_size": 512, "learner.xla": False}
-    settings |= {"actors.lockstep": True, "eval.at_end": False}
+    settings |= {"actors.lockstep": True, "eval.at_end": False, "actors.device": "auto"}
     program = f"""
 import os, r2d2
 from r2d2.policy.on_device import DeviceRuntime

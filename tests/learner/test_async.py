@@ -29,7 +29,7 @@ def built(settings, parts):
 
 def store_and_learner(settings, parts, bound=0):
     held, trainer = built(settings, parts)
-    return held, AsyncStore(held, trainer, bound, 0), AsyncLearner(*built(settings, parts), 0)
+    return held, AsyncStore(held, trainer, bound, 0), AsyncLearner(*built(settings, parts), 0, None)
 
 
 def calling(store):
@@ -72,7 +72,7 @@ def test_one_learner_and_a_store_make_the_updates_of_the_whole_step(changes):
 def test_stale_and_non_finite_gradients_change_nothing_and_a_new_store_goes_on():
     with pipeline(PLAIN) as parts:
         held, store, slow = store_and_learner(PLAIN, parts, bound=1)
-        quick, mixed = AsyncLearner(*built(PLAIN, parts), 1), batch_of(parts)
+        quick, mixed = AsyncLearner(*built(PLAIN, parts), 1, None), batch_of(parts)
 
         def overtaken(times):
             def call(method, *arguments):

@@ -6,7 +6,8 @@ import itertools
 import numpy as np
 import pytest
 
-from r2d2.actor.actor import Assignment, make_actor
+from r2d2.actor.actor import make_actor
+from r2d2.actor.assignment import Assignment
 from r2d2.config.environment import EnvSettings
 from r2d2.config.players import PlayerSettings
 from r2d2.data.cutter import Cutter

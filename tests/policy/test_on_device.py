@@ -133,15 +133,16 @@ def test_an_actor_that_dies_is_served_again(monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "device", "small", "large"),
     [
-        ({}, "GPU:0", False, True),
-        ({}, "CPU:0", False, False),
+        ({}, "GPU:0", False, False),
+        ({"actors.device": "auto"}, "GPU:0", False, True),
+        ({"actors.device": "auto"}, "CPU:0", False, False),
         ({"actors.device": "gpu"}, "GPU:0", True, True),
         ({"actors.device": "cpu"}, "GPU:0", False, False),
         ({"actors.device": "gpu", "actors.gpu": 1}, "GPU:0", False, False),
-        ({"actors.transport": "ray"}, "GPU:0", False, False),
-        ({"actors.runtime": "onnx"}, "GPU:0", False, False),
+        ({"actors.device": "auto", "actors.transport": "ray"}, "GPU:0", False, False),
+        ({"actors.device": "auto", "actors.runtime": "onnx"}, "GPU:0", False, False),
     ],
 )
-def test_the_learners_gpu_acts_for_large_networks_by_default(changes, device, small, large):
+def test_the_learners_gpu_acts_only_on_request(changes, device, small, large):
     made = plan.make_plan(load_config("cartpole-impala", changes), Group(), device)
     assert (made.acts_centrally(50_000), made.acts_centrally(2_000_000)) == (small, large)

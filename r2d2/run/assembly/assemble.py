@@ -12,6 +12,7 @@ from r2d2.data.episodes import provenance
 from r2d2.data.npz_files import NpzWriter
 from r2d2.devices.device import use_threads
 from r2d2.learner import scoring
+from r2d2.learner.ahead import Ahead
 from r2d2.learner.state import Policies
 from r2d2.loop.hooks import Intervals
 from r2d2.loop.loop import LearnerLoop
@@ -34,6 +35,7 @@ from r2d2.run.assembly.placement import Placement, learners_cores
 from r2d2.run.assembly.scoring import choose_scoring, estimate_offline
 from r2d2.run.assembly.simulators import check_simulator
 from r2d2.run.assembly.stores import make_stores
+from r2d2.run.assembly.widening import coming_shapes, make_widening
 from r2d2.run.start.resume import Origin
 from r2d2.samplers import curriculum
 from r2d2.samplers.multipliers import Multipliers
@@ -77,7 +79,10 @@ def assemble(
     if group.size > 1:
         state.restore(group.from_first(state.save))
     graph = policies.trace(config, state)
-    trainer = policies.build(config, plan, group, state, graph, say)
+    progress = Progress(config.stop, config.log.window, config.clock, stored)
+    shapes = state.schedules.shapes = coming_shapes(config, plan, group, probe.spec, progress.clock)
+    build = partial(policies.build, config, plan, group, state, graph, say)
+    trainer = build(shapes[0])
     if trainer.first.execution.xla and not plan.asynchronous:
         # A kept step is found by its text, whose names count all that TensorFlow has done before.
         # So it precedes the conversion, which may be kept or not, and the reader's thread.
@@ -93,13 +98,13 @@ def assemble(
         say(f"The policy acts on {plan.device}, for all actors together (actors.device).")
     actors.start(graph, spec)
 
-    progress = Progress(config.stop, config.log.window, config.clock, stored)
-    updates: Any = OwnUpdates(trainer, group, progress, config.actors.lockstep)
+    trainers = Ahead(trainer, lambda stage: build(shapes[stage], trainer).rehearsed())
+    updates: Any = OwnUpdates(trainers, group, progress, config.actors.lockstep)
     if plan.asynchronous:
         from r2d2.run.assembly.async_learners import start_learners
 
         updates = start_learners(config, plan, specs, graph, state, trainer, progress, origin, say)
-        stack.callback(updates.close)
+    stack.callback(updates.close)
     stores, held_out = make_stores(config, plan, group, origin, seed, spec, graph, probe, stack)
     if config.uses_replay:
         stores.first_priorities = trainer.first_priorities()
@@ -114,6 +119,8 @@ def assemble(
     log = EpisodeLog(writer, str(origin.folder / folder.name))
     kind = ThreadedFeed if plan.threaded else Feed
     feed = kind(actors, queue, mixer, updates, lambda: progress.clock, log.add)
+    widening = make_widening(shapes, plan, group, updates, mixer, actors, say)
+    feed.before_batch = widening.before_batch
 
     background = (plan.threaded or plan.on_gpu) and not config.actors.lockstep
     publisher = Publisher(state, graph, plan.total_envs, background)
@@ -145,6 +152,7 @@ def assemble(
         meters,
         scorer,
         samplers,
+        widening,
         Intervals(
             0 if config.actors.lockstep else config.learner.publish_every,
             config.log.every_seconds,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from r2d2 import seeds
 from r2d2.config.load import load_config
 from r2d2.config.settings import Config
+from r2d2.config.widening import Shape
 from r2d2.data.spec import EnvSpec
 from r2d2.devices import machine
 from r2d2.devices.device import choose_device
@@ -32,6 +33,7 @@ class _Recipe(NamedTuple):
     plan: Plan
     specs: dict[str, EnvSpec]
     graph: PolicySet
+    shapes: list[Shape]  # From here on.
 
 
 def start_learners(
@@ -48,7 +50,10 @@ def start_learners(
     from r2d2.cluster.async_updates import AsyncUpdates
     from r2d2.cluster.async_workers import AsyncWorkers, size_up
 
-    settings, recipe = config.learner, _Recipe(config.portable(), plan, specs, graph)
+    settings, recipe = (
+        config.learner,
+        _Recipe(config.portable(), plan, specs, graph, state.schedules.shapes),
+    )
     count, on_gpus, together = size_up(settings, resumed=origin.start > 0)
     bound = settings.max_staleness
     bound = _STALENESS_FOR_EACH_LEARNER * count if bound is None else bound
@@ -71,7 +76,8 @@ def start_learners(
     return AsyncUpdates(workers, state, trainer, progress, settings.update_timeout)
 
 
-def _build(recipe: _Recipe, on_gpu: bool, threads: int | None) -> tuple[Any, Any]:
+def _build(recipe: _Recipe, on_gpu: bool, threads: int | None) -> tuple[Any, Any, Any]:
+    """The policies, their first trainer, and what builds that of a later stage."""
     set_switches()
     leave_out_unused_imports()
     plan = recipe.plan._replace(device=choose_device("gpu" if on_gpu else "cpu", threads, Group()))
@@ -80,22 +86,25 @@ def _build(recipe: _Recipe, on_gpu: bool, threads: int | None) -> tuple[Any, Any
 
     config = load_config(recipe.settings)
     state = Policies(config.for_policies, recipe.specs, plan.device)
-    return state, policies.build(config, plan, Group(), state, recipe.graph, lambda text: None)
+    shapes = state.schedules.shapes = recipe.shapes
+    build = partial(policies.build, config, plan, Group(), state, recipe.graph, lambda text: None)
+    first = build(shapes[0])
+    return state, first, lambda stage: build(shapes[stage], first)
 
 
 def _make_learner(recipe: _Recipe, on_gpu: bool, together: int, seed: int) -> Any:
     """`together` learners share its host's cores."""
     threads = recipe.settings["learner"]["threads"] or max(1, machine.cores() // together)
-    parts = _build(recipe, on_gpu, threads)
+    state, trainer, later = _build(recipe, on_gpu, threads)
     from r2d2.learner.async_learner import AsyncLearner
 
-    learner = AsyncLearner(*parts, seed)
+    learner = AsyncLearner(state, trainer, seed, later)
     machine.give_back_memory()
     return learner
 
 
 def _make_store(recipe: _Recipe, bound: int, restarts: int) -> Any:
-    parts = _build(recipe, False, recipe.settings["learner"]["threads"])
+    state, trainer, _ = _build(recipe, False, recipe.settings["learner"]["threads"])
     from r2d2.learner.async_store import AsyncStore
 
-    return AsyncStore(*parts, bound, restarts)
+    return AsyncStore(state, trainer, bound, restarts)

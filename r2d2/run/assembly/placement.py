@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2 import seeds
-from r2d2.actor.actor import Assignment
+from r2d2.actor.assignment import Assignment
 from r2d2.actor.evaluation import EvaluatorMaker
 from r2d2.actor.local import LocalActors, NoActors
 from r2d2.actor.pipes import Pipes

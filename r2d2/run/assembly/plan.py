@@ -1,10 +1,12 @@
 """What one rank does: its share of the run's totals, with what follows the machine resolved."""
 
+import math
 import socket
 from typing import NamedTuple
 
 from r2d2.config.layout import MAX_ENVS, ActorSettings, LearnerSettings
 from r2d2.config.settings import Config
+from r2d2.config.widening import Shape, shapes
 from r2d2.devices.device import cores_per_rank
 from r2d2.devices.machine import Gpu, gpus_to_hand_out
 from r2d2.errors import InputError
@@ -23,6 +25,7 @@ class Plan(NamedTuple):
     cores: int
     serial: bool  # Nothing runs outside this process.
     offline: bool
+    shapes: list[Shape]  # Of all stages. The sizes below are those of the first.
     batch_size: int
     actors: list[range]  # The run-wide index of each environment of each actor.
     total_envs: int
@@ -97,37 +100,31 @@ def learners_gpus(settings: LearnerSettings) -> int:
 
 def actors_for(cores: int, on_gpu: bool) -> int:
     """A CPU learner needs cores itself. On two, the second actor works while the learner waits."""
-    return max(min(cores, 2), cores - 2 if on_gpu else min(cores // 2, 4))
+    return max(min(cores, 2), cores - 2 if on_gpu else cores // 2)
 
 
-def make_plan(config: Config, group: Group, device: str) -> Plan:
-    """Every rank must call this together."""
-    cores, serial, count = cores_per_rank(group), is_serial(config), config.actors.count
+def make_plan(config: Config, group: Group, device: str, cores: int | None = None) -> Plan:
+    """Every rank must call this together. `cores` are those of a rank on another host."""
+    cores = cores or cores_per_rank(group)
+    serial, count = is_serial(config), config.actors.count
     on_gpu = device.startswith("GPU")
     if count is None:
         count = sum(group.gather(actors_for(cores, on_gpu or learners_gpus(config.learner) > 0)))
         count = count if config.actors.envs else min(count, config.actors.total_envs)
     if config.has_one_simulator and group.size > 1 and not config.offline:
         raise InputError(f"actors.total_envs is 1, too few for {group.size} learners. Raise it.")
-    # Lag grows with the environments, so by default more cores do not bring more of them.
-    total = max(count, 1) * (config.actors.envs or 0) or max(
-        config.actors.total_envs, count, group.size
-    )
-    total = 1 if config.offline else total
+    # Each rank needs a segment and an environment, whatever the config says.
+    stages = [x._replace(batch_size=max(x.batch_size, group.size)) for x in shapes(config)]
+    total = max(count, 1) * (config.actors.envs or 0) or max(config.actors.total_envs, count)
+    total = 1 if config.offline else max(total, group.size)
     if config.actors.lockstep:  # A batch is one segment of each environment.
-        total = config.learner.batch_size
-    sizes = {"learner.batch_size": config.learner.batch_size}
-    if not config.offline:
-        sizes["actors.count × actors.envs"] = total
+        total = stages[0].batch_size
     if total > MAX_ENVS:
         raise InputError(f"actors.count × actors.envs is {total:,}, and the limit is {MAX_ENVS:,}.")
-    for name, size in sizes.items():
-        if size < group.size:
-            raise InputError(f"{name} is {size}, too few for {group.size} learners. Raise it.")
     # Interleaved, so that each rank and actor gets the whole range of ε.
     own = range(1) if config.offline else range(group.rank, total, group.size)
     actors = min(max(group.share(count), 1), len(own))
-    batch_size = group.share(config.learner.batch_size)
+    batch_size = group.share(stages[0].batch_size)
     capacity = max(1, group.share(config.queue_capacity))
     reserve = capacity // 2 if config.queue.kind == "shuffle" else 0
     # A copy to a GPU starts when the work queued before it ends, so it needs a longer lead. On a
@@ -135,7 +132,9 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
     prefetch = 2 if on_gpu else int(cores > 2 and (config.uses_replay or config.uses_demos))
     prefetch = prefetch if config.learner.prefetch is None else config.learner.prefetch
     if serial or config.offline or not prefetch:  # No other thread would make room.
-        capacity = reserve + batch_size + 2 * len(own)
+        capacity = reserve + max(
+            group.share(x.batch_size) + 2 * math.ceil(len(own) * x.envs_growth) for x in stages
+        )
     central = _central(config, on_gpu)
     return Plan(
         device,
@@ -144,6 +143,7 @@ def make_plan(config: Config, group: Group, device: str) -> Plan:
         cores,
         serial,
         config.offline,
+        stages,
         batch_size,
         [own[index::actors] for index in range(actors)],
         total,

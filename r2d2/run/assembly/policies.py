@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from r2d2.config.settings import Config
+from r2d2.config.widening import Shape
 from r2d2.data.segment import SegmentSpec
 from r2d2.errors import InputError
 from r2d2.learner.objective import Objective
@@ -43,20 +44,38 @@ def segment_spec(config: Config, graph: PolicySet | PolicyGraph) -> SegmentSpec:
 
 
 def build(
-    config: Config, plan: Plan, group: Group, policies: Policies, graph: PolicySet, say: Say
+    config: Config,
+    plan: Plan,
+    group: Group,
+    policies: Policies,
+    graph: PolicySet,
+    say: Say,
+    shape: Shape | None = None,
+    like: Trainer | None = None,
 ) -> Trainer:
-    """Each policy has its players' share of the batch and of the minibatches."""
+    """Each policy has its players' share of the batch and of the minibatches.
+
+    A trainer for a later `shape` runs `like` the first, which has found out whether it compiles.
+    """
+    first = plan.shapes[0]
+    shape = shape or first
     stages, seats = {}, [len(spec.players) or 1 for spec in graph.specs]
     for (name, state), share in zip(policies.items(), np.divide(seats, sum(seats)), strict=True):
-        minibatches = max(1, round(config.learner.minibatches * share))
-        settings = replace(config.learner, minibatches=minibatches)
-        spec, size = segment_spec(config, graph.members[name]), math.ceil(plan.batch_size * share)
+        minibatches = max(1, round(shape.minibatches * share))
+        settings = replace(config.learner, epochs=shape.epochs, minibatches=minibatches)
+        spec = segment_spec(config, graph.members[name])
+        size = math.ceil(group.share(shape.batch_size) * share)
         stager = Stager(spec, size, plan.device, plan.on_gpu)
-        nominal = float(settings.batch_size * share * spec.length / minibatches)
-        objective = Objective(state, spec, nominal, config.uses_demos)
-        how = settings, _execution(config, plan, state, say), config.seed, len(policies) == 1
+        # It is the same in every stage, so that an asynchronous store need not know the stage.
+        nominal = first.batch_size * share * spec.length / max(1, round(first.minibatches * share))
+        objective = Objective(state, spec, float(nominal), config.uses_demos)
+        if like:
+            execution = like.stages[name].execution._replace(fall_back=None)
+        else:
+            execution = _execution(config, plan, state, say)
+        how = settings, execution, config.seed, len(policies) == 1
         stages[name] = Stages(state, objective, stager, group, *how)
-    return Trainer(segment_spec(config, graph), stages, graph.aliases)
+    return Trainer(segment_spec(config, graph), stages, graph.aliases, plan.shapes.index(shape))
 
 
 def _execution(config: Config, plan: Plan, state: LearnerState, say: Say) -> Execution:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from r2d2.actor.actor import Probe
+from r2d2.actor.probe import Probe
 from r2d2.config import features
 from r2d2.config.features import Form
 from r2d2.config.settings import Config

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from r2d2 import seeds
-from r2d2.actor.actor import Probe
+from r2d2.actor.probe import Probe
 from r2d2.config.environment import EnvSettings
 from r2d2.config.experience import DemoSettings, ReplaySettings
 from r2d2.config.schedule import value_at

@@ -7,8 +7,9 @@ from typing import Any
 
 from r2d2.config import layers
 from r2d2.config.environment import FORMAT
+from r2d2.config.hardware import Hardware
 from r2d2.config.layers import Entry
-from r2d2.config.load import Check, config_from
+from r2d2.config.load import Check, config_from, of_its_release
 from r2d2.config.schedule import Schedule
 from r2d2.config.schema import schema, unrelated_keys
 from r2d2.config.settings import Config, by_dotted_key
@@ -41,7 +42,8 @@ def continued(
         afresh = {*folder.starts()[-1].get("stated", []), *(entry.setting for entry in entries)}
         own = [x for x in stored if x.setting not in afresh and x.key not in unrelated_keys()]
         own = own if same else [x for x in stored if x.key == "format"]
-    config = config_from(own + entries, problems, check, [entry.key for entry in stored])
+    lacking = of_its_release(own + entries, [entry.key for entry in stored])
+    config = config_from(lacking + own + entries, problems, check)
     stated = {entry.setting for entry in entries}
     return _stretched(
         config, as_trained(folder.config.read_text())["stop"][config.clock], stated, say
@@ -72,7 +74,11 @@ def _stretched(
 
 
 def initialized(
-    source: checkpoints.Checkpoint, entries: list[Entry], config: Config, say: Callable[[str], None]
+    source: checkpoints.Checkpoint,
+    entries: list[Entry],
+    config: Config,
+    say: Callable[[str], None],
+    hardware: Hardware,
 ) -> Config:
     """A run that starts from another's weights has its network, and reads inputs as it did."""
     ours, stated = by_dotted_key(config.to_dict()), {entry.setting for entry in entries}
@@ -94,4 +100,4 @@ def initialized(
     if shown := {key: x for key, x in taken.items() if not known[key].rules.get("internal")}:
         say(f"As in init.from: {as_overrides(shown)}.")
     inherited = layers.flatten({"format": FORMAT} | taken, "init.from", Path())
-    return config_from([*inherited, *entries], [], lambda _: ())
+    return config_from([*inherited, *entries], [], lambda _: (), hardware=hardware)

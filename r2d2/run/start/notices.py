@@ -40,6 +40,9 @@ def notices(request: Request) -> Iterator[str]:
             "the share of each batch that is to be demonstrations. Set demos.ratio=0.25."
         )
     learner = config.learner
+    for key, later in config.later.items():
+        if key in stated and len(later) > len(learner.widen_at):
+            yield f"{key} has more values than learner.widen_at has stages. The last are not used."
     if not learner.asynchronous and (learner.count or learner.max_staleness is not None):
         yield (
             "learner.count and learner.max_staleness have no effect without learner.mode=async. "

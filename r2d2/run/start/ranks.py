@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from r2d2.actor.actor import Probe
+from r2d2.actor.probe import Probe
 from r2d2.cluster.launcher import join_group
 from r2d2.config import layers
 from r2d2.config.layers import ConfigSource, Overrides

@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2.config import layers
+from r2d2.config.hardware import Hardware
 from r2d2.config.layers import ConfigSource, Overrides
 from r2d2.config.load import config_from, load_config
 from r2d2.config.settings import Config
 from r2d2.config.variables import as_written
 from r2d2.config.yaml_reader import plain, storable
+from r2d2.devices import machine
 from r2d2.errors import InputError, missing_extra
 from r2d2.monitor.trackers import check_trackers
+from r2d2.ranks.group import Group
 from r2d2.run.start import inherit
 from r2d2.run.start.changes import variables_of
 from r2d2.run.start.mirrored import bring_back, check_same_run, start_mirror
@@ -60,8 +63,13 @@ def check_environment(config: Config) -> Iterable[tuple[str, str]]:
         yield "eval.against", f"eval.against: {error}"
 
 
-def checked_config(source: ConfigSource, overrides: Overrides) -> Config:
-    return load_config(source, overrides, check_environment)
+def hardware_of(group: Group) -> Hardware:
+    """Rank 0's host stands for all."""
+    return Hardware(machine.cores(group.local_size), machine.gpus() > 0, group.size)
+
+
+def checked_config(source: ConfigSource, overrides: Overrides, hardware: Hardware) -> Config:
+    return load_config(source, overrides, check_environment, hardware)
 
 
 def read_request(
@@ -72,6 +80,7 @@ def read_request(
     stack: contextlib.ExitStack,
     say: Callable[[str], None],
     url: str | None = None,
+    hardware: Hardware = Hardware(),
 ) -> Request:
     """With `resume`, a run in `run_dir` goes on, or else the one at `url` or in its mirror.
 
@@ -100,7 +109,7 @@ def read_request(
         whole = source is not None
         config = inherit.continued(folder, entries, whole, problems, check_environment, say)
     else:
-        config = config_from(entries, problems, check_environment)
+        config = config_from(entries, problems, check_environment, hardware=hardware)
     storable(config.to_stored())
     check_trackers(config.log.trackers)
     start = _describe_start(config, overrides, again)
@@ -115,7 +124,7 @@ def read_request(
         check_settings(resumed, config, source is not None)
     elif config.init.from_:
         initial = open_checkpoint(config.init.from_, say)
-        config = inherit.initialized(initial, entries, config, say)
+        config = inherit.initialized(initial, entries, config, say, hardware)
     folder.hold()
     mirror = start_mirror(config, folder, start, say) if config.checkpoint.mirror else None
     if mirror:
