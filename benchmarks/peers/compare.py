@@ -25,6 +25,7 @@ RACES = {
     "breakout": ("breakout", 10, 100, 120),
     "lander": ("lander", 250, 100, 300),
     "pendulum": ("pendulum", -170, 24, 240),
+    "hopper": ("hopper", 3000, 100, 600),
 }
 TASKS, TUNING_SEED = [*UNITS, *RACES], 100
 
@@ -39,6 +40,12 @@ def rate(lines: list[Line], workload: str) -> float | None:
     if not warm or warm[-1][0] - warm[0][0] < span:
         return None
     return UNITS[workload][1] * (warm[-1][1] - warm[0][1]) / (warm[-1][0] - warm[0][0])
+
+
+def late_rate(lines: list[Line], steps: int) -> float | None:
+    """Over the last two thirds of a whole run's steps."""
+    late = [line for line in lines if steps / 3 <= line[1] < steps]
+    return (late[-1][1] - late[0][1]) / (late[-1][0] - late[0][0]) if late[1:] else None
 
 
 def reached_at(lines: list[Line], goal: float) -> float | None:
@@ -56,15 +63,17 @@ class Runs:
         for stored in map(json.loads, self._file.read_text().splitlines()):
             if key.items() <= stored.items():
                 return stored
-        workload, goal, window, limit = RACES.get(task, (task, None, 100, 240))
+        workload, goal, window, limit = RACES.get(task, (task, None, 100, 600))
         measure = partial(reached_at, goal=goal) if goal else partial(rate, workload=task)
+        if "stop.env_steps" in layout and not goal:
+            measure = partial(late_rate, steps=layout["stop.env_steps"])
         job = key | {"workload": workload, "goal": goal, "window": window, "limit": limit}
         python = python_with(self._folder / name, TRAINERS[name].get("install", []))
         # A speed only counts if the timed run learns, so these go to their end and are scored.
         whole = "stop.env_steps" in layout or (goal and name in ("r2d2", "zoo"))
         score = self._folder / "latest/score.json"
         enough = (lambda lines: score.exists() and score.stat().st_size) if whole else measure
-        lines, memory = watch(python, name, job, score.parent, enough)
+        lines, memory = watch(python, TRAINERS[name].get("script", name), job, score.parent, enough)
         result = key | {"value": measure(lines) or (math.inf if goal else 0), "megabytes": memory}
         result["score"] = json.loads(score.read_text())["mean_return"] if score.exists() else None
         result["last"] = lines[-1] if lines else None

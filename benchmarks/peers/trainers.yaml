@@ -2,9 +2,9 @@
 # In a race, ours has its defaults, and a peer its authors' own settings.
 r2d2:
   cartpole:
-    - {stop.env_steps: 2_000_000}
+    - {stop.env_steps: 10_000_000, network.core: lstm}
   batch:
-    - {stop.env_steps: 2_000_000, env.native: true}
+    - {stop.env_steps: 10_000_000, network.core: lstm, env.native: true}
   pong:
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2, learner.threads: 1}
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2}
@@ -16,19 +16,25 @@ r2d2:
     - {}
   pendulum:
     - {}
+  hopper:
+    - {stop.env_steps: 10_000_000}
+r2d2_default_core:
+  script: r2d2
+  batch:
+    - {stop.env_steps: 10_000_000, env.native: true}
 pufferlib:
   install: [torch==2.13.0, numpy<2, gymnasium==0.29.1, pettingzoo==1.24.1, gym, shimmy<2, psutil, pynvml, rich,
     rich_argparse, imageio, pyro-ppl, scipy, heavyball<2, minatar==1.0.*, setuptools<80, wheel]
   cartpole:
-    - {threads: 1, vector: {num_envs: 256}}
-    - {threads: 1, backend: Multiprocessing, vector: {num_envs: 512, num_workers: 2, batch_size: 256}}
-    - {threads: 1, vector: {num_envs: 1024}}
-    - {threads: 2, vector: {num_envs: 256}}
+    - {threads: 1, vector: {num_envs: 256}, settings: {minibatch_size: 5120}}
+    - {threads: 2, vector: {num_envs: 256}, settings: {minibatch_size: 5120}}
+    - {threads: 2, vector: {num_envs: 1024}, settings: {minibatch_size: 10240}}
+    - {threads: 1, backend: Multiprocessing, vector: {num_envs: 512, num_workers: 2, batch_size: 256}, settings: {minibatch_size: 5120}}
   batch:
-    - {threads: 1, vector: {num_envs: 256}}
-    - {threads: 1, vector: {num_envs: 1024}}
-    - {threads: 1, vector: {num_envs: 4096}}
-    - {threads: 2, vector: {num_envs: 1024}}
+    - {threads: 1, vector: {num_envs: 1024}, settings: {minibatch_size: 5120}}
+    - {threads: 2, vector: {num_envs: 1024}, settings: {minibatch_size: 2560}}
+    - {threads: 2, vector: {num_envs: 1024}, settings: {minibatch_size: 5120}}
+    - {threads: 2, vector: {num_envs: 4096}, settings: {minibatch_size: 10240}}
   solve:  # Its settings for classic control, with as many environments as its minibatch needs.
     - {threads: 2, vector: {num_envs: 128}, settings: {total_timesteps: 500_000}}
   breakout:
@@ -49,6 +55,10 @@ zoo:
   pendulum:
     - {envs: 1, threads: 1, settings: {learning_rate: 1.0e-3}}
     - {envs: 1, threads: 2, settings: {learning_rate: 1.0e-3}}
+rl_games:
+  install: [torch==2.13.0, rl-games==1.6.5, envpool==1.2.5]
+  hopper:
+    - {threads: 2, settings: {torch_compile: false}}
 sample_factory:
   install: [torch==2.13.0, sample-factory==2.1.1, ale-py==0.12.*, minatar==1.0.*]
   cartpole:

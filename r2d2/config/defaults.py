@@ -89,7 +89,7 @@ _LAGGING = ACTOR_CRITIC | {
     "learner.minibatches": Follows(
         _minibatches, "8 for a batch of 512 or more, and otherwise 4 or the whole batch"
     ),
-    "actors.total_envs": _widening(64, 256, 512),
+    "actors.total_envs": _widening(64, 256, 1024),
     "network.core": Follows(
         lambda config: "lstm" if config.network.memory else "linear",
         '`"lstm"` if `network.memory` is set',
