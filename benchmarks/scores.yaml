@@ -106,17 +106,17 @@ tasks:
     title: Walker2d
     env.id: Walker2d-v5
     steps: {ppo: 500_000}
-  lander-continuous:
-    title: LunarLanderContinuous
-    env.id: LunarLanderContinuous-v3
+  bipedal-walker:
+    title: BipedalWalker
+    env.id: BipedalWalker-v3
     steps: {impala: 300_000}
   space-invaders:
     title: MinAtar SpaceInvaders
     env.id: MinAtar/SpaceInvaders-v1
     steps: {r2d2: 200_000}
-  noisy-cartpole:
-    title: NoisyPositionOnlyCartPoleEasy
-    env.id: popgym-NoisyPositionOnlyCartPoleEasy-v0
+  noisy-pendulum:
+    title: NoisyPositionOnlyPendulumEasy
+    env.id: popgym-NoisyPositionOnlyPendulumEasy-v0
     steps: {ppo: 300_000}
   taxi:
     title: Taxi

@@ -39,6 +39,23 @@ class Numbered(gym.Env):
         self.open.discard(self)
 
 
+class Timed(Numbered):
+    """A `share` of its episodes fail at once. The others last 60 steps."""
+
+    def __init__(self, share):
+        super().__init__()
+        self.share = share
+
+    def reset(self, seed=None, options=None):
+        shown = super().reset(seed, options)
+        self.left = 3 if self.np_random.random() < self.share else 60
+        return shown
+
+    def step(self, action):
+        self.left -= 1
+        return self.shown(), 1.0, not self.left, False, {}
+
+
 class Indexed(Numbered):
     def __init__(self, env_index):
         super().__init__()

@@ -20,6 +20,7 @@ from r2d2.actor.opponents import FromPool
 from r2d2.actor.probe import Probe, probe
 from r2d2.actor.recorder import Recorder
 from r2d2.actor.relabelling import Relabeller
+from r2d2.actor.settling import Settling
 from r2d2.data.cutter import Cutter
 from r2d2.data.episodes import Episode
 from r2d2.data.segment import SegmentSpec, concatenate, count
@@ -51,6 +52,8 @@ class Actor:
         self._seeds = assignment.env_seeds
         self.footprint = Footprint()
         self._stage = assignment.stage  # The latest for which it has tried to widen.
+        self._longest = 0  # Of its episodes, and of those of the actor that it took over from.
+        self._settling = Settling()
         self.version = -1
         # The indices whose context its environments take, while other actors are missing.
         self.places: np.ndarray | None = None
@@ -113,12 +116,21 @@ class Actor:
         except Exception as error:  # Whatever a simulator has against more of its kind.
             say(f"An actor keeps its {self._envs.count} environments, as more have failed: {error}")
             return self
+        self._hand_over(wider)
+        self.close()
+        return wider
+
+    def _hand_over(self, wider: "Actor") -> None:
         cuts = self._surplus
         if cut := self._cutter.add(*self._choose()[1], self.version, self._envs.which):
             cuts.append(cut)
         wider._surplus = [*cuts, self._cutter.finish(self.version)]
-        self.close()
-        return wider
+        simulators = wider._envs.instances
+        wider._longest = self._longest
+        wider._settling = self._settling
+        wider._settling.begin(simulators, self._longest)
+        if self._assignment.stagger and not self._may_stagger:  # Its episodes have one length.
+            wider._keep_out_of_step([Outcome(x, 0, self._longest, {}) for x in range(simulators)])
 
     def _successor(self, assignment: Assignment) -> "Actor":
         with contextlib.ExitStack() as failing:
@@ -181,6 +193,8 @@ class Actor:
             segments = {name: x[:wanted] for name, x in segments.items()}
         seconds = {"actor_inference": inference, "actor_environments": simulation}
         self._keep_out_of_step(outcomes)
+        self._longest = max([self._longest, *(outcome.steps for outcome in outcomes)])
+        outcomes = self._settling.passed(outcomes, self._spec.stride)
         constants = self._constants.found()
         return Rollout(segments, outcomes, episodes, seconds, envs.failures(), constants)
 

@@ -14,7 +14,8 @@ class Shape(NamedTuple):
     batch_size: int
     epochs: int
     minibatches: int
-    envs_growth: float  # Since the first stage, as is the next.
+    envs_growth: float  # Since the first stage, as are the next two.
+    batch_growth: float
     minibatch_growth: float
 
     def describe(self) -> str:
@@ -27,7 +28,6 @@ def shapes(config: Config) -> list[Shape]:
     """One for each stage. Several may have the same start."""
     learner = config.learner
     first_envs = config.actors.total_envs
-    first_minibatch = learner.batch_size / learner.minibatches
     found = []
     for stage, start in enumerate([0, *learner.widen_at]):
         batch_size = config.in_stage("learner.batch_size", stage)
@@ -36,8 +36,9 @@ def shapes(config: Config) -> list[Shape]:
         envs = min(config.in_stage("actors.total_envs", stage), _ENVS_FOR_EACH_SEGMENT * batch_size)
         fixed = config.actors.envs or config.has_one_simulator
         envs_growth = 1.0 if fixed else max(1.0, envs / first_envs)
-        minibatch_growth = batch_size / minibatches / first_minibatch
-        found.append(Shape(start, batch_size, epochs, minibatches, envs_growth, minibatch_growth))
+        batch_growth = batch_size / learner.batch_size
+        growths = envs_growth, batch_growth, batch_growth * learner.minibatches / minibatches
+        found.append(Shape(start, batch_size, epochs, minibatches, *growths))
     return found
 
 

@@ -1,6 +1,6 @@
 """Steers each constraint's multiplier so that episodes cost their limit (Stooke et al. 2020)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ class Multipliers:
     def __init__(self, limits: Limits, envs: int, steered: dict[str, float]) -> None:
         """It writes them into `steered`."""
         self._names, self._envs, self._steered = list(limits), envs, steered
+        # That of the batch. An update then takes as many more episodes to answer a change.
+        self.growth: Callable[[], float] = lambda: 1.0
         self._limits = np.array([own["limit"] for own in limits.values()])
         names = "recent", "earlier", "variance", "integral"
         self._state = {name: np.zeros(len(limits)) for name in names} | {"episodes": np.zeros(1)}
@@ -29,14 +31,15 @@ class Multipliers:
             return
         costs = np.array([[own.signals[name] for name in self._names] for own in outcomes])
         state, count = dict(self._state), len(costs)
-        memory = min(max(self._envs / 2, _LEAST_EPISODES), state["episodes"][0])
+        envs = self._envs * self.growth()
+        memory = min(max(envs / 2, _LEAST_EPISODES), state["episodes"][0])
         fast, slow = count / (count + memory), count / (count + 4 * memory)
         state["episodes"] = state["episodes"] + count
         state["recent"] = (1 - fast) * state["recent"] + fast * costs.mean(0)
         state["earlier"] = (1 - slow) * state["earlier"] + slow * costs.mean(0)
         squares = np.square(costs - state["recent"]).mean(0)
         state["variance"] = (1 - slow) * state["variance"] + slow * squares
-        rounds, integral = min(count / self._envs, 1.0), state["integral"]
+        rounds, integral = min(count / envs, 1.0), state["integral"]
         change = _INTEGRAL * rounds * self._error(state, "recent") * (integral + _SMALL)
         state["integral"] = np.clip(integral + change, 0, _LARGEST)
         self.restore(state)

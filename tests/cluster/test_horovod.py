@@ -86,7 +86,7 @@ def ranks_agree_on_policies_pool_and_curriculum():
     assert first["coaches"]["curriculum"]["state"]["returns"][:, 0].all()
 
 
-def test_it_learns_under_open_mpi():
+def test_it_widens_and_learns_under_open_mpi():
     launcher = [*loopback_only(), "horovodrun", "--mpi", "-np", "2", "--mpi-args=--oversubscribe"]
     done = command(
         "train",
@@ -94,11 +94,15 @@ def test_it_learns_under_open_mpi():
         "stop.score=100",
         "actors.count=0",
         "learner.xla=false",
+        "learner.widen_at=[2000]",
+        "log.every_seconds=0",
         "--run-dir",
         "a",
         prefix=launcher,
     )
     assert done.stderr.count("allreduce MPI") == 2 and summary("a")["stopped_by"] == "stop.score"
+    first_wide = next(x for x in records("a") if x["schedule/learner.batch_size"] == 128)
+    assert first_wide["train_return"] < 50 and first_wide["env_steps"] < 6000
     assert len(list(Path("a/tensorboard").iterdir())) == 1
 
 

@@ -47,10 +47,12 @@ def test_an_update_stays_on_the_gpu(gpus):
 def test_two_ranks_of_eight_open_one_gpu_each_and_nothing_else_opens_any(gpus):
     settings = toy("Spy", stop__updates=6, eval__every=2, network__core="none", actors__count=2)
     settings |= {"actors.runtime": "onnx", "learner.xla": None, "learner.epochs": 2}
+    settings |= {"learner.widen_at": [40], "learner.batch_size": [4, 8]}
     done = r2d2(
         "train", *overrides(settings), "--run-dir=a", prefix=[*loopback_only(), *GLOO], env=gpus(8)
     )
     assert done.stderr.count("training on GPU:0") == 2 and contexts() == [["0"], ["1"]]
+    assert "From step 40: batch 8" in done.stderr
     r2d2("export", "a", "--out=saved", env=gpus(8))
     assert contexts() == [["0"], ["1"]]
 

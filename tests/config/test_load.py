@@ -189,4 +189,4 @@ def test_a_subclass_inherits_defaults_but_for_the_settings_that_it_declares():
         trace_decay: float = setting(0.5, "Its own.")
 
     assert "agent.trace_decay" in ImpalaSettings.defaults.keys() - Own.defaults.keys()
-    assert (Own.defaults["learner.epochs"], Own.defaults["sequence.burn_in"]) == (2, 8)
+    assert (Own.defaults["network.head_size"], Own.defaults["sequence.burn_in"]) == (64, 8)

@@ -12,7 +12,7 @@ from tests.run_folders import records
 
 @pytest.mark.parametrize("device", ["CPU:0", "GPU:0"])
 @pytest.mark.parametrize("cores", [1, 2, 8, 64])
-def test_more_cores_bring_more_actors_and_no_more_environments(cores, device, monkeypatch):
+def test_more_cores_bring_more_actors_for_the_configs_environments(cores, device, monkeypatch):
     monkeypatch.setattr(plan, "cores_per_rank", lambda group: cores)
     made = plan.make_plan(load_config("cartpole-impala"), Group(), device)
     assert made.envs == 64 and len(made.actors) >= min(cores, 2)

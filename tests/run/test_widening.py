@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -50,7 +51,9 @@ def policy():
 def acting(policy, name, **kwargs):
     settings = {"env.id": f"tests.numbered:{name}", "env.kwargs": kwargs, "env.processes": False}
     settings |= {"agent.name": "impala", "env.max_failures": 1}
-    actor = make_actor(Assignment(load_config(settings).env, range(4), 0, serial=True))
+    actor = make_actor(
+        Assignment(load_config(settings).env, range(4), 0, serial=True, stagger=True)
+    )
     actor.start(policy.graph, policy.spec)
     actor.adopt(policy.newest)
     return actor
@@ -86,6 +89,27 @@ def test_simulators_that_hold_something_stay_as_many(policy, name, monkeypatch, 
     assert len(actor.rollout().segments["stream"]) == 4 == len(numbered.Numbered.open) - others
     assert ("keeps its 4 environments" in capsys.readouterr().err) == licensed
     actor.close()
+
+
+def test_the_first_returns_after_a_change_are_not_only_those_of_short_episodes(policy):
+    actor = acting(policy, "Timed", share=0.3)
+    actor._assignment = replace(actor._assignment, stagger=False)
+    for _ in range(40):
+        actor.rollout()
+    actor = actor.at_width(Width(1, 32))
+    told = [[x.total for x in actor.rollout().outcomes] for _ in range(15)]
+    actor.close()
+    assert np.mean(next(filter(None, told))) > 30  # All episodes average 43, and short ones 3.
+
+
+def test_episodes_of_one_length_are_out_of_step_from_the_change_on(policy):
+    actor = acting(policy, "Timed", share=0)
+    for _ in range(12):
+        actor.rollout()
+    actor = actor.at_width(Width(1, 8))
+    begun = [actor.rollout().segments["first"][:, 2:].sum() for _ in range(10)]
+    actor.close()
+    assert sum(begun) >= 25 and max(begun) <= 8  # Of 32.
 
 
 def test_a_stage_whose_batch_is_too_large_or_past_the_limit_is_left_out():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from r2d2 import seeds
 from r2d2.agents.agent import Agent
 from r2d2.config.settings import Config
+from r2d2.config.widening import from_step
 from r2d2.data.episodes import provenance
 from r2d2.data.npz_files import NpzWriter
 from r2d2.devices.device import use_threads
@@ -126,7 +127,9 @@ def assemble(
     publisher = Publisher(state, graph, plan.total_envs, background)
     members = _samplers(config, state.first.agent, publisher, say)
     if limits := config.constraints:
-        members["multipliers"] = Multipliers(limits, plan.total_envs, state.schedules.steered)
+        multipliers = Multipliers(limits, plan.total_envs, state.schedules.steered)
+        multipliers.growth = lambda: from_step(shapes, progress.clock)[0].batch_growth
+        members["multipliers"] = multipliers
     samplers = Samplers(members, group, origin.samplers or {})
     publisher.draws = lambda: samplers.draws(progress.clock)
     meters = Meters(progress, feed, group)

@@ -68,7 +68,9 @@ def hardware_of(group: Group) -> Hardware:
     return Hardware(machine.cores(group.local_size), machine.gpus() > 0, group.size)
 
 
-def checked_config(source: ConfigSource, overrides: Overrides, hardware: Hardware) -> Config:
+def checked_config(
+    source: ConfigSource, overrides: Overrides, hardware: Hardware = Hardware()
+) -> Config:
     return load_config(source, overrides, check_environment, hardware)
 
 
