@@ -1,6 +1,6 @@
 # A base for presets that state their own units and pace, as papers do. It is no preset itself.
 env: {normalize_observations: false, normalize_images: false, normalize_rewards: false}
-network: {core: lstm, skip: false, layer_norm: false}
+network: {skip: false, layer_norm: false}
 actors: {envs: 32, stagger: false}
 learner: {batch_size: 32, epochs: 1, minibatches: 1, publish_every: 2}
 optimizer:

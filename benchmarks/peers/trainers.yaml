@@ -2,9 +2,9 @@
 # In a race, ours has its defaults, and a peer its authors' own settings.
 r2d2:
   cartpole:
-    - {stop.env_steps: 10_000_000, network.core: lstm}
+    - {stop.env_steps: 10_000_000}
   batch:
-    - {stop.env_steps: 10_000_000, network.core: lstm, env.native: true}
+    - {stop.env_steps: 10_000_000, env.native: true}
   pong:
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2, learner.threads: 1}
     - {actors.count: 1, actors.envs: 32, actors.credits: 1, learner.publish_every: 2}
@@ -18,10 +18,10 @@ r2d2:
     - {}
   hopper:
     - {stop.env_steps: 10_000_000}
-r2d2_default_core:
+r2d2_linear:
   script: r2d2
   batch:
-    - {stop.env_steps: 10_000_000, env.native: true}
+    - {stop.env_steps: 10_000_000, network.core: linear, env.native: true}
 pufferlib:
   install: [torch==2.13.0, numpy<2, gymnasium==0.29.1, pettingzoo==1.24.1, gym, shimmy<2, psutil, pynvml, rich,
     rich_argparse, imageio, pyro-ppl, scipy, heavyball<2, minatar==1.0.*, setuptools<80, wheel]

@@ -44,7 +44,7 @@ def _widening(*stages: int) -> Follows:
 
 def _widen_at(config: Any) -> list[int]:
     widens = "learner.batch_size" in config.later and not config.actors.lockstep
-    return [1_000_000, 3_000_000] if widens else []
+    return [2_000_000, 3_000_000] if widens else []
 
 
 def _minibatches(config: Any) -> int | list[int]:
@@ -90,10 +90,6 @@ _LAGGING = ACTOR_CRITIC | {
         _minibatches, "8 for a batch of 512 or more, and otherwise 4 or the whole batch"
     ),
     "actors.total_envs": _widening(64, 256, 1024),
-    "network.core": Follows(
-        lambda config: "lstm" if config.network.memory else "linear",
-        '`"lstm"` if `network.memory` is set',
-    ),
     "network.layer_norm": True,
     # Data that is two updates old already acts as momentum (Mitliagkas et al. 2016). With Adam's
     # usual 0.9 as well, the policy overshoots. With none, PPO's gradient grows and learning stalls.

@@ -134,7 +134,7 @@ class Trial:
         tree, stated = config.to_stored(), {x.setting for x in self.sweep.base} | {*self.chosen()}
         agent = type(config.agent)
         began_with = read_stored(stored.read_text()) if stored.exists() else tree
-        for dotted in {"network.core", *staged_keys()} - stated:  # Their defaults may have changed.
+        for dotted in set(staged_keys()) - stated:  # A run that began without stages gets none.
             section, _, key = dotted.partition(".")
             tree[section][key] = began_with[section].get(key, tree[section][key])
         internal = {key for key, item in schema(agent).items() if item.rules.get("internal")}

@@ -122,7 +122,7 @@ def test_a_stage_whose_batch_is_too_large_or_past_the_limit_is_left_out():
         return [x.batch_size for x in coming_shapes(config, plan, Group(), env, clock)]
 
     assert (sizes(84), sizes(200), sizes(400)) == ([32, 128, 512], [32, 128], [32])
-    assert sizes(84, 10**6) == [128, 512] and sizes(200, 10**7) == [128]
+    assert sizes(84, 2 * 10**6) == [128, 512] and sizes(200, 10**7) == [128]
     assert sizes(84, **{"stop.env_steps": 3e6}) == [32, 128]
 
 

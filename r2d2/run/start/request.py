@@ -65,7 +65,7 @@ def check_environment(config: Config) -> Iterable[tuple[str, str]]:
 
 def hardware_of(group: Group) -> Hardware:
     """Rank 0's host stands for all."""
-    return Hardware(machine.cores(group.local_size), machine.gpus() > 0, group.size)
+    return Hardware(machine.cores(group.local_size), machine.gpus_to_hand_out() > 0, group.size)
 
 
 def checked_config(
