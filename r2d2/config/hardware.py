@@ -10,6 +10,7 @@ from r2d2.config.settings import Config
 _RANKS = 4
 _CORES = 32  # Of one rank.
 _GPU_BATCHES = 2  # For an agent that does not widen.
+_GPU_MINIBATCHES = 5  # Each optimizer step of an LSTM is about 240 kernel launches.
 _GPU_LAST_STAGE = 10_000_000
 _GPU_LAST_GROWTH = 4
 
@@ -26,6 +27,7 @@ def fitted(config: Config, hardware: Hardware) -> dict[str, Any]:
     """Further defaults, for a config that has its agent's batch."""
     batches = config.stages_of("learner.batch_size")
     envs = config.stages_of("actors.total_envs")
+    minibatches = config.stages_of("learner.minibatches")
     widen_at = config.learner.widen_at
     scale = math.ceil(hardware.ranks / _RANKS)
     if config.actors.count != 0 and not config.offline:
@@ -36,10 +38,12 @@ def fitted(config: Config, hardware: Hardware) -> dict[str, Any]:
             widen_at = [0] * len(widen_at) + [_GPU_LAST_STAGE]
             batches.append(_GPU_LAST_GROWTH * batches[-1])
             envs.append(_GPU_LAST_GROWTH * envs[-1])
+            minibatches = [min(count, _GPU_MINIBATCHES) for count in minibatches]
         else:
             batch_scale *= _GPU_BATCHES
     return {
         "learner.widen_at": widen_at,
         "learner.batch_size": [min(batch_scale * size, MAX_BATCH) for size in batches],
+        "learner.minibatches": minibatches,
         "actors.total_envs": [min(scale * count, MAX_ENVS) for count in envs],
     }

@@ -37,7 +37,7 @@ def test_an_update_stays_on_the_gpu(gpus):
     command += ["agent.name=impala", "optimizer.learning_rate={start: 1e-3, end: 0}"]
     printed = subprocess.check_output([*loopback_only(), *command], env=gpus(1), text=True)
     counts = json.loads(printed.splitlines()[-1])
-    assert 50 < counts["launch"] / 8 <= 300  # For each of the update's optimizer steps.
+    assert 50 < counts["launch"] / 5 <= 300  # For each of the update's optimizer steps.
     assert counts["launches_for_1000_steps"] <= 150
     assert counts["to_host"] <= 2 and counts["to_device"] == 1
     assert counts["conditions_fetched"] == 0 and counts["batch_is_pinned"]

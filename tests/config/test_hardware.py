@@ -25,7 +25,7 @@ def sizes(config):
 
 def test_a_laptop_starts_narrow_and_a_gpu_wide():
     assert sizes(loaded()) == [(0, 32, 2, 4), (2 * 10**6, 128, 2, 4), (3 * 10**6, 512, 1, 8)]
-    assert sizes(loaded(Hardware(gpu=True))) == [(0, 512, 1, 8), (10**7, 2048, 1, 8)]
+    assert sizes(loaded(Hardware(gpu=True))) == [(0, 512, 1, 5), (10**7, 2048, 1, 5)]
     assert sizes(loaded(Hardware(gpu=True), learner__device="cpu")) == sizes(loaded())
 
 
