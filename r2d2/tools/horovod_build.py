@@ -60,7 +60,7 @@ def adjust(source: Path) -> None:
     _replace(
         source / "horovod/common/ops/cuda/CMakeLists.txt", "CUDA_STANDARD 11", "CUDA_STANDARD 17"
     )
-    # Half of the build's time would go to debug symbols, and to forms of Gloo that nothing links.
+    # It would also build debug symbols, and forms of Gloo that nothing links.
     project = source / "CMakeLists.txt"
     _replace(project, '"${CMAKE_CXX_FLAGS_RELWITHDEBINFO}"', '"${CMAKE_CXX_FLAGS_RELEASE}"')
     for gloo in "third_party/gloo", "third_party/compatible_gloo":
