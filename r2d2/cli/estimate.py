@@ -10,9 +10,7 @@ from r2d2.messages import say, show
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dir", metavar="DIR", help=arguments.RUN_HELP)
-    parser.add_argument(
-        "--data", type=Path, required=True, metavar="DATASET", help="Minari or .npz episodes"
-    )
+    parser.add_argument("--data", type=Path, required=True, metavar="DATASET", help="as demos.path")
     parser.add_argument("--discount", type=float, metavar="G", help="default: the agent's")
     parser.add_argument("--preprocessed", action="store_true", help="as demos.preprocessed")
     arguments.add_policy_choice(parser)

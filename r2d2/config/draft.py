@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from r2d2.config.agent_base import AgentSettings
+from r2d2.config.columns import read_columns
 from r2d2.config.constraints import read_constraints
 from r2d2.config.layers import Entry
 from r2d2.config.players import read_policies
@@ -163,5 +164,6 @@ _READERS: dict[str, Callable[[Any, Path], Any]] = {
     "learner.terms": _classes,
     "env.tasks": read_tasks,
     "constraints": lambda written, folder: read_constraints(written),
+    "demos.columns": lambda written, folder: read_columns(written),
     "players.policies": lambda written, folder: read_policies(written),
 }

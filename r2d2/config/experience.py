@@ -110,7 +110,13 @@ class GoalSettings:
 @dataclass(frozen=True)
 class DemoSettings:
     path: str | list[str] | None = setting(
-        None, "Demonstrations: a Minari dataset, `.npz` episodes, or a list of these.", path=True
+        None,
+        "Demonstrations: a CSV, Parquet or flat HDF5 table, a Minari dataset, `.npz` episodes, "
+        "or a list of these.",
+        path=True,
+    )
+    columns: dict = setting(
+        {}, "The columns of a table, by role, as in {observation: [level, inflow], action: valve}."
     )
     ratio: Scalar = setting(
         0.0,

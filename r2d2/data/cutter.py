@@ -1,11 +1,10 @@
 """Cuts streams of rows into segments."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from r2d2.data.segment import FLAGS, SegmentSpec, concatenate
+from r2d2.data.segment import FLAGS, SegmentSpec
 from r2d2.data.spec import Arrays
 
 
@@ -82,15 +81,18 @@ class Cutter:
 
 def cut_episode(spec: SegmentSpec, rows: Arrays, stream: int) -> Arrays:
     """One episode as a stream of its own, padded at its end, with zero states."""
-    cutter = Cutter(spec, np.array([stream]))
     steps = len(rows["reward"]) - 1
-    needed = 1 + len(range(spec.length, steps, spec.stride))
-
-    def padded() -> Iterator[Arrays]:
-        for index in range(steps + 1):
-            yield {name: values[index] for name, values in rows.items()}
-        while True:
-            yield {}
-
-    cuts = filter(None, (cutter.add(row, np.zeros(spec.state_size), 0) for row in padded()))
-    return concatenate([next(cuts) for _ in range(needed)])
+    offsets = spec.stride * np.arange(1 + len(range(spec.length, steps, spec.stride)))
+    places = offsets[:, None] + np.arange(spec.rows)
+    segments = {}
+    for name, field in spec.row_fields().items():
+        padded = field.zeros(offsets[-1] + spec.rows)
+        if name in rows:
+            padded[spec.lead : spec.lead + steps + 1] = rows[name]
+        segments[name] = padded[places]
+    return segments | {
+        "state": np.zeros((len(offsets), spec.state_size), np.float32),
+        "version": np.zeros_like(offsets),
+        "stream": np.full_like(offsets, stream),
+        "offset": offsets,
+    }

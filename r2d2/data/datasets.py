@@ -1,25 +1,38 @@
-"""Reads the episodes at a path, in either format, as a run's environment would have given them."""
+"""Reads the episodes at a path, in any format, as a run's environment would have given them."""
 
 import contextlib
 import hashlib
+import itertools
 import json
 import time
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from r2d2.config.environment import EnvSettings
+from r2d2.config.experience import DemoSettings
 from r2d2.config.secrets import without_secrets
 from r2d2.config.yaml_reader import as_overrides
 from r2d2.data import minari_files, npz_files
 from r2d2.data.codec import BadValue
 from r2d2.data.episodes import Episode, from_fields, preprocessing, problem
+from r2d2.data.spaces import to_space
 from r2d2.data.spec import EnvSpec
+from r2d2.data.tables.episodes import episodes_of, spec_from
+from r2d2.data.tables.files import is_table, open_table
+from r2d2.data.tables.roles import assign
+from r2d2.data.tables.steps import Steps, read_steps
 from r2d2.errors import InputError
 from r2d2.messages import PATIENCE_SECONDS
 
-_NAME = "Name a Minari dataset's folder, a folder of .npz episodes, or one .npz file."
+_NAME = (
+    "Name a .csv, .parquet or .hdf5 table, a Minari dataset's folder, a folder of .npz episodes, "
+    "or one .npz file."
+)
+_ORDERED = ("observation", "action")
 
 
 def files_of(path: Path) -> list[Path]:
@@ -29,11 +42,27 @@ def files_of(path: Path) -> list[Path]:
         raise InputError(
             f"{path} {'holds no episodes' if path.exists() else 'does not exist'}. {_NAME}"
         )
-    if path.is_file() and path.suffix.lower() != ".npz" and not zipfile.is_zipfile(path):
-        raise InputError(
-            f"{path} is no .npz episode, and tables and other kinds of file are not read. {_NAME}"
-        )
+    if path.is_file() and not (is_table(path) or _is_episode(path)):
+        raise InputError(f"{path} is of a kind that is not read. {_NAME}")
     return files
+
+
+def _is_episode(file: Path) -> bool:
+    """A spreadsheet is a zip file too."""
+    if file.suffix.lower() == ".npz":
+        return True
+    return zipfile.is_zipfile(file) and file.suffix.lower() not in (".xlsx", ".ods", ".zip")
+
+
+def with_named_columns(demos: DemoSettings) -> DemoSettings:
+    """A run keeps its first table's order of columns, as another table may have its own."""
+    tables = [path for path in map(Path, demos.paths) if is_table(path)]
+    if not tables or all(role in demos.columns for role in _ORDERED):
+        return demos
+    with _blame(str(tables[0])), open_table(tables[0]) as table:
+        places = assign(table.names, demos.columns)
+    named = {role: [table.names[place] for place in places[role]] for role in _ORDERED}
+    return replace(demos, columns=named | demos.columns)
 
 
 def fingerprint(path: Path) -> str:
@@ -45,13 +74,18 @@ def fingerprint(path: Path) -> str:
     return digest.hexdigest()
 
 
-def spec_of(path: Path, settings: EnvSettings) -> EnvSpec:
-    """The spaces that the dataset states."""
+def spec_of(demos: DemoSettings, settings: EnvSettings) -> EnvSpec:
+    """The spaces that the first dataset states or, if that is a table, that the tables show."""
+    path = Path(demos.paths[0])
     files_of(path)
+    if is_table(path):
+        tables = [_steps(x, demos) for x in map(Path, demos.paths) if is_table(x)]
+        with _blame(str(path)):
+            return spec_from(tables, settings)
     if not (folder := minari_files.data_folder(path)):
         raise InputError(
             f"{path} holds .npz episodes, which state no spaces. Set env.id to an environment "
-            "that has them, or use a Minari dataset."
+            "that has them, or use a table or a Minari dataset."
         )
     with _blame(f"{folder}/metadata.json"):
         return minari_files.stated_spec(folder, settings)
@@ -61,15 +95,12 @@ def read_episodes(
     path: Path,
     spec: EnvSpec,
     settings: EnvSettings,
-    limit: int | None = None,
-    vouched: bool = False,
+    demos: DemoSettings = DemoSettings(),
     tell: Callable[[str], None] = lambda text: None,
 ) -> Iterator[Episode]:
-    """`vouched` skips the check that the episodes had the run's wrappers and action repeat.
-
-    `tell` hears of a long read's progress, and of episodes that are of another simulator.
-    """
-    return counted(_read(path, spec, settings, limit, vouched, tell), f"Reading {path}", tell)
+    """`tell` hears how a table is read, of a long read's progress, and of another simulator."""
+    episodes = itertools.islice(_read(path, spec, settings, demos, tell), demos.limit)
+    return counted(episodes, f"Reading {path}", tell)
 
 
 def counted(
@@ -87,8 +118,7 @@ def _read(
     path: Path,
     spec: EnvSpec,
     settings: EnvSettings,
-    limit: int | None,
-    vouched: bool,
+    demos: DemoSettings,
     tell: Callable[[str], None],
 ) -> Iterator[Episode]:
     unstated, expected = preprocessing(EnvSettings()), preprocessing(settings)
@@ -99,9 +129,9 @@ def _read(
             if theirs not in named and not any(own | theirs == own for own in ours):
                 named.append(theirs)
                 tell(_mismatch(path, theirs, ours))
-        stated = without_secrets(unstated | stated)
+        stated = without_secrets(unstated | stated) if stated else unstated
         for key, wanted in expected.items():
-            if stated[key] != wanted and not vouched:
+            if stated[key] != wanted and not demos.preprocessed:
                 raise BadValue(
                     f"it was recorded with env.{key}={stated[key]} and the run has {wanted}, which "
                     "cannot be applied to stored episodes. Record it again, or set "
@@ -110,8 +140,11 @@ def _read(
         return from_fields(fields, spec).within(settings.time_limit)
 
     files, folder = files_of(path), minari_files.data_folder(path)
+    if is_table(path):
+        yield from _of_table(path, spec, demos, partial(episode, stated={}), tell)
+        return
     if folder is None:
-        for index, file in enumerate(files[:limit]):
+        for index, file in enumerate(files):
             with _blame(f"{file}, episode {index}"):
                 result = episode(*npz_files.read(file))
             yield result
@@ -121,10 +154,38 @@ def _read(
     if not reader.episodes:
         raise InputError(f"{folder} holds no episodes. Record some first.")
     where = next((file for file in files if file.suffix == ".hdf5"), folder)
-    for index in range(reader.episodes)[:limit]:
+    for index in range(reader.episodes):
         with _blame(f"{where}, episode {index}"):
             result = episode(reader.read(index), reader.preprocessing)
         yield result
+
+
+def _steps(path: Path, demos: DemoSettings) -> Steps:
+    with _blame(str(path)):
+        return read_steps(path, demos.columns)
+
+
+def _of_table(
+    path: Path,
+    spec: EnvSpec,
+    demos: DemoSettings,
+    checked: Callable[[dict[str, Any]], Episode],
+    tell: Callable[[str], None],
+) -> Iterator[Episode]:
+    steps = _steps(path, demos)
+    tell(f"The columns of {path} are read as {steps.reading}.")
+    tell(f"Its actions are of {to_space(spec.actions)}.")
+    rows = None
+    with _blame(str(path)):
+        for rows, fields in episodes_of(steps, spec):
+            with _blame(f"{path}, the episode in data rows {rows.start + 1} to {rows.stop}"):
+                result = checked(fields)
+            yield result
+        if rows is None:
+            raise BadValue(
+                "each row is an episode of its own, and nothing shows where its step led. Check "
+                "the episode's column, or add one for terminal steps or for the next observation"
+            )
 
 
 def _mismatch(path: Path, theirs: dict[str, Any], ours: list[dict[str, Any]]) -> str:

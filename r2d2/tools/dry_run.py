@@ -33,7 +33,7 @@ def dry_run(config: Config, group: Group, plan: Plan) -> tuple[str, list[str]]:
     lines, warnings = list[str](), list[str]()
     indices = range(group.rank, group.rank + 1)
     with contextlib.ExitStack() as stack:
-        actor: Any = NoActors(lambda: spec_of(Path(config.demos.paths[0]), config.env))
+        actor: Any = NoActors(lambda: spec_of(config.demos, config.env))
         if config.env.id:
             assignment = Assignment(
                 config.env,
@@ -62,8 +62,7 @@ def dry_run(config: Config, group: Group, plan: Plan) -> tuple[str, list[str]]:
                 warnings.append(never_changed(names, steps))
     demos = config.demos
     for path in demos.paths if config.uses_demos and group.rank == 0 else []:
-        about = demos.limit, demos.preprocessed, say
-        read = read_episodes(Path(path), spec.env, config.env, *about)
+        read = read_episodes(Path(path), spec.env, config.env, demos, say)
         lengths = [len(episode.rewards) for episode in read]
         lines.append(f"{len(lengths)} demonstrations with {sum(lengths):,} steps")
     lines.append(f"The network has {graph.size:,} weights. A segment holds:")

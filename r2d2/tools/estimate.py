@@ -1,5 +1,6 @@
 """Estimates a trained policy's value from a dataset, without a simulator."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ def estimate_value(
     if len(trained.graph.members) > 1:
         raise InputError("A dataset is of one policy, and this run has several. Use r2d2 eval.")
     graph, config = trained.graph.first, trained.config
-    episodes = read_episodes(data, graph.env.for_policy(), config.env, None, vouched, say)
+    demos = replace(config.demos, limit=None, preprocessed=vouched)
+    episodes = read_episodes(data, graph.env.for_policy(), config.env, demos, say)
     logged = shown_to(graph, trained.weights, config.eval.greedy, episodes)
     if logged.first.sum() < 2:
         raise InputError(f"{data} has one episode, and an interval needs several. Record more.")

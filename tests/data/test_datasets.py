@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import r2d2
 from r2d2.config.environment import EnvSettings
+from r2d2.config.experience import DemoSettings
 from r2d2.config.load import load_config
 from r2d2.data.cutter import cut_episode
 from r2d2.data.datasets import read_episodes
@@ -35,7 +36,7 @@ def fields(steps=4, **changes):
 
 
 def read(path=".", settings=None, spec=SPEC.env, **options):
-    return list(read_episodes(Path(path), spec, settings or EnvSettings(), **options))
+    return list(read_episodes(Path(path), spec, settings or EnvSettings(), DemoSettings(**options)))
 
 
 class Trap:
@@ -100,7 +101,7 @@ def test_a_time_limit_applies_and_an_action_repeat_is_refused():
     assert len(episode.rewards) == 2 and not episode.terminated
     with pytest.raises(InputError, match=r"env\.action_repeat"):
         read(settings=EnvSettings(action_repeat=2))
-    assert read(settings=EnvSettings(action_repeat=2), vouched=True)
+    assert read(settings=EnvSettings(action_repeat=2), preprocessed=True)
 
 
 @pytest.mark.parametrize(

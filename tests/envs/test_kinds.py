@@ -37,7 +37,7 @@ def test_processes_repeat_masks_replay_resume_and_recording_work_together(kind, 
         EnvSettings(**own | {"processes": False}), [0], 0, Purpose(explores=True)
     )
     settings = EnvSettings(**own)
-    episodes = list(read_episodes(Path("data"), streams.spec, settings, None, False))
+    episodes = list(read_episodes(Path("data"), streams.spec, settings))
     steps = [2, 2]  # A new mask ends a repeat.
     assert [x.rewards.tolist() for x in episodes] == [steps] * (len(streams.players) or 1)
 

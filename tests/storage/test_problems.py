@@ -207,10 +207,3 @@ def test_a_recording_of_another_problem_is_named(kind, capsys, monkeypatch):
     r2d2.train(settings | {"env.kwargs.pay": -1})
     said = capsys.readouterr().err
     assert said.count("was recorded on Paid with pay=2, and this run is of Paid with pay=-1") == 1
-
-
-def test_a_table_is_refused_as_what_it_is(capsys):
-    Path("pump.csv").write_text("episode,price,action,reward,done\n0,0.5,1,0.5,1\n")
-    for simulator in [], ["env.id=CartPole-v1"]:
-        assert main(["train", "agent.name=iql", "demos.path=pump.csv", *simulator]) == 2
-        assert "tables and other kinds of file are not read" in capsys.readouterr().err

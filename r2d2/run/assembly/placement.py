@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 from collections.abc import Iterable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2d2 import seeds
@@ -117,7 +116,7 @@ def place(
         address = private.address() if private else str(config.ray.address)
         stack.enter_context(connection(address, private is None, group))
     if not config.env.id:
-        nobody = NoActors(partial(spec_of, Path(config.demos.paths[0]), config.env))
+        nobody = NoActors(partial(spec_of, config.demos, config.env))
         return Placement(plan, nobody, [])
     if serial:
         make_evaluator = partial(evaluator, config.env) if evaluator else None

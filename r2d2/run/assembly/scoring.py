@@ -54,8 +54,7 @@ def estimate_offline(
     """From the run's own datasets."""
     demos, spec = config.demos, graph.env.for_policy()
     episodes = itertools.chain.from_iterable(
-        read_episodes(Path(path), spec, config.env, demos.limit, demos.preprocessed)
-        for path in demos.paths
+        read_episodes(Path(path), spec, config.env, demos) for path in demos.paths
     )
     logged = shown_to(graph.first, weights, config.eval.greedy, episodes)
     return estimate(logged, final_discount(getattr(config.agent, "discount", None)), give_up)

@@ -4,6 +4,7 @@ import contextlib
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def make_stores(
 ) -> tuple[Stores, ReplayBuffer | None]:
     """Also gives the demonstrations that are held out."""
     stores, held_out = Stores(min_fill=plan.min_fill), None
-    read = partial(_episodes, config.env, config.demos.preprocessed, spec, group, set())
+    read = partial(_episodes, config.env, config.demos, spec, group, set())
     if config.uses_replay:
         streams = plan.envs * max(1, sum(len(own.players) for own in probe.specs.values()))
         size = replay_size(spec, plan.replay_steps, streams, probe.packed_row_bytes)
@@ -184,7 +185,7 @@ def _demos(
 
 def _episodes(
     env: EnvSettings,
-    vouched: bool,
+    demos: DemoSettings,
     spec: SegmentSpec,
     group: Group,
     told: set[str],
@@ -194,7 +195,7 @@ def _episodes(
     """Only rank 0 reads the files."""
     for path in paths:
         tell = say if path not in told else lambda text: None
-        episodes = read_episodes(Path(path), spec.env, env, limit, vouched, tell)
+        episodes = read_episodes(Path(path), spec.env, env, replace(demos, limit=limit), tell)
         returns, steps = [], 0
         while (episode := group.from_first(partial(next, episodes, None))) is not None:
             returns.append(episode.rewards.sum())

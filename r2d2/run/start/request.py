@@ -1,6 +1,7 @@
 """Works out what a `train` call asks for, and refuses bad input before anything heavy starts."""
 
 import contextlib
+import dataclasses
 import datetime
 import importlib.metadata
 import importlib.util
@@ -127,11 +128,20 @@ def read_request(
     elif config.init.from_:
         initial = open_checkpoint(config.init.from_, say)
         config = inherit.initialized(initial, entries, config, say, hardware)
+    config = _with_named_columns(config)
     folder.hold()
     mirror = start_mirror(config, folder, start, say) if config.checkpoint.mirror else None
     if mirror:
         stack.callback(mirror.close)
     return Request(config, folder, resumed, initial, start, mirror)
+
+
+def _with_named_columns(config: Config) -> Config:
+    from r2d2.data.datasets import with_named_columns
+
+    if not config.uses_demos:
+        return config
+    return dataclasses.replace(config, demos=with_named_columns(config.demos))
 
 
 def _own_mirror(entries: list[layers.Entry], problems: list[str]) -> str | None:

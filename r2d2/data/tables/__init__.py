@@ -1,0 +1,1 @@
+"""Logs that have a row for each step: CSV, Parquet and flat HDF5."""
