@@ -16,7 +16,7 @@ from r2d2.data.datasets import read_episodes
 from r2d2.storage import checkpoints
 from r2d2.tools.estimate import estimate_value
 from r2d2.tools.load import open_trained
-from r2d2.tools.record import record
+from r2d2.tools.record import record_of
 
 # The updates of the checkpoints.
 TASKS = {
@@ -28,7 +28,7 @@ LOGGED = 5
 
 def episodes_of(checkpoint: Path, count: int, out: Path) -> Path:
     if not out.exists():
-        record(open_trained(checkpoint), count, count, out, "npz")
+        record_of(open_trained(checkpoint), count, count, out, "npz")
     return out
 
 

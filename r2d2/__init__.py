@@ -6,6 +6,12 @@ from typing import Any
 # Loaded on first use, so that `import r2d2` is quick and loads neither TensorFlow nor Ray.
 _PUBLIC = {
     "train": "r2d2.run.train",
+    "Model": "r2d2.tools.model",
+    "export": "r2d2.tools.export",
+    "record": "r2d2.tools.record",
+    "estimate": "r2d2.tools.estimate",
+    "compare": "r2d2.tools.compare",
+    "report": "r2d2.tools.reports.report",
     "evaluate": "r2d2.tools.evaluate",
     "load_policy": "r2d2.tools.load",
     "Policy": "r2d2.policy.policy",

@@ -38,4 +38,4 @@ class ConstantInputs:
 
 def _can_vary(leaf: Leaf) -> bool:
     """A Sequence may always be full."""
-    return leaf.low != leaf.high and leaf.kind != "present"
+    return leaf.low != leaf.high and leaf.kind != "present" and not leaf.is_edge

@@ -1,13 +1,13 @@
 """Shows a policy logged episodes, and notes what it would have done at each row."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from r2d2.data.codec import continuous_bounds
 from r2d2.data.episodes import Episode
-from r2d2.data.spec import Arrays, EnvSpec
+from r2d2.data.spec import Arrays, EnvSpec, Field
 from r2d2.policy.graph import PolicyGraph
 from r2d2.policy.runtime import make_runtime
 from r2d2.policy.stepper import Stepper
@@ -31,32 +31,53 @@ class Logged(NamedTuple):
     terminal: np.ndarray
 
 
+class Replayer:
+    """Shows a policy the rows of whole episodes. It goes on from each row's own action."""
+
+    def __init__(self, graph: PolicyGraph, weights: np.ndarray, greedy: bool) -> None:
+        self._graph = graph
+        self._greedy = greedy
+        self._runtime = make_runtime(graph)
+        self._runtime.set_weights(weights)
+
+    def outputs(self, episodes: Sequence[Arrays], names: Sequence[str], seed: int = 0) -> Arrays:
+        """For all rows, episode after episode. `memory` is the recurrent state before each."""
+        graph = self._graph
+        lengths = np.array([len(rows["first"]) for rows in episodes])
+        starts = np.cumsum(lengths) - lengths
+        rows = _joined(episodes)
+        fields = graph.outputs | {"memory": Field((graph.state_size,), "float32")}
+        found = {name: fields[name].zeros(lengths.sum()) for name in names}
+        stepper = Stepper(graph, self._runtime, len(episodes), seed, self._greedy)
+        stepper.set_context(graph.evaluated(len(episodes)))
+        for time in range(lengths.max()):
+            places = starts + np.minimum(time, lengths - 1)
+            live = time < lengths
+            outputs = {"memory": stepper.core_state()}
+            outputs |= stepper.follow({name: x[places] for name, x in rows.items()})
+            for name, values in found.items():
+                values[places[live]] = outputs[name][live]
+        return found
+
+
+def _joined(episodes: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([own[name] for own in episodes]) for name in episodes[0]}
+
+
 def shown_to(
     graph: PolicyGraph, weights: np.ndarray, greedy: bool, episodes: Iterable[Episode]
 ) -> Logged:
-    runtime = make_runtime(graph)
+    replayer = Replayer(graph, weights, greedy)
     spec = graph.env.for_policy()
     parts = list[Logged]()
-    runtime.set_weights(weights)
     for chunk in _chunks(episode.rows(spec) for episode in episodes):
-        lengths = np.array([len(rows["first"]) for rows in chunk])
-        rows = {name: np.concatenate([own[name] for own in chunk]) for name in chunk[0]}
-        starts = np.cumsum(lengths) - lengths
-        size = len(rows["first"])
-        memory = np.zeros((size, graph.state_size), np.float32)
+        rows = _joined(chunk)
         chosen = []
         for draw in range(1 if greedy else _DRAWS):
-            stepper = Stepper(graph, runtime, len(chunk), len(parts) * _DRAWS + draw, greedy)
-            stepper.set_context(graph.evaluated(len(chunk)))
-            actions = {name: field.zeros(size) for name, field in spec.action_fields().items()}
-            for time in range(lengths.max()):
-                places = starts + np.minimum(time, lengths - 1)
-                live = time < lengths
-                memory[places[live]] = stepper.core_state()[live]
-                outputs = stepper.follow({name: x[places] for name, x in rows.items()})
-                for name, values in actions.items():
-                    values[places[live]] = outputs[name][live]
-            chosen.append(_of_actions(spec, actions))
+            names = [*spec.action_fields(), "memory"]
+            outputs = replayer.outputs(chunk, names, len(parts) * _DRAWS + draw)
+            chosen.append(_of_actions(spec, outputs))
+        memory = outputs["memory"]
         memory[rows["first"]] = 0
         features = _of_observations(spec, rows), _narrowed(memory), _of_actions(spec, rows)
         flags = (rows[name] for name in ("reward", "first", "last", "terminal"))

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from r2d2.agents.agent import Agent, Loss
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Noise, Tensor, Tensors
+from r2d2.data.batch import Batch, Noise, Steps, Tensor, Tensors
 from r2d2.data.spec import EnvSpec
 from r2d2.losses.statistics import explained_variance, standardized
 from r2d2.networks import joint
@@ -47,6 +47,14 @@ class ActorCritic(Agent):
             action = joint.InTurn(self.env, outputs, mask, self._coupling).choose(scores)
             outputs = self._given(outputs, mask, action)
         return super().act(outputs, mask, noise)
+
+    def inspect(self, outputs: Tensors, mask: Tensor, action: Tensors, steps: Steps) -> Tensors:
+        found = {} if self.env.tasks else {"value": self.value_head.value(outputs["value"])[:, 0]}
+        if self._joint and "joint" in outputs:
+            outputs = self._given(outputs, mask, action["discrete"])
+        if self.env.choices:
+            found["probabilities"] = self.policy(outputs, mask).probabilities()
+        return found
 
     def _given(self, outputs: Tensors, mask: Tensor, action: Tensor) -> Tensors:
         """With each choice's logits as they are after the action's earlier choices."""

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from r2d2.config.agent_base import AgentSettings
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Loss, Noise, Stream, Tensor, Tensors
+from r2d2.data.batch import Batch, Loss, Noise, Steps, Stream, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.networks.checks import make_network
 from r2d2.networks.distributions import Distribution
@@ -101,6 +101,15 @@ class Agent:
         policy = self.policy(outputs, mask)
         action = policy.sample(noise)
         return action, {"log_prob": policy.log_prob(action)}
+
+    def inspect(self, outputs: Tensors, mask: Tensor, action: Tensors, steps: Steps) -> Tensors:
+        """For people: any of `value`, `probabilities` and `q_values`, from what `act` had and gave.
+
+        Values are in the units of the loss's rewards. The last two are `[batch, *env.options]`.
+        """
+        if self.env.choices and type(self).act is Agent.act:
+            return {"probabilities": self.policy(outputs, mask).probabilities()}
+        return {}
 
     # Learning
 

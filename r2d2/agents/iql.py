@@ -40,10 +40,33 @@ class IQL(TwinCritics):
         plain = not (self.model.state_size or read.images or self.env.sequences())
         return super().seen(features[..., :0] if plain else features, steps)
 
+    def inspect(self, outputs: Tensors, mask: Tensor, action: Tensors, steps: Steps) -> Tensors:
+        (value,) = values([self.baseline], self.seen(outputs["value"][None], steps))
+        found = super().inspect(outputs, mask, action, steps)
+        return found | {"value": self.value_head.value(value)[0]}
+
+    def action_size(self) -> int:
+        picked = [x.shape[-1] for x in self._scored_items(self.model.example())]
+        return sum(picked) + (0 if self.env.picked else super().action_size())
+
+    def _scored_items(self, steps: Steps) -> list[Tensor]:
+        inputs = self.model.read(steps)
+        return [inputs[flags.items_name] for flags in self.env.observations if flags.scored]
+
+    def _taken(self, steps: Steps) -> Tensor:
+        """What the critics know of each action: its number, and any item that it picks."""
+        taken = actions_taken(self.env, steps)
+        parts = [] if self.env.picked else [taken]
+        for items in self._scored_items(steps):
+            items = tf.reshape(items, [taken.shape[0] + 1, -1, *items.shape[1:]])[:-1]
+            both = min(taken.shape[2], items.shape[2])
+            parts.append(tf.reduce_sum(taken[..., :both, None] * items[:, :, :both], 2))
+        return tf.concat(parts, -1)
+
     def targets(self, batch: Batch, state: Tensor) -> Tensors:
         steps = batch.sequence
         seen = self.seen(self.target.unroll(steps, state)[0]["value"], steps)[:-1]
-        return {"q": tf.minimum(*values(self.target_critics, seen, actions_taken(self.env, steps)))}
+        return {"q": tf.minimum(*values(self.target_critics, seen, self._taken(steps)))}
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         steps, settings, head = batch.sequence, self.settings, self.value_head
@@ -59,7 +82,7 @@ class IQL(TwinCritics):
         later_t = tf.stop_gradient(head.value(value[1:]))
         returns_t = batch.reward + settings.discount * batch.continues * later_t
         target_t = head.output(returns_t)
-        taken = values(self.critics, seen[:-1], actions_taken(self.env, steps))
+        taken = values(self.critics, seen[:-1], self._taken(steps))
         critics_t = 0.5 * tf.add_n([tf.square(target_t - q_t) for q_t in taken])
 
         # The policy clones each action by the weight of its advantage, which has no units here.

@@ -14,7 +14,7 @@ from r2d2.agents.bandit import Bandit
 from r2d2.agents.r2d2 import R2D2
 from r2d2.config.off_policy import MemeSettings
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors
+from r2d2.data.batch import Batch, Noise, Steps, Stream, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.losses.returns import n_step_returns
 from r2d2.losses.statistics import explained_variance
@@ -45,7 +45,7 @@ class Meme(R2D2):
             networks = self.model, self.target
             self.value_head = PopArt(
                 *(network.last_layer("value") for network in networks),
-                differences=[network.last_layer("advantage") for network in networks],
+                differences=[x for network in networks for x in network.last_layers("advantage")],
                 shares=self._task.tolist(),
                 least=0.1,  # Or the exploiter of a sparse reward would hardly train the torso.
             )
@@ -71,6 +71,10 @@ class Meme(R2D2):
         jitter = tf.reshape(noise.gumbel, [-1, own["advantage"].shape[-1]])
         own["advantage"] += tf.reduce_sum(flags * heat[:, None], -2) * jitter
         return super().step(own, mask, noise, stream)
+
+    def inspect(self, outputs: Tensors, mask: Tensor, action: Tensors, steps: Steps) -> Tensors:
+        exploiter = {name: x[:, 0] for name, x in self._family(outputs).items()}
+        return super().inspect(exploiter, mask, action, steps)
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         """Every policy learns from every sequence, as if the batch had a copy for each."""

@@ -9,7 +9,7 @@ from r2d2.agents.agent import Loss
 from r2d2.agents.q_learner import QLearner
 from r2d2.config.off_policy import NAFSettings
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Noise, Stream, Tensor, Tensors
+from r2d2.data.batch import Batch, Noise, Steps, Stream, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.errors import InputError
 from r2d2.networks.distributions import QuadraticValues
@@ -52,6 +52,9 @@ class NAF(QLearner):
         noisy = q.best + outputs["epsilon"][:, None] * noise.normal
         action = tf.minimum(tf.maximum(noisy, low), high)
         return {"continuous": action}, {"q_taken": q.of(action), "q_best": q.value}
+
+    def inspect(self, outputs: Tensors, mask: Tensor, action: Tensors, steps: Steps) -> Tensors:
+        return {"value": self.value_head.value(outputs["value"])[:, 0]}
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         steps = batch.sequence

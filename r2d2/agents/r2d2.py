@@ -10,7 +10,7 @@ from r2d2.agents.agent import Loss
 from r2d2.agents.q_learner import QLearner
 from r2d2.config.off_policy import R2D2Settings
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Noise, Tensor, Tensors
+from r2d2.data.batch import Batch, Noise, Steps, Tensor, Tensors
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.errors import InputError
 from r2d2.networks import joint
@@ -38,7 +38,7 @@ class R2D2(QLearner):
     def finish(self, network: Network) -> list[Any]:
         layers = [network.attach("coupling", joint.Coupling(self.env)).last] if self._joint else []
         scaled = self.settings.normalize_values and not self.settings.rescale_values
-        return [*layers, network.last_layer("advantage")] if scaled else []
+        return [*layers, *network.last_layers("advantage")] if scaled else []
 
     def context(self, envs: int) -> Arrays:
         """Each environment sweeps its part of the range, so any number of them cover it alike."""
@@ -55,6 +55,14 @@ class R2D2(QLearner):
         q = self._values(self.model, outputs, mask)
         action = q.epsilon_greedy(noise, outputs["epsilon"])
         return {"discrete": action}, {"q_taken": q.of(action), "q_best": q.of(q.best())}
+
+    def inspect(self, outputs: Tensors, mask: Tensor, action: Tensors, steps: Steps) -> Tensors:
+        q = self._values(self.model, outputs, mask)
+        found = {"value": q.of(q.best())}
+        if len(self.env.choices) == 1:
+            found["q_values"] = q.of_each()
+        # A head with units for several policies has the exploiter's first.
+        return {name: self.value_head.value(x[..., None])[..., 0] for name, x in found.items()}
 
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         steps = batch.sequence

@@ -12,7 +12,7 @@ from r2d2.agents.agent import Loss, WeightGroup
 from r2d2.agents.twin_critics import TwinCritics, values
 from r2d2.config.off_policy import SACSettings
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Noise, Tensor, Tensors, pursued_t
+from r2d2.data.batch import Batch, Noise, Steps, Tensor, Tensors, pursued_t
 from r2d2.data.codec import continuous_bounds
 from r2d2.data.spec import EnvSpec
 from r2d2.errors import InputError
@@ -50,6 +50,11 @@ class SAC(TwinCritics):
 
     def act(self, outputs: Tensors, mask: Tensor, noise: Noise) -> tuple[Tensors, Tensors]:
         return {"continuous": squashed_sample(outputs["policy"], noise.normal, self._bounds)[0]}, {}
+
+    def inspect(self, outputs: Tensors, mask: Tensor, action: Tensors, steps: Steps) -> Tensors:
+        seen = self.seen(outputs["value"][None], steps)
+        q = tf.minimum(*values(self.critics, seen, action["continuous"][None]))
+        return {"value": self.value_head.value(q)[0]}
 
     def targets(self, batch: Batch, state: Tensor) -> Tensors:
         features = self.target.unroll(batch.sequence, state)[0]["value"]

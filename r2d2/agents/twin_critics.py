@@ -22,12 +22,16 @@ class TwinCritics(Agent):
 
     def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         super().__init__(config, env, settings)
-        size = action_size(env)
+        size = self.action_size()
         self.critics = [self.add_network(f"critic_{n}", self.critic(size)) for n in (1, 2)]
         self.target = self.add_network("target", self.make_network(self.heads()), trained=False)
         self.target_critics = [
             self.add_network(f"target_{n}", self.critic(size), False) for n in (1, 2)
         ]
+
+    def action_size(self) -> int:
+        """The features that stand for an action in a critic's input."""
+        return action_size(self.env)
 
     def critic(self, actions: int) -> keras.Model:
         seen = self.seen(tf.zeros([1, 1, self.model.heads["value"]]), self.model.example())

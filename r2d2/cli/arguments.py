@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -49,3 +50,11 @@ def add_policy_choice(parser: argparse.ArgumentParser) -> None:
 def policy_overrides(options: argparse.Namespace) -> list[str]:
     greedy = [] if options.greedy is None else [f"eval.greedy={options.greedy}"]
     return [*getattr(options, "overrides", []), *greedy]
+
+
+def hide_gpus() -> None:
+    """For a command that loads TensorFlow only to trace."""
+    from r2d2.devices import machine
+
+    if "tensorflow" not in sys.modules:  # Or this is the user's process, with its own use for them.
+        machine.show_only(None)

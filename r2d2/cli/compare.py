@@ -18,25 +18,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     score.add_argument(
         "--episodes", type=at_least(1, 1_000_000), metavar="N", help="score each on fresh episodes"
     )
+    parser.add_argument("--across", metavar="KEY", help="also aggregate over tasks, as of env.id")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw the curves")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.tools import plot
     from r2d2.tools.compare import compare
-    from r2d2.tools.run_groups import find_runs
 
-    out = options.plot and plot.checked_plot(options.plot, "--plot")
-    runs = find_runs(options.dirs)
     with contextlib.redirect_stdout(sys.stderr):  # A simulator's prints must not spoil the JSON.
-        result = compare(runs, options.metric, options.episodes)
+        result = compare(
+            options.dirs, options.metric, options.episodes, options.across, options.plot
+        )
     show(json.dumps(result) if options.json else _text(result))
     for warning in result["warnings"]:
         say(f"Warning: {warning}")
-    if out:
-        x, y = plot.clock(runs), result["curve"]
-        plot.draw(plot.curves(runs, x, y), x, y, out)
 
 
 def _text(result: dict[str, Any]) -> str:
@@ -52,4 +48,12 @@ def _text(result: dict[str, Any]) -> str:
     for pair in result["pairs"]:
         chance = "{} ({} to {})".format(*map(percent, [pair["probability"], *pair["interval"]]))
         lines.append(f"The chance that {pair['group']} beats {pair['other']} is {chance}.")
+    if "aggregate" in result:
+        lines.append("Over all tasks, where each task's lowest run scores 0 and its highest 1:")
+        lines.append(as_text([_summed(variant) for variant in result["aggregate"]]))
     return "\n".join(lines)
+
+
+def _summed(variant: dict[str, Any]) -> dict[str, Any]:
+    low, high = variant["interval"] or (None, None)
+    return {"iqm": variant["iqm"], "low": low, "high": high} | variant["settings"]

@@ -18,15 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.tools.estimate import estimate_value
-    from r2d2.tools.load import open_trained
+    from r2d2.tools.estimate import estimate
 
-    overrides = arguments.policy_overrides(options)
-    trained = open_trained(options.dir, overrides, options.best, plays=False)
-    found = estimate_value(trained, options.data, options.discount, options.preprocessed)
+    choice = options.best, options.greedy, options.preprocessed
+    found = estimate(options.dir, options.data, options.discount, *choice)
     (low, high), horizon = found["interval"], found["horizon"]
     lines = [
-        f"{trained.label}, from {found['episodes']:,} logged episodes",
+        f"{found['policy']}, from {found['episodes']:,} logged episodes",
         f"return at a discount of {found['discount']:g}"
         + f", over {horizon} steps" * bool(horizon),
         f"this policy {found['value']:.4g} (interval {low:.4g} to {high:.4g})",

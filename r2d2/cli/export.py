@@ -1,7 +1,6 @@
 """Write a trained policy as an ONNX file or a SavedModel."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from r2d2.cli import arguments
@@ -10,6 +9,8 @@ from r2d2.messages import show
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dir", metavar="DIR", help=arguments.RUN_HELP)
+    arguments.add_overrides(parser)
+    parser.add_argument("--inspect", action="store_true", help="give values and probabilities too")
     parser.add_argument(
         "--out", type=Path, required=True, metavar="PATH", help="FILE.onnx, or else a SavedModel"
     )
@@ -18,11 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2d2.devices import machine
     from r2d2.tools.export import export
-    from r2d2.tools.load import open_trained
 
-    if "tensorflow" not in sys.modules:  # Or this is the user's process, with its own use for them.
-        machine.show_only(None)
-    trained = open_trained(options.dir, best=options.best, plays=False)
-    show(*export(trained, options.out, options.policy, options.greedy), sep="\n")
+    arguments.hide_gpus()
+    choice = options.best, options.greedy, options.policy, options.inspect
+    show(export(options.dir, options.out, options.overrides, *choice))

@@ -20,6 +20,7 @@ COMMANDS = (
     "export",
     "plot",
     "compare",
+    "report",
     "stop",
     "configs",
     "doctor",

@@ -23,5 +23,5 @@ def run(options: argparse.Namespace) -> None:
     runs = find_runs(options.dirs)
     x = options.x or clock(runs)
     lines = curves(runs, x, options.y)
-    draw(lines, x, options.y, out)
+    draw({"": lines}, x, options.y, out)
     show(f"Wrote {options.out}", *(line.label for line in lines), sep="\n  ")

@@ -2,7 +2,6 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 from r2d2.cli import arguments
 from r2d2.errors import InputError
@@ -32,18 +31,11 @@ def run(options: argparse.Namespace) -> None:
     if bool(options.dir or options.policy) == bool(options.random):
         raise InputError("Name one of a run's folder, --policy with a config, or --random ENV_ID.")
 
-    from r2d2.config.load import load_without_agent
-    from r2d2.run.start.request import check_environment
-    from r2d2.tools.load import open_trained, stated
     from r2d2.tools.record import record
 
+    source = {"env.id": options.random} if options.random else options.dir
+    policy = "random" if options.random else options.policy
     overrides = arguments.policy_overrides(options)
-    stated(overrides, "eval.episodes", options.episodes, "--episodes")
-    seed = stated(overrides, "eval.seed", options.seed, "--seed") or 0
-    if options.random or options.policy:
-        config = {"env.id": options.random} if options.random else options.dir or {}
-        source: Any = load_without_agent(config, overrides, check_environment)
-    else:
-        source = open_trained(options.dir, overrides, options.best)
-    returns = record(source, options.episodes, seed, options.out, options.format, options.policy)
+    choice = options.seed, options.best, policy, options.format
+    returns = record(source, options.out, options.episodes, overrides, *choice)
     show(f"{len(returns)} episodes in {options.out}, mean return {sum(returns) / len(returns):.4g}")

@@ -75,7 +75,29 @@ class EnvSettings:
         traced=True,
     )
     max_items: int = setting(
-        16, "Pad Sequence observations to this length.", least=1, most=10_000, inherit="always"
+        16, "Most items in a Sequence, or nodes in a Graph.", least=1, most=10_000, inherit="always"
+    )
+    max_edges: int | None = setting(
+        None,
+        "Most edges in a Graph; null is 8 for each node that it may have.",
+        least=1,
+        most=1_000_000,
+        inherit="always",
+    )
+    item_scores: bool = setting(
+        True,
+        "With one Discrete action, score action i from item i of each Sequence or Graph too.",
+        resume="fixed",
+        inherit="always",
+        traced=True,
+    )
+    picks: str | None = setting(
+        None,
+        "The Sequence or Graph whose item i is action i. Actions are then scored from their items "
+        "alone, so the policy runs on any number of them.",
+        resume="fixed",
+        inherit="same_env",
+        traced=True,
     )
     max_choices: int = setting(
         256,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from r2d2.config import yaml_reader
 from r2d2.config.migration import migrated
 from r2d2.errors import InputError, nearest
+from r2d2.user_code import in_memory
 
 ConfigSource = str | Path | Mapping[str, Any]
 Overrides = Iterable[str] | Mapping[str, Any]
@@ -114,6 +115,8 @@ def flatten(tree: Mapping[Any, Any], name: str, folder: Path, prefix: str = "") 
         dotted = ".".join([part.lower() for part in parts[:ours]] + parts[ours:])
         if len(parts) == 1 and isinstance(value, Mapping):
             yield from flatten(value, name, folder, dotted + ".")
+        elif dotted == "env.id" and callable(value):
+            yield Entry(dotted, in_memory.name_of(value), origin, folder)
         elif dotted.startswith("stop.") and key in getattr(tree, "blank", ()):
             yield Entry(dotted, "", origin, folder)  # Only `null` removes a limit.
         else:

@@ -15,6 +15,7 @@ _BEFORE_THE_KEY: dict[type[AgentSettings], dict[str, Any]] = {
         "actors.stagger": False,
         "actors.transport": "ray",
         "curiosity.at_first": 0.0,
+        "env.item_scores": False,
         "env.max_choices": 65_536,
         "env.normalize_images": False,
         "env.normalize_rewards": False,

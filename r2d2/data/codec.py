@@ -82,11 +82,39 @@ def column(values: Any, leaf: Leaf, root: str) -> np.ndarray:
     return array
 
 
+def _of_graph(observation: Any, leaf: Leaf) -> Any:
+    assert leaf.sequence is not None
+    graph = pick(observation, leaf, "observation", leaf.sequence[:-1])
+    if not hasattr(graph, leaf.graph):
+        where = dotted(("observation", *leaf.sequence[:-1]))
+        raise BadValue(f"{where} is a {type(graph).__name__}. Give a gymnasium GraphInstance")
+    return getattr(graph, leaf.graph)
+
+
+def check_links(spec: EnvSpec, arrays: Arrays) -> None:
+    for leaf in (leaf for leaf in spec.observations if leaf.graph == "edge_links"):
+        graph = dotted(("observation", *leaf.path[:-2]))
+        links = arrays[leaf.name("observation")]
+        nodes = arrays[f"{graph}.nodes.present"].sum(1)[:, None, None]
+        stray = ((links < 0) | (links >= nodes)) & (arrays[f"{graph}.edges.present"] > 0)[..., None]
+        if stray.any():
+            raise BadValue(
+                f"{graph} has an edge to node {links[stray][0]}, which is not there. Number the "
+                "nodes from 0, in their present order"
+            )
+
+
 def _items(observation: Any, leaf: Leaf) -> Any:
     """A leaf's value in each item of its Sequence."""
     assert leaf.sequence is not None
-    items = pick(observation, leaf, "observation", leaf.sequence)
-    inner = leaf.path[len(leaf.sequence) :]
+    items = (
+        _of_graph(observation, leaf)
+        if leaf.graph
+        else pick(observation, leaf, "observation", leaf.sequence)
+    )
+    inner = leaf.path[len(leaf.sequence) + leaf.is_edge :]
+    if items is None and leaf.is_edge:
+        return []
     try:
         if leaf.stacked or not inner:
             items = pick(items, leaf, "observation", inner)
@@ -102,9 +130,11 @@ def padded(
     """Each one's items as `[len(sequences), *leaf.shape]`, and the flags of those present."""
     counts, room = np.array([len(items) for items in sequences]), leaf.shape[0]
     if counts.max() > room:
+        limit = "env.max_edges" if leaf.is_edge else "env.max_items"
         raise BadValue(
-            f"{dotted((root, *(leaf.sequence or ())))} has {counts.max()} items, and env.max_items "
-            f"is {room}. Start a new run with a higher one"
+            f"{dotted((root, *(leaf.sequence or ())))} has {counts.max()} items, and {limit} "
+            f"is {room}. Start a new run with a higher one. With env.picks, each item needs an "
+            "action"
         )
     present, array = (
         np.arange(room) < counts[:, None],
@@ -113,8 +143,15 @@ def padded(
     if leaf.kind == "discrete":  # Padding stays inside the space.
         array[:] = leaf.bounds()[0].reshape(leaf.shape)
     if counts.any():
-        array[present] = column([item for items in sequences for item in items], leaf.item, root)
+        array[present] = column(_end_to_end(sequences), leaf.item, root)
     return array, present.astype(np.float32)
+
+
+def _end_to_end(sequences: Sequence[Any]) -> Any:
+    filled = [items for items in sequences if len(items)]
+    if all(isinstance(x, np.ndarray) and x.shape[1:] == np.shape(filled[0])[1:] for x in filled):
+        return np.concatenate(filled)
+    return list(chain.from_iterable(filled))
 
 
 def texts(array: np.ndarray) -> list[str]:
@@ -152,6 +189,7 @@ def encode_observations(spec: EnvSpec, observations: Sequence[Any]) -> Arrays:
             name = dotted(("observation", *leaf.sequence, "present"))
             if not np.array_equal(arrays.setdefault(name, flags), flags):
                 raise BadValue(f"{leaf.name('observation')} has not as many items as its siblings")
+    check_links(spec, arrays)
     return arrays
 
 

@@ -106,6 +106,7 @@ def from_fields(fields: dict[str, Any], spec: EnvSpec) -> Episode:
     }
     for leaves in spec.sequences().values():
         observations |= _sequence(fields, leaves, steps + 1)
+    codec.check_links(spec, observations)
     actions = [_within_bounds(_checked(fields, x, "actions", steps), x) for x in spec.actions]
     if spec.mask:
         observations["mask"] = _masks(fields, spec, actions)

@@ -16,6 +16,8 @@ class RandomActions:
     def step(self, row: Arrays, which: object = None) -> tuple[list[np.ndarray], Arrays]:
         count, columns, used = len(row["first"]), [], 0
         scores = self._random.random((count, *self._real.shape)) + self._real + row.get("mask", 0)
+        if picked := self._spec.picked:
+            scores += row[picked.name("observation")][:, None]
         best = [own.argmax(1) for own in by_choice(self._spec, scores) if own.size]
         for leaf in self._spec.actions:
             low, high = leaf.bounds()

@@ -10,10 +10,12 @@ from gymnasium import spaces
 
 from r2d2.config.environment import EnvSettings
 from r2d2.data.codec import nest
+from r2d2.data.picking import with_items
 from r2d2.data.spec import EnvSpec, Leaf, Path, dotted
 from r2d2.errors import InputError, nearest
 
 MAX_OPTIONS = 65_536
+_FAR_NODE = 2**24  # Whole numbers with so wide a range reach a network unscaled.
 _SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, and Dict or Tuple of them"
 
 
@@ -51,12 +53,12 @@ def describe(
     discrete = any(leaf.kind == "discrete" for leaf in actions)
     observations = _with_critic_keys(observations, settings.critic_keys)
     mask, tasks = mask if discrete else None, tuple(settings.tasks)
-    spec = EnvSpec(observations, actions, mask, frame_stack, tasks=tasks)
+    spec = with_items(EnvSpec(observations, actions, mask, frame_stack, tasks=tasks), settings)
     if settings.format == 1:
         return spec
     return replace(
         spec,
-        observations=tuple(replace(leaf, axes=_picture_axes(leaf)) for leaf in observations),
+        observations=tuple(replace(x, axes=_picture_axes(x)) for x in spec.observations),
         padded=math.prod(spec.options) <= 2 * sum(spec.choices) + 256,
     )
 
@@ -106,6 +108,16 @@ def _sequence(space: spaces.Sequence, path: Path, settings: EnvSettings) -> Iter
         yield replace(leaf, shape=shape, sequence=path, stacked=space.stack)
 
 
+def _graph(space: spaces.Graph, path: Path, settings: EnvSettings) -> Iterator[Leaf]:
+    edges: dict[str, Any] = {"links": spaces.Box(0, _FAR_NODE, (2,), np.int32)}
+    if space.edge_space is not None:
+        edges["features"] = space.edge_space
+    for name, item in ("edges", spaces.Dict(edges)), ("nodes", space.node_space):
+        for leaf in _sequence(spaces.Sequence(item, stack=True), (*path, name), settings):
+            is_link = leaf.path == (*path, "edges", "links")
+            yield replace(leaf, graph="edge_links" if is_link else name)
+
+
 def _leaves(space: Any, root: str, path: Path, settings: EnvSettings) -> Iterator[Leaf]:
     where = dotted((root, *path))
 
@@ -142,6 +154,8 @@ def _leaves(space: Any, root: str, path: Path, settings: EnvSettings) -> Iterato
         yield leaf("discrete" if few and root == "action" else "box", space.low, space.high)
     elif root == "observation" and isinstance(space, spaces.Sequence):
         yield from _sequence(space, path, settings)
+    elif root == "observation" and isinstance(space, spaces.Graph):
+        yield from _graph(space, path, settings)
     elif root == "observation" and isinstance(space, spaces.Text):
         width = max(len(character.encode()) for character in space.character_set)
         yield Leaf(path, "text", (space.max_length * width,), "uint8", (0,), (255,))

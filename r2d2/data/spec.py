@@ -54,6 +54,14 @@ class Leaf:
     axes: str | None = None
     # Whether an action starts inside a Box that has one bound, or no width. Not before format 3.
     anchored: bool = False
+    # A Graph is two Sequences. This is the part of a GraphInstance that the leaf comes from.
+    graph: str = ""
+    # Of a Sequence's flags: whether action i is scored from item i "too", or from it "alone".
+    scored: str = ""
+
+    @property
+    def is_edge(self) -> bool:
+        return self.graph.startswith("edge")
 
     @property
     def item(self) -> "Leaf":
@@ -66,6 +74,11 @@ class Leaf:
         if self.sequence is None:
             return dotted(self.path) or "observation"
         return (dotted(self.sequence) or "observation") + ".present" * (self.kind == "present")
+
+    @property
+    def items_name(self) -> str:
+        """For a Sequence's flags: the input that has its items."""
+        return self.input_name.removesuffix(".present")
 
     @property
     def size(self) -> int:
@@ -142,6 +155,11 @@ class EnvSpec:
     @property
     def continuous(self) -> int:
         return sum(leaf.size for leaf in self.actions if leaf.kind == "box")
+
+    @property
+    def picked(self) -> Leaf | None:
+        """The flags of the items that are the actions."""
+        return next((leaf for leaf in self.observations if leaf.scored == "alone"), None)
 
     def for_policy(self) -> "EnvSpec":
         """Without what only a critic reads."""

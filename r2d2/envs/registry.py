@@ -11,6 +11,7 @@ from r2d2.config import features
 from r2d2.config.environment import EnvSettings
 from r2d2.config.load import MISSING_ENV
 from r2d2.errors import InputError, missing_extra, nearest
+from r2d2.user_code import in_memory
 from r2d2.user_code.imports import import_module, import_object
 
 # Families that register themselves on import: a pattern of their ids, the module, our extra.
@@ -27,6 +28,8 @@ def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
     if not env_id:
         raise InputError(MISSING_ENV)
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if in_memory.is_in_memory(env_id):
+        return in_memory.find(env_id)
     where, _, name = env_id.rpartition(":")
     if where.split(".")[0] in ("pettingzoo", "mpe2") and not find_spec(where.split(".")[0]):
         raise missing_extra(env_id, "players")
@@ -34,6 +37,16 @@ def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
         module = import_module(where)
         if name not in gym.registry and (hasattr(module, name) or not re.search(r"-v\d+$", name)):
             return import_object(env_id)
+    _import_family(name)
+    if name not in gym.registry:
+        raise InputError(
+            f"env.id: no environment {name!r}. {nearest(name, gym.registry)} If an import "
+            f"registers it, name that module too, as in env.id=my_module:{name}"
+        )
+    return gym.registry[name]
+
+
+def _import_family(name: str) -> None:
     for pattern, family, extra in _FAMILIES:
         if name not in gym.registry and re.match(pattern, name.lower()):
             try:
@@ -42,12 +55,6 @@ def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
                 raise missing_extra(name, extra) from error
             if family == "minatar.gym" and "MinAtar/Breakout-v1" not in gym.registry:
                 module.register_envs()
-    if name not in gym.registry:
-        raise InputError(
-            f"env.id: no environment {name!r}. {nearest(name, gym.registry)} If an import "
-            f"registers it, name that module too, as in env.id=my_module:{name}"
-        )
-    return gym.registry[name]
 
 
 def problems_of(settings: EnvSettings) -> Iterator[tuple[str, str]]:
@@ -72,6 +79,8 @@ def modules_of(settings: EnvSettings) -> Iterator[str]:
     """Those that define its simulators and wrappers, or register them."""
     yield from (str(import_object(name).__module__) for own in settings.wrappers for name in own)
     for env_id in filter(None, (task.id for task in settings.of_each_task())):
+        if in_memory.is_in_memory(env_id):
+            continue
         found = find(env_id)
         where = env_id.rpartition(":")[0]
         yield import_module(where).__name__ if where else ""

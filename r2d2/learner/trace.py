@@ -10,18 +10,22 @@ import tensorflow as tf
 from r2d2.agents.agent import Agent
 from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Noise, Steps, Stream, Tensor, Tensors
-from r2d2.data.codec import centre_and_radius
+from r2d2.data.codec import centre_and_radius, real_options
 from r2d2.data.spec import EnvSpec, Field
 from r2d2.errors import InputError
 from r2d2.learner.state import LearnerState
 from r2d2.networks.dependencies import sources
-from r2d2.networks.inputs import allowed_options, shaped_reward
+from r2d2.networks.distributions import FORBIDDEN
+from r2d2.networks.inputs import allowed_options, flatten, shaped_reward
 from r2d2.policy.convert import with_onnx
 from r2d2.policy.graph import PolicyGraph
 
 
-def trace_policy(state: LearnerState, settings: EnvSettings) -> PolicyGraph:
-    """The graph has only the weights that acting reads, and none of a critic's inputs."""
+def trace_policy(state: LearnerState, settings: EnvSettings, inspect: bool = False) -> PolicyGraph:
+    """The graph has only the weights that acting reads, and none of a critic's inputs.
+
+    To `inspect`, it has the agent's estimates too, and holds the critics' present weights.
+    """
     agent = state.acting_agent()
     variables = {f"weights.{name}": weight for name, weight in agent.model.weights.items()}
     weights = {name: Field(tuple(w.shape), w.dtype) for name, w in variables.items()}
@@ -29,12 +33,15 @@ def trace_policy(state: LearnerState, settings: EnvSettings) -> PolicyGraph:
     shapes = [((None, *f.shape), f.dtype) for f in inputs.values()] + list(weights.values())
     signature = [tf.TensorSpec(*shape, name=f"input_{i}") for i, shape in enumerate(shapes)]
     outputs: dict[str, Field] = {}
+    acting = set(map(id, variables.values()))
+    others = [x for x in state.variables().values() if inspect and id(x) not in acting]
+    held = [(x, x.numpy()) for x in others if isinstance(x, keras.Variable)]
 
     @tf.function(autograph=False)
     def function(*values: Tensor) -> list[Tensor]:
         given = dict(zip([*inputs, *weights], values, strict=True))
-        with keras.StatelessScope([(variables[name], given[name]) for name in variables]):
-            results = _step(agent, settings, given, context)
+        with keras.StatelessScope([(variables[name], given[name]) for name in variables] + held):
+            results = _step(agent, settings, given, context, inspect)
         outputs.update({k: Field(tuple(x.shape[1:]), x.dtype.name) for k, x in results.items()})
         return list(results.values())
 
@@ -116,7 +123,9 @@ def _input_fields(agent: Agent) -> dict[str, Field]:
     return {name: field for name, field in fields.items() if field.nbytes}
 
 
-def _step(agent: Agent, settings: EnvSettings, given: Tensors, named: list[str]) -> Tensors:
+def _step(
+    agent: Agent, settings: EnvSettings, given: Tensors, named: list[str], inspect: bool
+) -> Tensors:
     env, first = agent.env, given["first"]
     results, observation, goes_on = {}, {}, 1 - tf.cast(first, tf.float32)
     for leaf in env.observations:
@@ -141,18 +150,36 @@ def _step(agent: Agent, settings: EnvSettings, given: Tensors, named: list[str])
     empty = given["reward"][:, None][:, :0]
     outputs, state = agent.model.unroll(steps, given.get("state.core", empty))
     carried = {name: given[f"state.{name}"] * goes_on[:, None] for name in agent.acting_state()}
+    outputs = {name: output[0] for name, output in outputs.items()}
+    mask = allowed_options(env, given)
     action, extras, carried = agent.step(
-        {name: output[0] for name, output in outputs.items()},
-        allowed_options(env, given.get("mask")),
+        outputs,
+        mask,
         Noise(*(given.get(f"noise.{name}") for name in Noise._fields)),
         Stream(first, context, carried),
     )
     results |= {f"next_state.{name}": carried[name] for name in agent.acting_state()}
+    if inspect:
+        results |= _for_people(agent, settings, agent.inspect(outputs, mask, action, steps), mask)
     if "state.core" in given:
         results["next_state.core"] = state
     for name, value in action.items():
         results[f"action.{name}"] = results[f"next_state.action.{name}"] = value
     return _env_action(env, action) | results | {f"extras.{k}": x for k, x in extras.items()}
+
+
+def _for_people(agent: Agent, settings: EnvSettings, found: Tensors, mask: Tensor) -> Tensors:
+    """With values in the task's units, and the options of all choices end to end."""
+    env = agent.env
+    if env.tasks or any(leaf.critic for leaf in env.observations):  # It acts without them.
+        found = {name: x for name, x in found.items() if name == "probabilities"}
+    unit = agent.model.read.reward_unit / settings.reward_scale
+    shown = {name: x if name == "probabilities" else x * unit for name, x in found.items()}
+    if "q_values" in shown:
+        shown["q_values"] = tf.where(mask, shown["q_values"], FORBIDDEN)
+    for name in (name for name in shown if name != "value"):
+        shown[name] = tf.gather(flatten(shown[name]), np.flatnonzero(real_options(env)), axis=1)
+    return shown
 
 
 def _env_action(env: EnvSpec, action: Tensors) -> Tensors:

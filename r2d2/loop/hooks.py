@@ -33,6 +33,9 @@ class Scorer(Protocol):
     pauses_training: bool
     solved: bool
 
+    def begin(self) -> None:
+        """Before training, which may follow a conclusion."""
+
     def offer(
         self, outcomes: Sequence[Outcome], updates: int, settle: Callable[[], int]
     ) -> None: ...

@@ -43,28 +43,31 @@ class LearnerLoop:
     widening: Widening
     intervals: Intervals
 
-    def run(self, hooks: Hooks) -> str:
-        """Trains until a limit, a signal or a request, and says which it was."""
-        meters = self.meters
+    def __post_init__(self) -> None:
         self._in_vain = 0  # Updates in a row that changed nothing.
         self._followed = self.updates.version
+        self._staged: BatchInfo | None = None
+
+    def run(self, hooks: Hooks) -> str:
+        """Trains until a limit, a signal or a request, and says which it was. It can run again."""
+        meters = self.meters
+        self.scorer.begin()
         voting = Voting(self.group, hooks, self.intervals, self.progress.seconds)
-        staged = None
         reason = "stop.score" if self.scorer.solved else self.progress.limit_reached()
         vote: Vote | None = None
         while not reason:
             with meters.phase("waiting_for_data"):
-                arrived = None if staged else self.feed.next(_PATIENCE_SECONDS)
+                arrived = None if self._staged else self.feed.next(_PATIENCE_SECONDS)
             if arrived and arrived.staged:
-                staged = arrived
+                self._staged = arrived
             with meters.phase("voting"):
-                vote = self._vote(voting, staged is not None, arrived.env_steps if arrived else 0)
+                vote = self._vote(voting, arrived.env_steps if arrived else 0)
             self.progress.add(vote)
             launched = vote.ready == self.group.size
             with meters.phase("train"):
-                if staged and launched:
-                    self._launch(staged)
-                    staged = None
+                if self._staged and launched:
+                    self._launch(self._staged)
+                    self._staged = None
                 self._count(self.updates.finished(launched))
             with meters.phase("publishing"):
                 self._follow_up(launched)
@@ -93,12 +96,13 @@ class LearnerLoop:
         with self.group.bounded(patient=True):
             return self.meters.record() | self.validate() | scheduled | self.updates.metrics()
 
-    def _vote(self, voting: Voting, staged: bool, env_steps: int) -> Vote:
+    def _vote(self, voting: Voting, env_steps: int) -> Vote:
         outcomes = self.feed.outcomes()
         self.meters.episodes(outcomes, "episode")
         self.samplers.observe(outcomes)
         if self.group.rank == 0:
             self.scorer.offer(outcomes, self.updates.version, self.settle)
+        staged = self._staged is not None
         ready = staged and self.updates.has_room() and not self.scorer.pauses_training
         return voting.hold(ready, env_steps, outcomes, self._failures(), solved=self.scorer.solved)
 

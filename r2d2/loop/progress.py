@@ -61,7 +61,7 @@ class Progress:
 
     def __init__(self, stop: StopSettings, window: int, clock: str, stored: dict[str, Any]) -> None:
         """`window` is the episodes in train_return. `stored` is empty for a new run."""
-        self._stop = stop
+        self.stop = stop
         self._episodes = window
         self._clock = clock
         self.counts: dict[str, int] = {name: stored.get(name, 0) for name in COUNTERS}
@@ -98,11 +98,11 @@ class Progress:
             self.counts[name] += count
 
     def ends_at(self, updates: int) -> bool:
-        return self._stop.updates is not None and updates >= self._stop.updates
+        return self.stop.updates is not None and updates >= self.stop.updates
 
     def limit_reached(self) -> str | None:
         """Any but stop.score, of which the scorer tells."""
-        return limit_reached(self._stop, self.counts | {"seconds": self.seconds, "score": None})
+        return limit_reached(self.stop, self.counts | {"seconds": self.seconds, "score": None})
 
     def record(self) -> dict[str, Any]:
         return {**self.counts, "seconds": self.seconds, "train_return": self.train_return}

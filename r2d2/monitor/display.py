@@ -1,6 +1,7 @@
-"""Progress for a person: one live line on a terminal, plain lines elsewhere."""
+"""Progress for a person: a live bar on a terminal or in a notebook, plain lines elsewhere."""
 
 import datetime
+import html
 import sys
 from typing import Any, cast
 
@@ -11,16 +12,58 @@ from r2d2.config.supervision import StopSettings
 from r2d2.messages import Forgiving
 
 
+class _Lines:
+    def show(self, text: str, done: float | None) -> None:
+        """`done` is the share of the time that has passed, if that is known."""
+        Forgiving(sys.stdout).write(f"{text}\n")
+
+    def close(self) -> None:
+        pass
+
+
+class _TerminalBar(_Lines):
+    def __init__(self) -> None:
+        columns = BarColumn(12), TextColumn("{task.description}", markup=False)
+        console = Console(file=cast(Any, Forgiving(sys.stdout)))
+        self._bar = Progress(*columns, console=console, refresh_per_second=2)
+        self._task = self._bar.add_task("starting", total=None)
+        self._bar.start()
+
+    def show(self, text: str, done: float | None) -> None:
+        total = None if done is None else 1
+        self._bar.update(self._task, description=text, completed=done, total=total)
+
+    def close(self) -> None:
+        self._bar.stop()
+
+
+class _NotebookBar(_Lines):
+    def __init__(self) -> None:
+        display = sys.modules["IPython.display"].display
+        self._output = display(self._forms("starting", None), raw=True, display_id=True)
+
+    def show(self, text: str, done: float | None) -> None:
+        self._output.update(self._forms(text, done), raw=True)
+
+    @staticmethod
+    def _forms(text: str, done: float | None) -> dict[str, str]:
+        value = "" if done is None else f' value="{done:.3f}"'
+        bar = f"<progress{value}></progress> <samp>{html.escape(text)}</samp>"
+        return {"text/html": bar, "text/plain": text}
+
+
+def _place_to_show() -> _Lines:
+    shell = sys.modules["IPython"].get_ipython() if "IPython.display" in sys.modules else None
+    if hasattr(shell, "kernel"):
+        return _NotebookBar()
+    return _TerminalBar() if sys.stdout and sys.stdout.isatty() else _Lines()
+
+
 class Display:
     def __init__(self, stop: StopSettings, clock: str, start: dict[str, Any]) -> None:
-        self._stop, self._clock, self._start, self._bar = stop, clock, start, None
+        self._stop, self._clock, self._start = stop, clock, start
         self._warm: dict[str, Any] | None = None  # The first record after an update.
-        self._out = cast(Any, Forgiving(sys.stdout))
-        if sys.stdout and sys.stdout.isatty():
-            columns = BarColumn(12), TextColumn("{task.description}", markup=False)
-            self._bar = Progress(*columns, console=Console(file=self._out), refresh_per_second=2)
-            self._task = self._bar.add_task("starting", total=None)
-            self._bar.start()
+        self._place = _place_to_show()
 
     def write(self, record: dict[str, Any]) -> None:
         clock = self._clock
@@ -42,17 +85,13 @@ class Display:
         left = self._seconds_left(record)
         if left is not None:
             parts.append(f"{datetime.timedelta(seconds=round(min(left, 1e9)))} left")
-        if self._bar is None:
-            self._out.write("  ".join(parts) + "\n")
-        else:
-            total = None if left is None else record["seconds"] + left
-            self._bar.update(
-                self._task, description="  ".join(parts), completed=record["seconds"], total=total
-            )
+        spent = record["seconds"] - self._start["seconds"]
+        done = None if left is None else spent / max(spent + left, 1e-9)
+        limit = getattr(self._stop, clock)
+        self._place.show("  ".join(parts), 1 if limit and record[clock] >= limit else done)
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.stop()
+        self._place.close()
 
     def _seconds_left(self, record: dict[str, Any]) -> float | None:
         """Until the nearest limit. Compiling and filling replay come before the rate is taken."""

@@ -36,6 +36,14 @@ def interval(statistic: Callable[..., np.ndarray], *samples: Sequence[float]) ->
     return list(map(float, found.confidence_interval))
 
 
+def stratified_estimate(tasks: Sequence[Sequence[float]]) -> tuple[float, float, float]:
+    """As `estimate`, over the runs of all tasks. Each task's are resampled by themselves."""
+    random = np.random.default_rng(0)
+    drawn = np.hstack([random.choice(own, (5 * _RESAMPLES, len(own))) for own in tasks])
+    low, high = np.percentile(interquartile_mean(drawn), [2.5, 97.5])
+    return float(interquartile_mean(np.concatenate(tasks))), float(low), float(high)
+
+
 def rate_interval(rate: float, count: int) -> list[float]:
     """Wilson's 95% interval. A bootstrap's would have no width at a rate of 0 or 1."""
     return list(

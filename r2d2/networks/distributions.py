@@ -51,6 +51,9 @@ class Distribution:
             action["continuous"] = self.mean + tf.exp(self.log_std) * noise.normal
         return action
 
+    def probabilities(self) -> Tensor:
+        return tf.exp(self.log_probs)
+
     def log_prob(self, action: Tensors) -> Tensor:
         terms = []
         if self._env.choices:
@@ -105,6 +108,10 @@ class DuelingValues:
 
     def of(self, action: Tensor) -> Tensor:
         return self._value + _of(self._env, self._advantage, action)
+
+    def of_each(self) -> Tensor:
+        """Of each option, where the action is one choice."""
+        return self._value[..., None, None] + self._advantage
 
     def best(self) -> Tensor:
         return best_allowed(self._env, self._advantage, self._mask)

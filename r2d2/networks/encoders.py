@@ -13,6 +13,7 @@ from r2d2.data.spec import Leaf, dotted
 from r2d2.errors import InputError
 from r2d2.networks import torsos
 from r2d2.networks.inputs import side
+from r2d2.networks.items import GraphTorso, SetTorso
 from r2d2.networks.reader import Inputs
 from r2d2.user_code.blame import blaming, definition
 from r2d2.user_code.imports import import_object
@@ -28,11 +29,15 @@ class Encoder:
     def __call__(self, inputs: Tensors) -> Tensor:
         raise NotImplementedError
 
-    def _through(self, name: str, make: Callable[[], Any], x: Any) -> Tensor:
+    def items(self, inputs: Tensors, flags: Leaf) -> Tensor:
+        """`[rows, items, features]` of the set that has these flags."""
+        return inputs[flags.items_name]
+
+    def _through(self, name: str, make: Callable[[], Any], x: Any, precision: str = "") -> Any:
         if name not in self.parts:
-            with torsos.computing_in(self._precision):
+            with torsos.computing_in(precision or self._precision):
                 self.parts[name] = make()
-        return tf.cast(self.parts[name](x), tf.float32)
+        return tf.nest.map_structure(lambda y: tf.cast(y, tf.float32), self.parts[name](x))
 
 
 class Torsos(Encoder):
@@ -43,7 +48,7 @@ class Torsos(Encoder):
     ) -> None:
         super().__init__(precision)
         self._settings, self._images = settings, [leaf for leaf in leaves if leaf in images]
-        self._sets = [leaf for leaf in leaves if leaf.kind == "present"]
+        self._sets = [leaf for leaf in leaves if leaf.kind == "present" and not leaf.is_edge]
         self._vectors = [leaf for leaf in leaves if leaf not in images and leaf.sequence is None]
 
     def __call__(self, inputs: Tensors) -> Tensor:
@@ -52,13 +57,22 @@ class Torsos(Encoder):
             names = [leaf.input_name for leaf in self._vectors]
             own = inputs if isinstance(inputs, Inputs) else Inputs(inputs)
             features.append(self._vector(own.side_by_side(names)))
-        for leaf in self._sets:
-            pair = [inputs[leaf.input_name.removesuffix(".present")], inputs[leaf.input_name]]
-            name = dotted(("set", *(leaf.sequence or ())))
-            features.append(
-                self._through(name, lambda: torsos.SetTorso(self._settings.hidden), pair)
-            )
+        features += [self._set(inputs, flags)[0] for flags in self._sets]
         return tf.concat(features, -1)
+
+    def items(self, inputs: Tensors, flags: Leaf) -> Tensor:
+        """The graph's optimizer merges this second pass through the torso with the first."""
+        return tf.concat([self._set(inputs, flags)[1], super().items(inputs, flags)], -1)
+
+    def _set(self, inputs: Tensors, flags: Leaf) -> list[Tensor]:
+        name = dotted(("set", *(flags.sequence or ())))
+        given = [inputs[flags.items_name], inputs[flags.input_name]]
+        if not flags.graph:
+            return self._through(name, partial(SetTorso, self._settings.hidden), given)
+        edges = f"{flags.items_name.removesuffix('nodes')}edges"
+        given += [inputs[edges], inputs[f"{edges}.present"]]
+        # Half precision would round the nodes' numbers.
+        return self._through(name, partial(GraphTorso, self._settings.hidden), given, "float32")
 
     def _image(self, leaf: Leaf, image: Tensor) -> Tensor:
         name, shape = self._settings.torso, tuple(image.shape[1:])

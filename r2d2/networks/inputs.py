@@ -19,10 +19,14 @@ def shaped_reward(reward: Tensor, settings: EnvSettings) -> Tensor:
     return tf.clip_by_value(reward, -limit, limit) if limit else reward
 
 
-def allowed_options(env: EnvSpec, mask: Tensor) -> Tensor:
+def allowed_options(env: EnvSpec, rows: dict[str, Tensor]) -> Tensor:
     """A mask to apply. One that allows nothing, as final rows' often do, allows everything."""
     if not env.choices:
         return None
+    mask = rows.get("mask")
+    if env.picked and (flags := env.picked.name("observation")) in rows:
+        present = tf.expand_dims(rows[flags] > 0.5, -2)
+        mask = present if mask is None else mask & present
     real = tf.constant(real_options(env))
     if mask is None:
         return real

@@ -8,18 +8,21 @@ import numpy as np
 import tensorflow as tf
 
 from r2d2.data.batch import Tensor, Tensors
-from r2d2.data.spec import EnvSpec
+from r2d2.data.spec import EnvSpec, Leaf, dotted
 from r2d2.errors import InputError
 from r2d2.networks import torsos
 from r2d2.networks.attention import Attention
 from r2d2.networks.cores import GRU, LSTM, Linear
 from r2d2.networks.encoders import Encoder, OwnEncoder, Torsos
+from r2d2.networks.inputs import flatten
+from r2d2.networks.items import ItemScores
 from r2d2.networks.network import Network
 from r2d2.networks.normalizer import Standardized
 from r2d2.user_code.imports import import_object
 
 CORES = {"lstm": LSTM, "gru": GRU, "linear": Linear, "attention": Attention}
 _CRITIC_UNITS = 64
+_BY_OPTION = ("policy", "advantage")  # The heads with an output, or several, for each option.
 
 
 class Model(Network):
@@ -55,7 +58,7 @@ class Model(Network):
         given = dict.fromkeys(self.heads, shown) | dict.fromkeys(self.critic_heads, critic)
         for name in self.detached_heads:
             given[name] = tf.concat([tf.stop_gradient(shown), *self.read.vectors(inputs)], -1)
-        outputs = {name: self._head(name)(x) for name, x in given.items()}
+        outputs = {name: self._output(name, x, inputs) for name, x in given.items()}
         return {"encoder": encoded, "core": core} | outputs, state
 
     def own_parts(self) -> dict[str, Any]:
@@ -64,7 +67,8 @@ class Model(Network):
         return core | self._encoder.parts | critic | self._layers
 
     def part_groups(self) -> dict[str, list[str]]:
-        return {"encoder": list(self._encoder.parts), "heads": [f"head.{x}" for x in self.heads]}
+        heads = [name for name in self._layers if name.startswith("head.")]
+        return {"encoder": list(self._encoder.parts), "heads": heads}
 
     def reads_inputs(self, part: str) -> bool:
         return part in self._encoder.parts
@@ -72,7 +76,7 @@ class Model(Network):
     def adapted(self, part: str, stored: list[Any], env: EnvSpec) -> list[Any]:
         """With other actions, the core keeps all but what it knew of the previous action."""
         same = (env.choices, env.continuous) == (self.env.choices, self.env.continuous)
-        if part != "core" or same or not self.settings.previous_action:
+        if part != "core" or same or not self.reads_action:
             return stored
         start, after = self.widths["encoder"], int(self.settings.previous_reward)
         old, new = (int(np.prod(x.options)) + x.continuous for x in (env, self.env))
@@ -85,6 +89,38 @@ class Model(Network):
 
     def last_layer(self, head: str) -> keras.layers.Dense:
         return self._head(head).layers[-1]
+
+    def last_layers(self, head: str) -> list[keras.layers.Dense]:
+        scores = [self._scores(head, flags).last for flags in self._scored(head)]
+        return scores + ([self.last_layer(head)] if self._is_plain(head) else [])
+
+    def _scored(self, head: str) -> list[Leaf]:
+        """The flags of the sets whose items score the head's options."""
+        scored = [leaf for leaf in self.env.observations if leaf.scored]
+        return scored if head in _BY_OPTION else []
+
+    def _is_plain(self, head: str) -> bool:
+        """Whether it has outputs that are tied to an action's number."""
+        return not (self.env.picked and self._scored(head))
+
+    def _output(self, head: str, x: Tensor, inputs: Tensors) -> Tensor:
+        terms = [self._head(head)(x)] if self._is_plain(head) else []
+        for flags in self._scored(head):
+            items = self._encoder.items(inputs, flags)
+            if head in self.detached_heads:
+                items = tf.stop_gradient(items)
+            scores = self._scores(head, flags)(items, x) * inputs[flags.input_name][..., None]
+            (options,) = self.env.choices
+            missing = max(0, options - scores.shape[1])
+            scores = tf.pad(scores[:, :options], [[0, 0], [0, missing], [0, 0]])
+            terms.append(flatten(tf.transpose(scores, [0, 2, 1])))
+        return tf.add_n(terms)
+
+    def _scores(self, head: str, flags: Leaf) -> ItemScores:
+        name = dotted(("head", head, "items", *(flags.sequence or ())))
+        if name not in self._layers:
+            self._layers[name] = ItemScores(self.heads[head] // self.env.choices[0])
+        return self._layers[name]
 
     def _for_critic(self, inputs: Tensors, core: Tensor) -> Tensor:
         if "critic.join" not in self._layers:

@@ -96,9 +96,14 @@ class Network(metaclass=_Initialized):
             return state
         return tf.stop_gradient(self.unroll(batch.burn_in, state)[1])
 
+    @property
+    def reads_action(self) -> bool:
+        """The place that an item had a step ago says nothing."""
+        return self.settings.previous_action and not self.env.picked
+
     def previous(self, steps: Steps) -> Tensor:
         reward, features = self.read.reward(rows_of(steps.reward)[:, None]), []
-        if self.settings.previous_action:
+        if self.reads_action:
             action = tf.nest.map_structure(rows_of, steps.previous_action)
             features.append(action_features(self.env, action, rows_of(steps.first)))
         if self.settings.previous_reward:  # Raw rewards can be of any size.
@@ -142,6 +147,10 @@ class Network(metaclass=_Initialized):
             layer.build((None, self.heads[head]))
             self._last_layers[head] = layer
         return self._last_layers[head]
+
+    def last_layers(self, head: str) -> list[keras.layers.Dense]:
+        """The linear layers whose outputs add up to the head's."""
+        return [self.last_layer(head)]
 
     def attach(self, name: str, layer: Any) -> Any:
         """Makes an agent's built layer a part, so that acting can use it."""

@@ -41,4 +41,4 @@ def inverse_loss(network: keras.Model, env: EnvSpec, features: Tensor, steps: St
     """How surprising each action is, given the features before and after it. `[T, batch]`."""
     outputs = predict(network, features[:-1], features[1:])
     action = {name: values[:-1] for name, values in steps.action.items()}
-    return -Distribution(env, outputs, allowed_options(env, None)).log_prob(action)
+    return -Distribution(env, outputs, allowed_options(env, {})).log_prob(action)

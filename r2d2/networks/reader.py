@@ -48,6 +48,7 @@ class Reader:
         self.normalizers: dict[str, Normalizer] = {}  # By the name of the network's part.
         wanted = {True: settings.normalize_images, False: settings.normalize_observations}
         self._normalized = [x for x in self.leaves if x.kind == "box" and wanted[x in self.images]]
+        self._normalized = [x for x in self._normalized if x.graph != "edge_links"]
         self._unitless = settings.format > 1
         if self._unitless:  # Flags have no units, and a rare one would become huge.
             self._normalized = [x for x in self._normalized if x in self.images or not x.is_flags]
@@ -98,17 +99,22 @@ class Reader:
     def describe(self) -> str:
         """How each input is read, for the user."""
         names: dict[str, list[str]] = {}
+        scored = [leaf.sequence for leaf in self.leaves if leaf.scored]
         for leaf in (leaf for leaf in self.leaves if leaf.kind != "present"):
             how = {"discrete": "one-hot", "text": "text"}.get(leaf.kind, "a vector")
             if leaf in self.images:
                 sizes = zip(leaf.picture_axes, leaf.shape, strict=True)
                 how = f"a picture ({', '.join(f'{_AXES[axis]} {size}' for axis, size in sizes)})"
-            how = how if leaf.sequence is None else f"a set, each item {how}"
+            if leaf.graph:
+                how = f"a graph's {leaf.graph.replace('_', ' ')}"
+            elif leaf.sequence is not None:
+                how = f"a set, each item {how}"
             notes = {
                 "bit by bit": in_bits(leaf),
                 "standardized": leaf in self._normalized + self._joined,
             }
             notes["for the critic alone"] = leaf.critic
+            notes["scoring action i from item i"] = leaf.sequence in scored
             about = Field(leaf.shape, leaf.dtype).describe()
             text = ", ".join([f"{about} as {how}", *filter(notes.get, notes)])
             names.setdefault(text, []).append(leaf.name("observation"))

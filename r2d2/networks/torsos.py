@@ -27,14 +27,14 @@ def computing_in(precision: str) -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
-def _relu(layer: Any, *args: Any, **kwargs: Any) -> Any:
+def relu(layer: Any, *args: Any, **kwargs: Any) -> Any:
     return layer(*args, activation="relu", kernel_initializer="he_uniform", **kwargs)
 
 
 def dense(width: int, norm: bool) -> list[layers.Layer]:
     """A hidden layer. With `norm`, no unit can grow without bound, and they cannot all die."""
     if not norm:
-        return [_relu(layers.Dense, width)]
+        return [relu(layers.Dense, width)]
     # Without biases, an input and its double would be normalized to the same features.
     bias = keras.initializers.RandomUniform(-1, 1)
     linear = layers.Dense(width, kernel_initializer="he_uniform", bias_initializer=bias)
@@ -46,44 +46,21 @@ def mlp(shape: Shape, hidden: Sequence[int], norm: bool = False) -> keras.Model:
     return keras.Sequential([keras.Input(shape), layers.Flatten(), *stack])
 
 
-class SetTorso(layers.Layer):
-    """Encodes each item alone, then pools in ways that no order affects (Zaheer et al. 2017).
-
-    Learned attention picks items out, the maximum tells what is there at all, and the count how
-    much of it.
-    """
-
-    def __init__(self, hidden: Sequence[int]) -> None:
-        super().__init__()
-        widths = [*hidden, *hidden[-1:]] if len(hidden) == 1 else hidden
-        self.dense = [_relu(layers.Dense, width) for width in widths or [64]]
-        self.score = layers.Dense(1, use_bias=False)
-
-    def call(self, pair: list[Any]) -> Any:
-        x, present = pair[0], pair[1][..., None]
-        for dense in self.dense:
-            x = dense(x)
-        x *= present  # Never negative, so padding cannot win the maximum.
-        attention = tf.nn.softmax(self.score(x)[..., 0] - 3e4 * (1 - pair[1]))[..., None]
-        count = tf.math.log(1 + tf.reduce_sum(present, 1))
-        return tf.concat([tf.reduce_sum(attention * x, 1), tf.reduce_max(x, 1), count], -1)
-
-
 def conv(shape: Shape, norm: bool = False) -> keras.Model:
     """For small grids, as in MinAtar (Young and Tian 2019)."""
-    stack = [_relu(layers.Conv2D, 16, 3), layers.Flatten(), *dense(128, norm)]
+    stack = [relu(layers.Conv2D, 16, 3), layers.Flatten(), *dense(128, norm)]
     return keras.Sequential([keras.Input(shape), *stack])
 
 
 def small(shape: Shape, norm: bool = False) -> keras.Model:
     """For a CPU. On 42 × 42 pixels it does a tenth of the arithmetic that `dqn` does on 84 × 84."""
-    stack = [_relu(layers.Conv2D, *sizes) for sizes in ((16, 6, 3), (32, 3, 2))]
+    stack = [relu(layers.Conv2D, *sizes) for sizes in ((16, 6, 3), (32, 3, 2))]
     return keras.Sequential([keras.Input(shape), *stack, layers.Flatten(), *dense(256, norm)])
 
 
 def dqn(shape: Shape, norm: bool = False) -> keras.Model:
     """Mnih et al. 2015."""
-    stack = [_relu(layers.Conv2D, *sizes) for sizes in ((32, 8, 4), (64, 4, 2), (64, 3, 1))]
+    stack = [relu(layers.Conv2D, *sizes) for sizes in ((32, 8, 4), (64, 4, 2), (64, 3, 1))]
     return keras.Sequential([keras.Input(shape), *stack, layers.Flatten(), *dense(512, norm)])
 
 

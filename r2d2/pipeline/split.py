@@ -42,7 +42,7 @@ def _under(prefix: str, tensors: Tensors) -> Tensors:
 def _steps(rows: Tensors, spec: SegmentSpec, settings: EnvSettings) -> Steps:
     history, env = spec.history, spec.env
     names = dict.fromkeys(leaf.name("observation") for leaf in env.observations)
-    now = {name: values[history:] for name, values in rows.items() if name not in names}
+    now = {name: values[history:] for name, values in rows.items()}
     return Steps(
         {name: _stack(rows[name], rows["first"], history, env.frame_stack) for name in names},
         {
@@ -54,7 +54,7 @@ def _steps(rows: Tensors, spec: SegmentSpec, settings: EnvSettings) -> Steps:
         now["last"],
         now["terminal"],
         now["valid"],
-        allowed_options(env, now.get("mask")),
+        allowed_options(env, now),
         _under("action.", now),
         _under("extras.", now),
         _under("context.", now),

@@ -11,7 +11,7 @@ from r2d2.devices.tensorflow_start import cause_of, import_tensorflow
 from r2d2.errors import InputError
 from r2d2.files.paths import new_output, written_whole
 from r2d2.policy.convert import to_onnx
-from r2d2.policy.graph import PolicyGraph
+from r2d2.policy.graph import INSPECTED, PolicyGraph
 from r2d2.policy.runtime import tensorflow_function
 
 Tensors = dict[str, Any]
@@ -44,7 +44,8 @@ class Exported:
             held |= {"mask": Field(graph.env.options, "float32")} if graph.env.mask else {}
             self.inputs |= {_HELD + name: field for name, field in (held | self._actions).items()}
         states = {f"next_{k}": f for k, f in self.inputs.items() if k.startswith("state.")}
-        self.outputs = self._actions | states
+        inspected = {name: graph.outputs[name] for name in INSPECTED if name in graph.outputs}
+        self.outputs = self._actions | inspected | states
 
     def write(self, out: Path, about: dict[str, Any]) -> None:
         """ONNX if `out` ends in `.onnx`, else a SavedModel. `about` goes with it, as JSON."""
@@ -109,6 +110,8 @@ class Exported:
         for name, new in self._decide(given | {"reward": reward}).items():
             if name in self._actions:
                 results[name] = results[f"next_{_HELD}{name}"] = if_due(new, given[_HELD + name])
+            elif name in INSPECTED:
+                results[name] = new
             elif name in self.outputs:
                 results[name] = if_due(new, given[name.removeprefix("next_")])
         results[f"next_{_HELD}reward"] = if_due(0.0, reward)

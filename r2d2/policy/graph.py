@@ -9,6 +9,9 @@ import numpy as np
 
 from r2d2.data.spec import Arrays, EnvSpec, Field
 
+# What a graph that is traced for inspection gives too, as far as its agent knows it.
+INSPECTED = ("value", "probabilities", "q_values")
+
 
 @dataclass(frozen=True)
 class PolicyGraph:

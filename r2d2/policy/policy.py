@@ -1,18 +1,15 @@
 """A trained policy for one environment, in the environment's own terms."""
 
-import copy
 from typing import Any
 
 import numpy as np
 
 from r2d2.config.environment import EnvSettings
 from r2d2.config.variables import as_read, as_written, expanded
-from r2d2.data import codec, masks
-from r2d2.data.spec import Arrays
+from r2d2.data import codec
 from r2d2.errors import InputError
 from r2d2.policy.graph import PolicyGraph
-from r2d2.policy.runtime import make_runtime
-from r2d2.policy.stepper import Stepper
+from r2d2.policy.predictor import Predictor, Seen, State
 from r2d2.user_code.imports import import_object
 
 
@@ -28,10 +25,8 @@ class Policy:
         greedy: bool,
         seed: int | None,
     ) -> None:
-        runtime = make_runtime(graph)
-        runtime.set_weights(weights)
-        self._stepper = Stepper(graph, runtime, 1, seed, greedy)
-        self._stepper.set_context(graph.evaluated(1))
+        self._predictor = Predictor(graph, weights, settings.action_repeat, seed)
+        self._greedy = greedy
         self._env, self._settings = graph.env.for_policy(), settings
         self._reads_reward = reads_reward
         self.reset()
@@ -45,8 +40,7 @@ class Policy:
 
     def reset(self) -> None:
         """Forgets the episode so far. Call it with each reset of the environment."""
-        self._first, self._repeats, self._reward = True, 0, 0.0
-        self._mask: Any = None
+        self._state: State | None = None
 
     def act(
         self,
@@ -56,26 +50,19 @@ class Policy:
         mask: Any = None,
     ) -> Any:
         """`reward` came with the observation. An action mask is in `info`, or else is `mask`."""
-        if reward is None and self._reads_reward and not self._first:
+        first = self._state is None
+        if reward is None and self._reads_reward and not first:
             raise InputError(
                 "This policy reads the reward of each step. Call act(observation, reward), and "
                 "reset() when an episode begins. With network.previous_reward=false, a run's "
                 "policy needs none."
             )
-        row = self._row(observation, info, mask)
-        if reward is not None and (self._env.players or not self._first):
-            self._reward += float(np.asarray(reward).item())
-        if not self._repeats or not np.array_equal(row.get("mask", 0), self._mask):
-            row |= {
-                "first": np.array([self._first]),
-                "reward": np.array([self._reward], np.float32),
-            }
-            (self._action,) = codec.split_actions(self._env, self._stepper.step(row)[0])
-            self._first, self._repeats, self._reward = False, self._settings.action_repeat, 0.0
-        self._repeats, self._mask = self._repeats - 1, row.get("mask", 0)
-        return copy.deepcopy(self._action)
+        rewards = np.array([0 if reward is None else np.asarray(reward).item()], float)
+        seen = Seen([observation], np.array([first]), rewards, self._masks(observation, info, mask))
+        columns, _, self._state = self._predictor.step(seen, self._state, self._greedy)
+        return codec.split_actions(self._env, columns)[0]
 
-    def _row(self, observation: Any, info: dict[Any, Any] | None, mask: Any) -> Arrays:
+    def _masks(self, observation: Any, info: dict[Any, Any] | None, mask: Any) -> list[Any] | None:
         env, key = self._env, self._settings.mask_key
         if mask is not None:
             if env.mask != "info":
@@ -86,11 +73,5 @@ class Policy:
             raise InputError(f"This policy was trained with a mask. Pass {where}.")
         if env.mask == "observation" and not (isinstance(observation, dict) and key in observation):
             raise InputError(f"This policy was trained with a mask. The observation lacks {key!r}.")
-        try:
-            row = codec.encode_observations(env, [observation])
-            if env.mask:
-                holder = info if env.mask == "info" else observation
-                row["mask"] = masks.encode(env, [(holder or {}).get(key)])
-            return row
-        except codec.BadValue as error:
-            raise InputError(f"{error}.") from None
+        holder = info if env.mask == "info" else observation
+        return [(holder or {}).get(key)] if env.mask else None

@@ -23,7 +23,7 @@ class Stepper:
         graph: PolicyGraph,
         runtime: Runtime,
         envs: int,
-        seed: int | None,
+        seed: int | np.random.Generator | None,
         greedy: bool = False,
     ) -> None:
         self._graph, self._runtime, self._greedy = graph, runtime, greedy
@@ -46,6 +46,10 @@ class Stepper:
         """The recurrent state before the next step."""
         state = self._inputs.get("state.core", self._no_state)
         return state if which is None else state[which]
+
+    def set_state(self, state: Arrays) -> None:
+        """It takes each `state.*`."""
+        self._inputs |= {name: state[name] for name, _ in self._carried}
 
     def set_context(self, context: Arrays) -> None:
         """A stream takes it when its next episode begins, or at once if it follows a schedule."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +45,6 @@ class Outputs:
         shown = shareable(config)
         folder.record_start(text, request.start | {"updates": progress.counts["updates"]})
         graph = learner.trainer.trace().graph.as_graph_def().SerializeToString()
-        display = Display(config.stop, config.clock, self._scorer.standing.record())
-        stack.callback(display.close)
         self.profile = Profile(folder.tensorboard, config.log.profile)
         stack.callback(self.profile.close)
         self._writes, self._began_at = Writes(), progress.record() if request.resumed else None
@@ -60,7 +58,6 @@ class Outputs:
             self._shown(folder.tensorboard): TensorBoardSink(
                 folder.tensorboard, config.clock, progress.clock, yaml_reader.dump(shown), graph
             ),
-            "to the display": display,
         }
         self._trackers = start_trackers(
             config.log.trackers,
@@ -73,6 +70,17 @@ class Outputs:
         if self._mirror:
             self._mirror.update()
 
+    @contextlib.contextmanager
+    def showing(self) -> Iterator[None]:
+        """Shows the progress of one stretch of learning."""
+        start = self._scorer.standing.record()
+        display = Display(self._learner.progress.stop, self._config.clock, start)
+        self._sinks["to the display"] = display
+        self.called_off = False
+        with contextlib.closing(display):
+            yield
+        self._began_at = self._learner.progress.record()
+
     def _shown(self, path: Path) -> str:
         return str(self._folder.path / path.name)
 
@@ -83,7 +91,7 @@ class Outputs:
         clock = self._config.clock
         if self._scorer.standing.rivals:
             self._sinks["warnings"].follow(self._scorer.standing.score_name)
-        # The process before this one has logged the step that this one began at.
+        # The stretch before this one has logged the step that this one began at.
         if self._began_at is None or record[clock] > self._began_at[clock]:
             for name, sink in self._sinks.items():
                 with self._writes.to(name):

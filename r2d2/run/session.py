@@ -16,18 +16,21 @@ from r2d2.scoring.standing import summarized
 
 
 class Session:
-    def __init__(
-        self, parts: Assembly, signals: Signals, outputs: Outputs | None, origin: Origin
-    ) -> None:
+    def __init__(self, parts: Assembly, outputs: Outputs | None, origin: Origin) -> None:
         learner = parts.learner
         self._standing = parts.scorer.standing
-        self._learner, self._signals, self._outputs = learner, signals, outputs
+        self._learner, self._signals, self._outputs = learner, Signals(), outputs
         self._compiled = False
         self._folder, self._stored = origin.folder, origin.progress
         self._saver = Saver(learner.group, learner.feed.mixer, list(origin.ranks))
 
-    def learn(self) -> dict[str, Any]:
+    def learn(self, signals: Signals) -> dict[str, Any]:
         """Runs the loop, saves however it ends, and gives the summary."""
+        self._signals = signals
+        with self._outputs.showing() if self._outputs else contextlib.nullcontext():
+            return self._learn()
+
+    def _learn(self) -> dict[str, Any]:
         try:
             reason = self._learner.run(self)
         except Exception:
@@ -47,6 +50,7 @@ class Session:
                 f"The last checkpoint could not be saved in {self._folder}. Older ones are "
                 "intact: make room, then resume."
             )
+        self._stored = dict(self._learner.progress.counts)
         summary = self._summarize(reason)
         self.report(self._learner.record())
         with self._learner.group.bounded(patient=True):

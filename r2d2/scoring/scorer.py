@@ -55,13 +55,11 @@ class Scorer:
         self.standing = standing
         self.best = best
         self.final_estimate: Estimate | None = None
-        self.pauses_training = False
         self.solved = scoring.reaches_goal(standing.confirmed, over=None)
         self._scoring = scoring
         self._settings = scoring.evaluation(standing.rivals)
         self._means = means
         self._counts = standing.progress.counts
-        self._best_before = best  # Of the run's earlier starts.
         self._updates = self._counts["updates"]  # Of the weights on offer.
         self._scored_at = self._updates  # Of those that it took last.
         self._settle: Callable[[], int] = lambda: self._updates
@@ -69,6 +67,11 @@ class Scorer:
         self._rivalry = Rivalry()
         self._recent = deque[Outcome](maxlen=scoring.window)  # Of training, under constraints.
         self._recently_over = 0.0
+        self.begin()
+
+    def begin(self) -> None:
+        self.pauses_training = False
+        self._best_before = self.best  # Of the run's earlier stretches.
         self._ending = False
         self._work = self._during_training()
 

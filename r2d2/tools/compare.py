@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,45 @@ from r2d2.errors import InputError, nearest
 from r2d2.monitor import jsonl, ranking
 from r2d2.storage import checkpoints
 from r2d2.storage.run_folder import RunFolder
-from r2d2.tools.run_groups import RunGroup, differing, grouped
+from r2d2.tools import plot as plots
+from r2d2.tools.across import aggregate, variants
+from r2d2.tools.run_groups import RunGroup, differing, find_runs, grouped
 
 ENOUGH_SEEDS = 5  # With fewer, a bootstrap's interval is far too narrow.
 _SAME_BUDGET = 0.95
 
 
-def compare(runs: Sequence[RunFolder], metric: str | None, episodes: int | None) -> dict[str, Any]:
+def compare(
+    runs: str | Path | Sequence[str | Path],
+    metric: str | None = None,
+    episodes: int | None = None,
+    across: str | None = None,
+    plot: str | Path | None = None,
+) -> dict[str, Any]:
+    """Gives what `r2d2 compare --json` prints, for runs or folders of them."""
+    out = plots.checked_plot(Path(plot), "--plot") if plot else None
+    folders = find_runs([Path(x) for x in ([runs] if isinstance(runs, str | Path) else runs)])
+    if across:
+        variants(grouped(folders), across)  # It refuses before any episode is played.
+    result, scores = _scored(folders, metric, episodes)
+    compared = variants(grouped(list(scores)), across) if across else []
+    if across:
+        result["aggregate"] = aggregate(compared, scores)
+    elif len({row["environment"] for row in result["groups"]}) > 1:
+        result["warnings"].append(
+            "Scores in different environments are not compared with each other. --across env.id "
+            "sums them up."
+        )
+    if out:
+        x, y = plots.clock(folders), result["curve"]
+        panels = plots.by_task(compared, x, y) if across else {"": plots.curves(folders, x, y)}
+        plots.draw(panels, x, y, out)
+    return result
+
+
+def _scored(
+    runs: Sequence[RunFolder], metric: str | None, episodes: int | None
+) -> tuple[dict[str, Any], dict[RunFolder, float]]:
     """A run's score is that of its final weights, or the last value of a metric.
 
     With `episodes` it is a fresh evaluation. So it is for a run that has not scored its final
@@ -52,7 +85,7 @@ def compare(runs: Sequence[RunFolder], metric: str | None, episodes: int | None)
         "groups": rows,
         "pairs": list(_pairs(rows)),
         "warnings": warnings + list(_warnings(rows)),
-    }
+    }, scores
 
 
 def _evaluated(run: RunFolder, episodes: int | None) -> dict[str, Any]:
@@ -124,5 +157,3 @@ def _warnings(rows: list[dict[str, Any]]) -> Iterator[str]:
     budgets = [steps for row in rows for steps in row[clock]]
     if min(budgets) < _SAME_BUDGET * max(budgets):
         yield f"The runs' budgets are unequal: from {min(budgets):,} to {max(budgets):,} {clock}."
-    if len({row["environment"] for row in rows}) > 1:
-        yield "Scores in different environments are not compared with each other."

@@ -59,7 +59,7 @@ def dry_run(config: Config, group: Group, plan: Plan) -> tuple[str, list[str]]:
             episodes = sum(len(rollout.outcomes) for rollout in rollouts)
             lines.insert(0, f"{config.env.id} took {steps} steps and ended {episodes} episodes")
             if names := [name for name, _ in rollouts[-1].constants]:
-                warnings.append(never_changed(names, steps))
+                warnings.append(str(never_changed(names, steps)))
     demos = config.demos
     for path in demos.paths if config.uses_demos and group.rank == 0 else []:
         read = read_episodes(Path(path), spec.env, config.env, demos, say)

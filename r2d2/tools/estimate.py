@@ -8,14 +8,27 @@ from r2d2.actor.logged import shown_to
 from r2d2.data.datasets import read_episodes
 from r2d2.errors import InputError
 from r2d2.messages import say
-from r2d2.scoring.estimates import estimate
-from r2d2.tools.load import Trained
+from r2d2.scoring import estimates
+from r2d2.tools.load import Trained, open_trained
+
+
+def estimate(
+    run: str | Path,
+    data: str | Path,
+    discount: float | None = None,
+    best: bool = False,
+    greedy: bool | None = None,
+    preprocessed: bool = False,
+) -> dict[str, Any]:
+    """What `r2d2 estimate --json` prints."""
+    overrides = {} if greedy is None else {"eval.greedy": greedy}
+    trained = open_trained(run, overrides, best, plays=False)
+    return estimate_value(trained, Path(data), discount, preprocessed) | {"policy": trained.label}
 
 
 def estimate_value(
     trained: Trained, data: Path, discount: float | None = None, vouched: bool = False
 ) -> dict[str, Any]:
-    """What `r2d2 estimate --json` prints."""
     if discount is not None and not 0 <= discount <= 1:
         raise InputError(f"--discount must be from 0 to 1, not {discount}.")
     if len(trained.graph.members) > 1:
@@ -26,6 +39,6 @@ def estimate_value(
     logged = shown_to(graph, trained.weights, config.eval.greedy, episodes)
     if logged.first.sum() < 2:
         raise InputError(f"{data} has one episode, and an interval needs several. Record more.")
-    found = estimate(logged, trained.discount if discount is None else discount)
+    found = estimates.estimate(logged, trained.discount if discount is None else discount)
     assert found
     return found._asdict()

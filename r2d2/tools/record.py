@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,9 @@ from r2d2 import seeds
 from r2d2.actor.evaluation import Wanted, play
 from r2d2.actor.scripted import ScriptedPolicy
 from r2d2.config.environment import EnvSettings
+from r2d2.config.fields import choice
+from r2d2.config.layers import ConfigSource, Overrides
+from r2d2.config.load import load_without_agent
 from r2d2.config.settings import Config
 from r2d2.data.episodes import provenance
 from r2d2.data.minari_files import MinariWriter
@@ -22,11 +26,37 @@ from r2d2.files.paths import cannot_write, checked_output
 from r2d2.messages import say
 from r2d2.monitor.failure_log import FailureLog
 from r2d2.processes.signals import Signals, exception_for
+from r2d2.run.start.request import check_environment
 from r2d2.tools.evaluate import for_a_script, open_evaluator
-from r2d2.tools.load import Trained
+from r2d2.tools.load import Trained, open_trained, stated
 
 
 def record(
+    run: ConfigSource | None,
+    out: str | Path,
+    episodes: int,
+    overrides: Overrides = (),
+    seed: int | None = None,
+    best: bool = False,
+    policy: str | None = None,
+    format: str = "minari",
+) -> list[float]:
+    """As `r2d2 record`. Gives the episodes' returns.
+
+    With a `policy`, which is "random" or `file.py:name`, `run` is a config.
+    """
+    overrides = overrides if isinstance(overrides, Mapping | str) else list(overrides)
+    stated(overrides, "eval.episodes", episodes, "--episodes")
+    seed = stated(overrides, "eval.seed", seed, "--seed") or 0
+    kind = choice(format, ("minari", "npz"))
+    if policy:
+        config = load_without_agent(run or {}, overrides, check_environment)
+        script = None if policy == "random" else policy
+        return record_of(config, episodes, seed, Path(out), kind, script)
+    return record_of(open_trained(str(run), overrides, best), episodes, seed, Path(out), kind)
+
+
+def record_of(
     source: Trained | Config,
     episodes: int,
     seed: int,

@@ -1,6 +1,6 @@
 """Finds runs, and groups those that differ only by their seed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,16 +46,36 @@ def grouped(runs: Sequence[RunFolder]) -> list[RunGroup]:
     labelled = []
     for group in groups:
         own = differing(group, [other for other in groups if other.label == group.label])
-        label = " ".join([group.label, *(f"{key}={value}" for key, value in own.items())])
-        label = without_logins(label)
-        label = label if label.isprintable() else repr(label)
+        label = label_of(group.label, own)
         labelled.append(group._replace(label=label))
     return labelled
 
 
-def differing(group: RunGroup, others: Sequence[RunGroup]) -> dict[str, Any]:
-    settings = group.settings.items()
-    return {k: x for k, x in settings if any(other.settings.get(k) != x for other in others)}
+def label_of(title: str, settings: dict[str, Any]) -> str:
+    label = " ".join([title, *(f"{key}={value}" for key, value in settings.items())]).strip()
+    label = without_logins(label)
+    return label if label.isprintable() else repr(label)
+
+
+def differing(group: RunGroup, groups: Sequence[RunGroup]) -> dict[str, Any]:
+    return {key: group.settings[key] for key in varied_keys(groups) if key in group.settings}
+
+
+def varied_keys(groups: Sequence[RunGroup]) -> list[str]:
+    """Those that the user has varied. Defaults that only follow them are left out."""
+    keys = dict.fromkeys(key for group in groups for key in group.settings)
+
+    def kinds(names: Iterable[str]) -> int:
+        return len({repr([group.settings.get(key) for key in names]) for group in groups})
+
+    starts = [start for group in groups for run in group.runs for start in run.starts()]
+    stated = {key for start in starts for key in start.get("stated", [])}
+    different = [key for key in keys if kinds([key]) > 1]
+    varied = [key for key in different if key in stated]
+    for key in different:  # A variable, a resume or the hardware may have set them apart.
+        if kinds([*varied, key]) > kinds(varied):
+            varied.append(key)
+    return varied
 
 
 def _title(settings: dict[str, Any]) -> str:

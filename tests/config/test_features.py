@@ -19,7 +19,7 @@ from r2d2.config.load import load_config, load_without_agent
 from r2d2.envs.choose import make_streams
 from r2d2.tools.features_page import page
 from r2d2.tools.load import open_trained
-from r2d2.tools.record import record
+from r2d2.tools.record import record_of
 from tests.helpers import ROOT, TINY
 from tests.run_folders import records
 
@@ -158,7 +158,7 @@ def settings_for(form, agent, keys):
         simulator = {k: x for k, x in settings.items() if k.startswith("env.")}
         simulator |= {"env.processes": False, "env.curriculum": "none"}
         for name in "demos", "prefill":
-            record(load_without_agent(simulator, ()), 2, 0, Path(name), "npz")
+            record_of(load_without_agent(simulator, ()), 2, 0, Path(name), "npz")
         settings["demos.path"] = "demos"
     return settings
 

@@ -17,7 +17,7 @@ from r2d2.data.cutter import cut_episode
 from r2d2.data.datasets import read_episodes
 from r2d2.envs.choose import make_streams
 from r2d2.errors import InputError
-from r2d2.tools.record import record
+from r2d2.tools.record import record_of
 from tests.helpers import toy
 from tests.parts import segment_spec
 from tests.run_folders import records
@@ -109,7 +109,7 @@ def test_a_time_limit_applies_and_an_action_repeat_is_refused():
 )
 def test_both_formats_hold_the_same_episodes_and_minari_opens_ours(env):
     config = load_config(toy(env, env__time_limit=12))
-    returns = [record(config, 3, 0, Path(kind), kind) for kind in ("npz", "minari")]
+    returns = [record_of(config, 3, 0, Path(kind), kind) for kind in ("npz", "minari")]
     spec = make_streams(config.env, [0], 0).spec
     plain, stored = (read(kind, config.env, spec) for kind in ("npz", "minari"))
     for ours, theirs in zip(plain, stored, strict=True):
@@ -118,7 +118,7 @@ def test_both_formats_hold_the_same_episodes_and_minari_opens_ours(env):
     assert [episode.rewards.sum() for episode in dataset] == pytest.approx(returns[1])
     assert dataset.storage.metadata["algorithm_name"] == "uniformly random"
     with pytest.raises(InputError, match="already exists"):
-        record(config, 1, 0, Path("minari"), "minari")
+        record_of(config, 1, 0, Path("minari"), "minari")
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from r2d2.data.datasets import read_episodes
 from r2d2.data.spaces import describe
 from r2d2.envs.choose import make_streams
 from r2d2.pipeline.mixer import Mixed
-from r2d2.tools.record import record
+from r2d2.tools.record import record_of
 from tests.agents.real_batches import batch_of
 from tests.helpers import ROOT, toy
 from tests.parts import batch_from, pipeline, shake
@@ -76,7 +76,7 @@ def test_the_built_in_encoder_ignores_order_and_padding(frames):
 @pytest.mark.parametrize("kind", ["npz", "minari"])
 def test_episode_files_keep_a_set_whatever_it_is_padded_to(kind):
     config = load_config(PANTRY)
-    record(config, 20, 0, Path("demos"), kind)
+    record_of(config, 20, 0, Path("demos"), kind)
 
     def read(items):
         env = replace(config.env, max_items=items)

@@ -23,7 +23,7 @@ def test_both_layouts_give_the_same():
     ):
         flat, allowed = (
             tf.constant(laid(logits).reshape(9, -1)),
-            allowed_options(env, tf.constant(laid(mask))),
+            allowed_options(env, {"mask": tf.constant(laid(mask))}),
         )
         policy, q = Distribution(env, flat, allowed), DuelingValues(env, flat, flat, allowed)
         action = policy.sample(Noise(laid(gumbel), None, None))

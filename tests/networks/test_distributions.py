@@ -17,7 +17,7 @@ ENV = describe(spaces.Discrete(2), ACTIONS, EnvSettings())
 def test_samples_log_probabilities_and_entropy():
     random, count = np.random.default_rng(0), 20_000
     outputs = np.tile(np.float32([0.3, -0.2, 9, 1, 9, 0, 0.4, 0.1]), (count, 1))
-    mask = allowed_options(ENV, tf.constant([[False, False, False], [True, False, True]]))
+    mask = allowed_options(ENV, {"mask": tf.constant([[False, False, False], [True, False, True]])})
     policy = Distribution(ENV, tf.constant(outputs), mask)
     noise = random.gumbel(size=(count, 2, 3)), random.normal(size=(count, 1)), 0
     action = policy.sample(Noise(*map(np.float32, noise)))
@@ -37,7 +37,7 @@ def test_samples_log_probabilities_and_entropy():
 def test_only_a_mean_past_its_bounds_overshoots():
     outputs = np.zeros((3, 8), np.float32)
     outputs[:, 6] = -3, 0.9, 1.5
-    policy = Distribution(ENV, tf.constant(outputs), allowed_options(ENV, None))
+    policy = Distribution(ENV, tf.constant(outputs), allowed_options(ENV, {}))
     np.testing.assert_allclose(policy.overshoot(), [4, 0, 0.25])
 
 

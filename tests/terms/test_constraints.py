@@ -13,7 +13,6 @@ from r2d2.envs.streams import Outcome
 from r2d2.samplers.multipliers import Multipliers
 from r2d2.storage import checkpoints
 from r2d2.tools.compare import compare
-from r2d2.tools.run_groups import find_runs
 from tests.agents.real_batches import batch_of
 from tests.helpers import ROOT, toy
 from tests.parts import pipeline, shake
@@ -96,7 +95,7 @@ def test_a_run_keeps_its_limit_resumes_and_outranks_one_that_cannot(capsys):
     assert summary["stopped_by"] == "stop.updates" and summary["over_limit"] > 1
     assert "No policy has kept the limits" in capsys.readouterr().err
     r2d2.train(None, ["constraints.Wear.limit=3", "stop.updates=202"], "runs/kept")
-    groups = compare(find_runs([Path("runs")]), "updates", None)["groups"]
+    groups = compare("runs", "updates")["groups"]
     assert [x["over_limit"] for x in groups] == [0, 1]
 
     capsys.readouterr()

@@ -11,6 +11,8 @@ from r2d2.cli.main import main
 from r2d2.monitor.ranking import rate_interval
 from tests.tools.test_plot import make_run
 
+CORES = ["gru", "lstm"]
+
 
 def compared(capsys, *arguments):
     assert main(["compare", *arguments, "--json"]) == 0
@@ -68,3 +70,40 @@ def test_it_warns_of_what_makes_a_comparison_unfair(capsys):
     assert "The chance that 0 beats 1 is 100%" in printed.out and Path("curves.svg").exists()
     assert "\x1b" not in printed.out + printed.err
     assert main(["compare", "runs", "--metric", "train_retrun"]) == 2
+
+
+def test_across_tasks_scores_are_normalized_and_resampled_within_each(capsys):
+    random = np.random.default_rng(0)
+    tasks = {"CartPole-v1": 100, "Acrobot-v1": 1}
+    raw = {(task, core): unit * random.random(5) for task, unit in tasks.items() for core in CORES}
+    for (task, core), own in raw.items():
+        for seed, score in enumerate(own):
+            varied = f"env.id={task}", f"network.core={core}", f"agent.discount=0.{tasks[task]}1"
+            make_run(f"{task}/{core}/{seed}", {100: score}, f"seed={seed}", *varied)
+    result = compared(capsys, "runs", "--across", "env.id", "--plot", "a.svg")
+    assert sorted(x["label"] for x in result["aggregate"]) == [f"network.core={x}" for x in CORES]
+
+    def normalized(task, core):
+        every = np.concatenate([raw[task, other] for other in CORES])
+        return (raw[task, core] - every.min()) / np.ptp(every)
+
+    def iqm(*samples, axis=-1):
+        return stats.trim_mean(np.concatenate(samples, axis), 0.25, axis)
+
+    for row in result["aggregate"]:
+        own = [normalized(task, row["settings"]["network.core"]) for task in tasks]
+        expected = stats.bootstrap(own, iqm, method="percentile", rng=1).confidence_interval
+        assert row["iqm"] == pytest.approx(iqm(*own))
+        assert row["interval"] == pytest.approx(expected, abs=0.02)
+    assert Path("a.svg").read_text().count('id="axes_') == 2
+
+    make_run("more", {100: 0}, "env.id=Acrobot-v1", "network.core=none", "agent.discount=0.11")
+    assert main(["compare", "runs", "--across", "env.id"]) == 2
+    assert "network.core=none has no run with env.id=CartPole-v1" in capsys.readouterr().err
+
+
+def test_defaults_that_follow_a_varied_setting_are_not_shown(capsys):
+    for agent in "ppo", "r2d2":
+        make_run(agent, {100: 1}, f"agent.name={agent}")
+    groups = compared(capsys, "runs")["groups"]
+    assert [x["settings"] for x in groups] == [{"agent.name": "ppo"}, {"agent.name": "r2d2"}]

@@ -14,7 +14,10 @@ from r2d2.tools.run_groups import find_runs
 def make_run(name, returns, *overrides):
     folder = RunFolder(Path("runs", name))
     folder.path.mkdir(parents=True)
-    folder.record_start(yaml_reader.dump(load_config("cartpole-impala", overrides).to_dict()), {})
+    start = {"stated": [text.partition("=")[0] for text in overrides]}
+    folder.record_start(
+        yaml_reader.dump(load_config("cartpole-impala", overrides).to_dict()), start
+    )
     lines = [json.dumps({"env_steps": x, "train_return": y}) for x, y in returns.items()]
     folder.metrics.write_text("\n".join(lines) + '\n{"cut off')
 

@@ -21,6 +21,7 @@ def spec_from(tables: Sequence[Steps], settings: EnvSettings) -> EnvSpec:
     seen = first.observations[0][1]
     if len(first.observations) > 1 or seen.ndim == 1:
         seen = side_by_side([(name, values[:1]) for name, values in first.observations])
+    observation: spaces.Box[Any]
     if seen.dtype == np.uint8:
         observation = spaces.Box(0, 255, seen.shape[1:], np.uint8)
     else:

@@ -102,7 +102,7 @@ def _last_by_label(labels: list[np.ndarray], flagged: np.ndarray) -> np.ndarray:
         last[:-1] |= (own[1:] != own[:-1]).reshape(len(own) - 1, -1).any(1)
     unfinished = set()
     start = 0
-    for row in np.flatnonzero(last):
+    for row in np.flatnonzero(last).tolist():
         label = tuple(str(own[row]) for own in labels)
         if label in unfinished:
             raise BadValue(

@@ -9,6 +9,7 @@ import gymnasium as gym
 from r2d2.config.environment import EnvSettings
 from r2d2.envs.registry import find
 from r2d2.errors import InputError
+from r2d2.user_code import in_memory
 from r2d2.user_code.local_code import LocalCode
 
 
@@ -20,11 +21,13 @@ class Payload(NamedTuple):
     def of(cls, content: Any, env: EnvSettings, code: LocalCode | None = None) -> "Payload":
         found = {own.id: find(own.id) for own in [env, *env.of_each_task()] if own.id}
         entries = {env_id: None if callable(x) else x for env_id, x in found.items()}
-        return cls(code or LocalCode.collect(), cloudpickle.dumps((content, entries)))
+        held = {env_id: x for env_id, x in found.items() if in_memory.is_in_memory(env_id)}
+        return cls(code or LocalCode.collect(), cloudpickle.dumps((content, entries, held)))
 
     def open(self) -> Any:
         self.code.install()
-        content, entries = pickle.loads(self.pickled)
+        content, entries, held = pickle.loads(self.pickled)
+        in_memory.held.update(held)
         for env_id, entry in entries.items():
             try:
                 find(env_id)

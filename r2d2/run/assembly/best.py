@@ -21,7 +21,7 @@ def stored_best(run: Path, graph: PolicySet) -> Scored | None:
     if not path:
         return None
     kind, measure = about.get("score_of", "train_return"), about.get("measure", "")
-    more = about.get("rivals", False), graph.flatten(arrays), about.get("over_limit", 0.0)
+    more = about.get("rivals", False), graph.flatten(arrays), about.get("over_limit") or 0.0
     return Scored(about["score"], kind, about["updates"], measure, *more)
 
 
