@@ -11,7 +11,7 @@ import pytest
 
 from r2d2.cli.main import main
 from r2d2.config.load import load_config
-from r2d2.run import train
+from r2d2.run.start import opening
 from r2d2.run.start.request import read_request
 from r2d2.sweep.file import read_sweep
 from tests.helpers import ROOT
@@ -50,7 +50,7 @@ def test_from_an_empty_folder_to_an_exported_policy():
 @pytest.mark.parametrize(
     ("pages", "runs"),
     [
-        (["getting-started.md", "recovery.md", "extending.md"], 6),
+        (["getting-started.md", "python.md", "recovery.md", "extending.md"], 7),
         (["demonstrations.md", "players.md"], 5),
         (["experiments.md"], 11),
         (["constraints.md", "goals.md"], 2),
@@ -61,7 +61,7 @@ def test_the_other_guides_with_their_runs_cut_short(pages, runs, monkeypatch):
         changes = overrides(changes) if isinstance(changes, dict) else changes
         return read_request(source, [*changes, *SHORT], *more)
 
-    monkeypatch.setattr(train, "read_request", cut_short)
+    monkeypatch.setattr(opening, "read_request", cut_short)
     Path("examples").symlink_to(ROOT / "examples")
     for language, text in (block for page in pages for block in blocks(page)):
         if language == "yaml":

@@ -1,6 +1,7 @@
 """Converts between an environment's own nested values and flat arrays."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from itertools import chain
 from operator import itemgetter
@@ -212,6 +213,7 @@ def has_bounds(leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
     return np.abs(low) < far, np.abs(high) < far
 
 
+@functools.lru_cache(256)
 def centre_and_radius(leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
     """The map from a Box's own units to ours, in which its bounds are at -1 and 1.
 

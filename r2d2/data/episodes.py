@@ -26,8 +26,8 @@ class Episode(NamedTuple):
         actions = codec.encode_actions(spec, self.actions)
         return {
             **self.observations,
-            **{name: np.pad(values, [(0, 1), (0, 0)]) for name, values in actions.items()},
-            "reward": np.pad(self.rewards, (1, 0)).astype(np.float32),
+            **{name: np.concatenate([x, np.zeros_like(x[:1])]) for name, x in actions.items()},
+            "reward": np.concatenate([[0], self.rewards], dtype=np.float32),
             "first": index == 0,
             "last": last,
             "terminal": last & self.terminated,

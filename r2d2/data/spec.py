@@ -105,7 +105,7 @@ class Leaf:
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The low and high of each element, flat."""
-        return np.resize(self.low, self.size), np.resize(self.high, self.size)
+        return np.full(self.size, self.low), np.full(self.size, self.high)
 
     def safe_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """Those that its type can hold. As a float, the largest int64 is beyond it."""

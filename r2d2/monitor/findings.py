@@ -63,14 +63,17 @@ def late_rewards(played: Played) -> Finding | None:
     share = np.abs(rewards[late]).sum() / (np.abs(rewards).sum() or 1)
     if share < _LATE_SHARE:
         return None
-    size = np.median(np.abs(rewards[late])) / 2
+    sizes = np.abs(rewards[late])
+    size, wait = (
+        float(np.quantile(x, 0.5, weights=sizes, method="inverted_cdf"))
+        for x in (sizes, waits[late])
+    )
     ours, theirs = (
-        np.mean([x.rewards[np.abs(x.rewards) >= size].sum() for x in own])
+        np.mean([x.rewards[np.abs(x.rewards) >= size / 2].sum() for x in own])
         for own in (played.trained, played.random)
     )
     if ours - theirs > abs(theirs) / 2:  # It has learned of them all the same.
         return None
-    wait = float(np.median(waits[late]))
     return Finding(
         "late_rewards",
         f"rewards come later than agent.discount={played.discount:g} looks. In random play, "

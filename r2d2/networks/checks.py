@@ -82,12 +82,14 @@ def _check_dependencies(network: Network, blame: str) -> None:
     @tf.function(autograph=False)
     def traced(inputs: Tensors, previous: Tensor, first: Tensor, state: Tensor) -> None:
         given = Inputs({name: tf.identity(x) for name, x in inputs.items()})
+        given.logs = read_inputs.logs
         names = {x.op.name: name for name, x in given.items()}
         outputs, state = network.forward(given, previous, first, state)
         for head, x in ({name: outputs[name] for name in network.heads} | {"state": state}).items():
             used[head] = {names[op] for op in sources([x]) & names.keys()}
 
-    inputs = dict(network.read(steps))
+    read_inputs = network.read(steps)
+    inputs = dict(read_inputs)
     arguments = inputs, network.previous(steps), steps.first, network.initial_state(_BATCH)
     read = traced.get_concrete_function(*arguments).variables
     known = {id(x.value) for x in network.weights.values()}

@@ -31,7 +31,8 @@ class Encoder:
 
     def items(self, inputs: Tensors, flags: Leaf) -> Tensor:
         """`[rows, items, features]` of the set that has these flags."""
-        return inputs[flags.items_name]
+        logs = getattr(inputs, "logs", {}).get(flags.items_name, [])
+        return tf.concat([inputs[flags.items_name], *logs], -1)
 
     def _through(self, name: str, make: Callable[[], Any], x: Any, precision: str = "") -> Any:
         if name not in self.parts:
@@ -66,7 +67,7 @@ class Torsos(Encoder):
 
     def _set(self, inputs: Tensors, flags: Leaf) -> list[Tensor]:
         name = dotted(("set", *(flags.sequence or ())))
-        given = [inputs[flags.items_name], inputs[flags.input_name]]
+        given = [super().items(inputs, flags), inputs[flags.input_name]]
         if not flags.graph:
             return self._through(name, partial(SetTorso, self._settings.hidden), given)
         edges = f"{flags.items_name.removesuffix('nodes')}edges"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from r2d2.config.environment import EnvSettings
@@ -21,11 +22,17 @@ from r2d2.networks.normalizer import (
 REWARDS, TASK_REWARDS = "reward_normalizer", "task_reward_normalizer"
 _JOINED = "normalizer"  # Only an observation that is a single array also has one of this name.
 _MOST_APART = 8  # With more vectors than this, they share a normalizer. Each costs compile time.
+_LOG_RANGE = 100.0  # Times the mean, either way.
 _AXES = {"s": "frames", "c": "channels", "h": "height", "w": "width"}
 
 
 class Inputs(dict[str, Tensor]):
     whole: tuple[list[str], Tensor] = [], None  # Some of them, and what they were split from.
+    logs: dict[str, list[Tensor]]  # For each set that is scored: of what cannot be negative.
+
+    def __init__(self, *given: Any) -> None:
+        super().__init__(*given)
+        self.logs = {}
 
     def side_by_side(self, names: list[str]) -> Tensor:
         return self.whole[1] if names == self.whole[0] else tf.concat([self[x] for x in names], -1)
@@ -45,6 +52,7 @@ class Reader:
     def __init__(self, settings: EnvSettings, env: EnvSpec, convolve: bool) -> None:
         self.leaves = env.observations
         self.images = [leaf for leaf in self.leaves if leaf.is_image and convolve]
+        self._scored = [leaf.sequence for leaf in self.leaves if leaf.scored]
         self.normalizers: dict[str, Normalizer] = {}  # By the name of the network's part.
         wanted = {True: settings.normalize_images, False: settings.normalize_observations}
         self._normalized = [x for x in self.leaves if x.kind == "box" and wanted[x in self.images]]
@@ -73,6 +81,8 @@ class Reader:
         for leaf in self.leaves:
             x = joined[leaf] if leaf in joined else self.raw(steps, leaf)
             if leaf in self._normalized:
+                if leaf.sequence in self._scored and max(leaf.low) >= 0:
+                    inputs.logs.setdefault(leaf.input_name, []).append(self._logs(leaf, x))
                 x = tf.reshape(self._normalizer(leaf, x)(flatten(x)), [-1, *x.shape[1:]])
             if leaf.kind == "present":
                 x = self._present(steps, leaf)
@@ -99,7 +109,6 @@ class Reader:
     def describe(self) -> str:
         """How each input is read, for the user."""
         names: dict[str, list[str]] = {}
-        scored = [leaf.sequence for leaf in self.leaves if leaf.scored]
         for leaf in (leaf for leaf in self.leaves if leaf.kind != "present"):
             how = {"discrete": "one-hot", "text": "text"}.get(leaf.kind, "a vector")
             if leaf in self.images:
@@ -114,7 +123,7 @@ class Reader:
                 "standardized": leaf in self._normalized + self._joined,
             }
             notes["for the critic alone"] = leaf.critic
-            notes["scoring action i from item i"] = leaf.sequence in scored
+            notes["scoring action i from item i"] = leaf.sequence in self._scored
             about = Field(leaf.shape, leaf.dtype).describe()
             text = ", ".join([f"{about} as {how}", *filter(notes.get, notes)])
             names.setdefault(text, []).append(leaf.name("observation"))
@@ -194,6 +203,13 @@ class Reader:
         if _JOINED not in self.normalizers:
             self.normalizers[_JOINED] = Normalizer(x.shape[-1], unitless=True)
         return self.normalizers[_JOINED](x)
+
+    def _logs(self, leaf: Leaf, x: Tensor) -> Tensor:
+        """Rules that rank items are mostly ratios and products, which logarithms make linear."""
+        mean = tf.maximum(self._normalizer(leaf, x).mean.value, 1e-30)
+        positive = np.flatnonzero(leaf.item.bounds()[0] >= 0)
+        logs = tf.math.log(tf.clip_by_value(x / mean, 1 / _LOG_RANGE, _LOG_RANGE))
+        return tf.reshape(tf.gather(logs, positive, axis=1), [-1, leaf.shape[0], len(positive)])
 
     def _present(self, steps: Steps, leaf: Leaf) -> Tensor:
         name = dotted(("observation", *(leaf.sequence or ()), "present"))

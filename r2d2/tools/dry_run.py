@@ -8,6 +8,7 @@ from r2d2.actor.actor import make_actor
 from r2d2.actor.assignment import Assignment
 from r2d2.actor.local import NoActors
 from r2d2.config.settings import Config
+from r2d2.config.widening import from_step
 from r2d2.data.datasets import read_episodes, spec_of
 from r2d2.data.segment import SegmentSpec
 from r2d2.devices import machine
@@ -84,7 +85,7 @@ def _memory(
 ) -> dict[str, float]:
     envs = plan.envs
     segment = sum(field.nbytes for field in spec.fields().values())
-    batches = (plan.prefetch + 3) * config.learner.batch_size + config.queue_capacity
+    batches = (plan.prefetch + 3) * from_step(plan.shapes, 0)[0].batch_size + config.queue_capacity
     needs = {
         "processes": _LEARNER_BYTES
         + _RAY_BYTES * uses_ray(config)

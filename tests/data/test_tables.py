@@ -71,7 +71,7 @@ def numbered(text):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.upper(),
         "\ufeff" + CLEAN,
-        "\n" + CLEAN.replace("\nb", "\n\n,,,,,\nb") + "\n\n",
+        "\n" + CLEAN.replace("\nb", "\n\n  \n,,,,,\nb") + "\n\n",
         CLEAN.replace(",0\n", ",FALSE\n").replace(",1\n", ",TRUE\n"),
         CLEAN.replace("level", '"level""; DROP TABLE cells"'),
         numbered(CLEAN),
@@ -98,11 +98,12 @@ def test_a_table_gives_its_episodes_however_it_is_saved(text):
         ("inflow", "Level", "several columns are named"),
         ("inflow", "terminal", "terminal, done could each be the terminal"),
         ("action", "valve", "no column is the action.* demos.columns.action=NAME"),
-        ("episode", "Tank 7,,,,,\nepisode", "has Tank 7, .* Remove any title"),
+        ("episode", "Tank 7,,,,,\nepisode", "row names only 1. Remove any title"),
+        ("2.5", "2,5", "data row 3 has a cell in column 7.* decimal point"),
         (CLEAN.partition("\n")[2], "", "no rows"),
         (CLEAN, "", "empty"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_what_cannot_be_read_is_named_with_its_place(old, new, message):
     with pytest.raises(InputError, match=f"log.csv: .*{message}"):

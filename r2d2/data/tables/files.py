@@ -59,7 +59,7 @@ def open_table(path: Path) -> Iterator[Table]:
             cause = " ".join(str(error).splitlines()[:3])
             raise BadValue(
                 f"it is no table that can be read ({cause}). Save it as Parquet, or as CSV in "
-                "UTF-8 with one row of names, and as many cells in each other row"
+                "UTF-8 with one kind of separator and of line end"
             ) from None
         yield _Cells(database, names)
 
@@ -72,7 +72,8 @@ def _load_text(database: Any, pattern: str) -> list[str]:
     """All cells stay text, so that no type is guessed, and names stay as they are written."""
     database.execute(
         "CREATE TEMP TABLE raw AS SELECT nullif(trim(COLUMNS(*)), '') FROM read_csv("
-        "?, header = false, all_varchar = true, comment = '', hive_partitioning = false)",
+        "?, header = false, all_varchar = true, null_padding = true, comment = '', "
+        "hive_partitioning = false)",
         [pattern],
     )
     filled = "concat(*COLUMNS(*)) <> ''"
@@ -82,7 +83,20 @@ def _load_text(database: Any, pattern: str) -> list[str]:
     row, *names = header[0]
     database.execute(f"CREATE TEMP TABLE cells AS FROM raw WHERE {filled} AND rowid > {row}")
     database.execute("DROP TABLE raw")
+    _refuse_longer_rows(database, max(place for place, name in enumerate(names) if name) + 1)
     return [name or "" for name in names]
+
+
+def _refuse_longer_rows(database: Any, named: int) -> None:
+    """A separator inside a cell has moved the cells after it."""
+    cells = database.table("cells")
+    for place in range(named, len(cells.columns)):
+        if (filled := _only(cells.project(f"#{place + 1} IS NOT NULL"))).any():
+            raise BadValue(
+                f"data row {filled.argmax() + 1} has a cell in column {place + 1}, and the first "
+                f"row names only {named}. Remove any title above the names, and write numbers "
+                "with a decimal point"
+            )
 
 
 def _load_parquet(database: Any, pattern: str) -> list[str]:

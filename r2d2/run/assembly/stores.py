@@ -37,6 +37,7 @@ from r2d2.storage.run_folder import RunFolder
 _IMAGE_MARGIN = 1.5
 # A checkpoint waits for one file at most to be made, and for two to be written.
 _FILE_BYTES, _LEAST_FILES = 32 * 2**20, 16
+_KEPT_BYTES = 256 * 2**20
 
 
 def replay_size(
@@ -157,8 +158,7 @@ def _demos(
     """The demonstrations to train on, those held out, and a digest. Every rank has them all."""
     read = partial(read, settings.paths, settings.limit)
     tell = say if group.rank == 0 else lambda text: None
-    # Read twice, so that only one episode at a time is in memory uncompressed.
-    lengths = np.array([len(episode.rewards) for episode in read()])
+    lengths, kept = _measured(read())
     held = np.zeros(len(lengths), bool)
     if settings.validation and len(lengths) > 1:
         size = min(max(1, round(settings.validation * len(lengths))), len(lengths) - 1)
@@ -169,7 +169,8 @@ def _demos(
         ReplayBuffer(spec, sum(blocks_needed(spec, n, 2) for n in part) + 1, alpha, seed)
         for part in (lengths[~held], lengths[held])
     )
-    for index, episode in enumerate(counted(read(), "Preparing demonstrations", tell)):
+    episodes = read() if kept is None else iter(kept)
+    for index, episode in enumerate(counted(episodes, "Preparing demonstrations", tell)):
         store = held_out if held[index] else training
         store.add(cut_episode(spec, episode.rows(spec.env), index))
     digest = zlib.crc32(np.array([*lengths, *held, spec.length, spec.stride], np.int64).tobytes())
@@ -181,6 +182,19 @@ def _demos(
     elif state and state["demos"] and group.rank == 0:
         say("The demonstrations have changed, so their priorities start anew.")
     return training, held_out if held.any() else None, digest
+
+
+def _measured(episodes: Iterator[Episode]) -> tuple[np.ndarray, list[Episode] | None]:
+    """Their lengths, and themselves unless they are too large to be in memory uncompressed."""
+    lengths = []
+    kept = []
+    size = 0
+    for episode in episodes:
+        lengths.append(len(episode.rewards))
+        size += sum(x.nbytes for x in [*episode.observations.values(), *episode.actions])
+        if size <= _KEPT_BYTES:
+            kept.append(episode)
+    return np.array(lengths), kept if size <= _KEPT_BYTES else None
 
 
 def _episodes(

@@ -42,12 +42,23 @@ def continued(
         afresh = {*folder.starts()[-1].get("stated", []), *(entry.setting for entry in entries)}
         own = [x for x in stored if x.setting not in afresh and x.key not in unrelated_keys()]
         own = own if same else [x for x in stored if x.key == "format"]
+    own = _narrowed(own, entries, folder)
     lacking = of_its_release(own + entries, [entry.key for entry in stored])
     config = config_from(lacking + own + entries, problems, check)
     stated = {entry.setting for entry in entries}
     return _stretched(
         config, as_trained(folder.config.read_text())["stop"][config.clock], stated, say
     )
+
+
+def _narrowed(stored: list[Entry], entries: list[Entry], folder: RunFolder) -> list[Entry]:
+    """A single batch size ends the stages that a run has by default, as it does in a new run."""
+    sizes = [entry.value for entry in entries if entry.key == "learner.batch_size"]
+    stated = {key for start in folder.starts() for key in start.get("stated", [])}
+    stated |= {entry.setting for entry in entries}
+    if not sizes or isinstance(sizes[-1], list | tuple) or "learner.widen_at" in stated:
+        return stored
+    return [x._replace(value=[]) if x.key == "learner.widen_at" else x for x in stored]
 
 
 def _stretched(
