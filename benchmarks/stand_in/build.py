@@ -37,7 +37,7 @@ def environment() -> dict[str, str]:
     key = f"{importlib.metadata.version('tensorflow')}-{hashlib.sha256(sources).hexdigest()[:8]}"
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "r2d2", "stand-in")
     folder, toolkit = cache / key, cache / "nvidia"
-    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "kernels").mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(cache / "lock"):
         if not toolkit.exists():
             packages = "nvidia-cuda-runtime-cu12==12.9.*", "nvidia-cuda-nvcc-cu12==12.9.*"
@@ -50,6 +50,7 @@ def environment() -> dict[str, str]:
     return {
         "LD_LIBRARY_PATH": str(folder),
         "XLA_FLAGS": " ".join(f"--xla_gpu_{flag}" for flag in flags),
+        "TF_JIT_CACHE_DIR": str(folder / "kernels"),  # Or each process compiles every op's anew.
         "TF_CUDNN_USE_AUTOTUNE": "0",
         "TF_DISABLE_RZ_CHECK": "1",
     }

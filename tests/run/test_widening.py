@@ -3,6 +3,7 @@
 import math
 import threading
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +13,9 @@ import r2d2
 from r2d2.actor.actor import make_actor
 from r2d2.actor.assignment import Assignment
 from r2d2.actor.local import LocalActors
+from r2d2.config import layers, yaml_reader
 from r2d2.config.load import load_config
+from r2d2.config.widening import shapes
 from r2d2.data.segment import concatenate
 from r2d2.devices import machine
 from r2d2.learner.trainer import Trainer
@@ -20,6 +23,8 @@ from r2d2.pipeline.rollout import Width
 from r2d2.ranks.group import Group
 from r2d2.run.assembly.plan import make_plan
 from r2d2.run.assembly.widening import coming_shapes
+from r2d2.run.start.inherit import continued
+from r2d2.storage.run_folder import RunFolder
 from tests import numbered
 from tests.helpers import ROOT, toy
 from tests.parts import pipeline, segment_spec
@@ -177,3 +182,13 @@ def test_asynchronous_learners_widen():
     summary = r2d2.train(settings, run_dir="a")
     assert summary["trained_steps"] >= 0.9 * summary["env_steps"]
     assert sorted(set(batches("a"))) == [4, 8, 16] and not summary["learner_restarts"]
+
+
+def test_one_batch_size_on_a_resume_ends_the_default_stages():
+    folder = RunFolder(Path("a"))
+    folder.path.mkdir()
+    stored = load_config({"env.id": "CartPole-v1", "agent.name": "ppo"}).to_stored()
+    folder.record_start(yaml_reader.dump(stored), {"stated": ["env.id", "agent.name"]})
+    entries = layers.from_overrides({"learner.batch_size": 48}, [])
+    config = continued(folder, entries, False, [], lambda config: (), print)
+    assert [shape[:4] for shape in shapes(config)] == [(0, 48, 2, 4)]
