@@ -59,13 +59,14 @@ def arrays_of(run):
 def load_and_save(run, changes=()):
     """Resumes a run that is at its limit, and so would be left alone, to see what it restores."""
     from r2d2.run import session, train
+    from r2d2.run.start import opening
 
     def save(self, together):
         self._begin_saving(together)
         return self._saver.finish(together)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(train, "_summary_if_finished", lambda request: None)
+        patch.setattr(opening, "_summary_if_finished", lambda request: None)
         patch.setattr(session.Session, "_save", save)
         return train.train(None, changes, run)
 

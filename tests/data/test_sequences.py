@@ -52,6 +52,7 @@ def test_too_many_items_are_named():
 @pytest.mark.parametrize("frames", [1, 2])
 def test_the_built_in_encoder_ignores_order_and_padding(frames):
     settings = PANTRY | {"env.frame_stack": frames, "env.normalize_observations": True}
+    settings["env.item_scores"] = False  # They follow the order, as they should.
     with pipeline(settings | {"actors.runtime": "onnx"}, shake) as parts:
         (segments, batch), agent = batch_of(parts), parts.state.agent
         assert np.abs(agent.loss(batch, batch.state).log_ratio * batch.trained).max() < 1e-4

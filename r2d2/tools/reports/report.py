@@ -21,6 +21,8 @@ from r2d2.tools.reports import page
 from r2d2.tools.reports.dependence import dependence
 from r2d2.tools.reports.playing import play_for_findings, play_to_show
 
+_EPISODE_BYTES = 2**29
+
 
 def report(
     run: str | Path,
@@ -44,7 +46,7 @@ def report(
     if unplayed := _why_not_played(trained):
         say(unplayed)
     else:
-        played = play_for_findings(trained, episodes, seed)
+        played = play_for_findings(trained, min(episodes, _most_episodes(folder, trained)), seed)
         shown = play_to_show(trained, played, seed)
         inputs = dependence(trained, played.trained)
     findings = _findings(folder, trained, played)
@@ -66,6 +68,13 @@ def _why_not_played(trained: Trained) -> str:
         return "No episodes were played, as the run has no simulator. Give one with env.id."
     problems = [problem for _, problem in problems_of(trained.config.env)]
     return f"No episodes were played. {problems[0]}" if problems else ""
+
+
+def _most_episodes(folder: RunFolder, trained: Trained) -> int:
+    """Their observations are all in memory."""
+    lengths = (record.get("episode/length") or 1 for record in jsonl.each(folder.metrics))
+    row = sum(field.nbytes for field in trained.graph.env.observation_fields().values())
+    return max(2, int(_EPISODE_BYTES / (row * max(lengths, default=1))))
 
 
 def _findings(folder: RunFolder, trained: Trained, played: Played | None) -> list[Finding]:
