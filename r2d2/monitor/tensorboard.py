@@ -1,20 +1,21 @@
 """Event files for TensorBoard."""
 
-import io
 import os
+import struct
 import textwrap
 import time
 from pathlib import Path
 from typing import Any
 
+import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.text.metadata import create_summary_metadata
-from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from r2d2.storage.atomic import append_whole
 
+_CRC_MASK = 0xA282EAD8
 _RETURNS = {"train_return": "return/train", "eval_return": "return/eval"}
 
 
@@ -46,7 +47,13 @@ class TensorBoardSink:
         self._add(record[self._clock], summary=Summary(value=values))
 
     def _add(self, step: int, **content: Any) -> None:
-        event, record = Event(wall_time=time.time(), step=step, **content), io.BytesIO()
-        RecordWriter(record).write(event.SerializeToString())
+        event = Event(wall_time=time.time(), step=step, **content).SerializeToString()
+        record = _checked(struct.pack("<Q", len(event))) + _checked(event)
         self._path.parent.mkdir(exist_ok=True)  # The run's folder may have been made again.
-        append_whole(self._path, record.getvalue())
+        append_whole(self._path, record)
+
+
+def _checked(data: bytes) -> bytes:
+    """With a TFRecord's checksum. TensorBoard's own is in Python, and slow for a graph."""
+    crc = google_crc32c.value(data)
+    return data + struct.pack("<I", ((crc >> 15 | crc << 17) + _CRC_MASK) % 2**32)

@@ -95,6 +95,7 @@ def test_it_widens_and_learns_under_open_mpi():
         "actors.count=0",
         "learner.xla=false",
         "learner.widen_at=[2000]",
+        "network.core=none",
         "log.every_seconds=0",
         "--run-dir",
         "a",

@@ -111,7 +111,7 @@ USES = {
     "optimizer.target_kl": (
         0,
         {"optimizer.target_kl": 1e-9},
-        lambda run: run.metrics["pace/share"] < 1,
+        lambda run: any(x.get("pace/share", 1) < 1 for x in records(run.folder)),
     ),
     "filter.max_kl": (
         0,

@@ -101,7 +101,7 @@ def test_a_policy_repeats_actions_as_its_run_did():
         )
 
     stepwise = r2d2.load_policy("a")
-    stepwise._settings = type(stepwise._settings)()  # It then decides on every call.
+    stepwise._predictor._repeat = 1  # It then decides on every call.
     expected = played(loaded(stepwise), 3)
     assert len(set(expected)) > 1 and played(loaded(r2d2.load_policy("a")), 1) == expected
     runtimes, session = exports("a")

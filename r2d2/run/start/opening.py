@@ -27,6 +27,7 @@ class Opened(NamedTuple):
     config: Config
     group: Group
     origin: Origin
+    folder: RunFolder  # The origin's root is only valid while this lives.
     request: Request | None  # Rank 0 alone has it.
     finished: dict[str, Any] | None  # The summary of a run that has reached its limit already.
 
@@ -64,12 +65,10 @@ def open_run(
         return request.config, (request.origin(), finished)
 
     settings, (origin, finished) = agree_on(group, first_rank_reads)
-    if not finished:
-        folder = request.folder if request else RunFolder(origin.folder)
-        if not request and (settings.uses_replay or settings.log.episodes):
-            folder.hold()
-        origin = origin._replace(root=folder.root)
-    return Opened(settings, group, origin, request, finished)
+    held = request.folder if request else RunFolder(origin.folder)
+    if not (request or finished) and (settings.uses_replay or settings.log.episodes):
+        held.hold()
+    return Opened(settings, group, origin._replace(root=held.root), held, request, finished)
 
 
 def _folder_to_use(run_dir: str | Path | None, resume: bool | str | Path) -> str | Path | None:
