@@ -61,6 +61,10 @@ class StopSettings:
         None, "Stop at this mean return, once a new evaluation confirms it; null is no target."
     )
 
+    def describe(self) -> str:
+        limits = [f"stop.{name}={x:,.10g}" for name, x in vars(self).items() if x is not None]
+        return f"It trains until {' or '.join(limits) or 'it is stopped'}."
+
 
 @dataclass(frozen=True)
 class LogSettings:
@@ -68,7 +72,10 @@ class LogSettings:
 
     every_seconds: float = setting(5.0, "Seconds between reports of metrics.", least=0)
     window: int = setting(
-        100, "Episodes averaged in train_return (SB3's stats_window_size).", least=1
+        100,
+        "Episodes averaged in train_return (SB3's stats_window_size). In a run that widens, it "
+        "grows as the environments do.",
+        least=1,
     )
     profile: int = setting(0, "Updates to profile for TensorBoard, after a warm-up.", least=0)
     episodes: bool = setting(False, "Save each finished episode in the run's `episodes/`.")

@@ -62,7 +62,7 @@ class LearnerLoop:
                 self._staged = arrived
             with meters.phase("voting"):
                 vote = self._vote(voting, arrived.env_steps if arrived else 0)
-            self.progress.add(vote)
+            self.progress.add(vote, self.widening.shape.envs_growth)
             launched = vote.ready == self.group.size
             with meters.phase("train"):
                 if self._staged and launched:

@@ -82,7 +82,12 @@ class Progress:
     def window_is_full(self) -> bool:
         return self._in_window >= self._episodes
 
-    def add(self, vote: Vote) -> None:
+    def add(self, vote: Vote, envs_growth: float = 1.0) -> None:
+        """The window grows with the environments.
+
+        New ones begin together, so their short and long episodes end in waves. A window of far
+        fewer episodes than environments would follow each wave.
+        """
         self.seconds = vote.seconds
         for name in "env_steps", "train_failed_episodes", *RESTARTS:
             self.counts[name] += int(getattr(vote, name))
@@ -90,7 +95,7 @@ class Progress:
             self.counts["episodes"] += int(vote.episodes)
             self._window.append((int(vote.episodes), vote.returns))
             self._in_window += int(vote.episodes)
-            while self._in_window - self._window[0][0] >= self._episodes:
+            while self._in_window - self._window[0][0] >= self._episodes * envs_growth:
                 self._in_window -= self._window.popleft()[0]
 
     def count(self, counts: dict[str, int]) -> None:

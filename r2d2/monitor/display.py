@@ -3,6 +3,7 @@
 import datetime
 import html
 import sys
+from collections import deque
 from typing import Any, cast
 
 from rich.console import Console
@@ -10,6 +11,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from r2d2.config.supervision import StopSettings
 from r2d2.messages import Forgiving
+
+_RECENT = 12  # The records over which rates are taken. Steps and updates come in bursts.
 
 
 class _Lines:
@@ -62,14 +65,13 @@ def _place_to_show() -> _Lines:
 class Display:
     def __init__(self, stop: StopSettings, clock: str, start: dict[str, Any]) -> None:
         self._stop, self._clock, self._start = stop, clock, start
-        self._warm: dict[str, Any] | None = None  # The first record after an update.
+        self._recent = deque([start], _RECENT)  # Those at which the clock had moved.
         self._place = _place_to_show()
 
     def write(self, record: dict[str, Any]) -> None:
         clock = self._clock
         unit = "updates" if clock == "updates" else "steps"
-        speed = record.get(f"speed/{clock}_per_second", 0)
-        parts = [f"{record[clock]:,} {unit}", f"{speed:,.0f} {unit}/s"]
+        parts = [f"{record[clock]:,} {unit}", f"{self._rate(record, clock):,.0f} {unit}/s"]
         for name, key in ("return", "train_return"), ("eval", "eval_return"):
             if record[key] is not None:
                 parts.append(f"{name} {record[key]:.4g}")
@@ -89,17 +91,31 @@ class Display:
         done = None if left is None else spent / max(spent + left, 1e-9)
         limit = getattr(self._stop, clock)
         self._place.show("  ".join(parts), 1 if limit and record[clock] >= limit else done)
+        self._remember(record)
 
     def close(self) -> None:
         self._place.close()
 
+    def _remember(self, record: dict[str, Any]) -> None:
+        """Compiling and filling replay go at other rates than training, and are forgotten."""
+        if not self._has_trained(self._recent[0]):
+            self._recent.clear()
+        if not self._recent or record[self._clock] > self._recent[-1][self._clock]:
+            self._recent.append(record)
+
+    def _has_trained(self, record: dict[str, Any]) -> bool:
+        return record["updates"] > self._start["updates"]
+
+    def _rate(self, record: dict[str, Any], name: str) -> float:
+        oldest = self._recent[0]
+        return (record[name] - oldest[name]) / max(record["seconds"] - oldest["seconds"], 1e-9)
+
     def _seconds_left(self, record: dict[str, Any]) -> float | None:
-        """Until the nearest limit. Compiling and filling replay come before the rate is taken."""
-        if not self._warm:
-            self._warm = record if record["updates"] > self._start["updates"] else None
+        """Until the nearest limit."""
+        if not self._has_trained(self._recent[0]):
             return None
-        elapsed, estimates = record["seconds"] - self._warm["seconds"], []
+        estimates = []
         for name, limit in vars(self._stop).items():
-            if limit is not None and name in record and (done := record[name] - self._warm[name]):
-                estimates.append(max(limit - record[name], 0) * elapsed / done)
+            if limit is not None and name in record and (rate := self._rate(record, name)):
+                estimates.append(max(limit - record[name], 0) / rate)
         return min(estimates, default=None)

@@ -60,6 +60,8 @@ class Training:
         if more is not None:
             limit = min(progress.clock + more, getattr(config.stop, config.clock) or 2**63)
             progress.stop = replace(config.stop, **{config.clock: limit})
+        else:
+            self._tell(config.stop.describe())
         signals.deferred = True
         self._placement.actors.interrupted = lambda: bool(session.signal) or session.asked_to_stop()
         return session.learn(signals)

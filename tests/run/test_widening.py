@@ -15,10 +15,12 @@ from r2d2.actor.assignment import Assignment
 from r2d2.actor.local import LocalActors
 from r2d2.config import layers, yaml_reader
 from r2d2.config.load import load_config
+from r2d2.config.supervision import StopSettings
 from r2d2.config.widening import shapes
 from r2d2.data.segment import concatenate
 from r2d2.devices import machine
 from r2d2.learner.trainer import Trainer
+from r2d2.loop.progress import Progress, Vote
 from r2d2.pipeline.rollout import Width
 from r2d2.ranks.group import Group
 from r2d2.run.assembly.plan import make_plan
@@ -192,3 +194,16 @@ def test_one_batch_size_on_a_resume_ends_the_default_stages():
     entries = layers.from_overrides({"learner.batch_size": 48}, [])
     config = continued(folder, entries, False, [], lambda config: (), print)
     assert [shape[:4] for shape in shapes(config)] == [(0, 48, 2, 4)]
+
+
+def test_the_return_of_many_environments_that_began_together_does_not_come_in_waves():
+    """The policy stays the same. An episode's return is its length."""
+    lengths = np.random.default_rng(0).integers(200, 1200, (1024, 8)).clip(max=1000)
+    ends = lengths.cumsum(1)
+    progress = Progress(StopSettings(), 100, "env_steps", {})
+    shown = []
+    for step in range(20, 3000, 20):
+        ended = lengths[(step - 20 < ends) & (ends <= step)]
+        progress.add(Vote(1, 0, len(ended), ended.sum(), 0, 0, 0), envs_growth=16)
+        shown += [progress.train_return] * (step >= 1000)
+    assert shown == pytest.approx([lengths.mean()] * len(shown), rel=0.15)
