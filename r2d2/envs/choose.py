@@ -49,8 +49,8 @@ def make_streams(
 ) -> Streams:
     """With one environment for each run-wide index. `seed` is the first one's."""
     purpose = purpose or Purpose()
-    if purpose.render:
-        settings = replace(settings, native=False, processes=False, threads=False)
+    if purpose.render:  # A graphics library that finds no screen may end its process.
+        settings = replace(settings, native=False, processes=True, threads=False)
     recipe = Recipe(settings, len(indices), purpose.render)
     first_seeds = {x: seeds.derive(seed, "built", x) for x in indices} | {indices[0]: seed}
     if recipe.batched:

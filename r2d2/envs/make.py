@@ -142,6 +142,8 @@ class Recipe:
             if "argument" not in cause:
                 error.args = (cause,)
                 raise
+            if self.render and ("render_mode" in cause or "takes no arguments" in cause):
+                raise InputError(f"{settings.id} takes no render_mode to draw with.") from None
             raise InputError(
                 f"Check env.kwargs and env.wrappers of {settings.id}: {cause}"
             ) from None

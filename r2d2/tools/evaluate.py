@@ -161,8 +161,7 @@ def film(trained: Trained, episodes: int, seed: int, file: Path) -> None:
     with contextlib.closing(open_evaluator(config, 1, seed, render=True)) as evaluator:
         evaluator.start(trained.graph)
         evaluator.envs.reset([seed])
-        if evaluator.envs.render().ndim < 2:
-            raise InputError(f"{config.env.id} draws no picture with render_mode='rgb_array'.")
+        evaluator.envs.render()  # It fails before a file is begun.
         policy, frames = evaluator.policy(trained.weights, seed, trained.rivals), 0
         video, suffix = io.BytesIO(), file.suffix.lower()
         with written_whole(file) as partial:

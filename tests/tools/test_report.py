@@ -86,3 +86,34 @@ def test_the_page_works_in_a_browser_without_a_network_and_keeps_names_as_text(c
     Path("mine.html").write_text("Mine")
     with pytest.raises(r2d2.InputError, match="already exists"):
         r2d2.report(name, "mine.html")
+
+
+NO_SCREEN = """
+import os
+from gymnasium.envs.classic_control import CartPoleEnv
+
+class Raises(CartPoleEnv):
+    def render(self):
+        raise OSError("no screen")
+
+class Exits(CartPoleEnv):
+    def render(self):
+        os._exit(1)
+
+def plain():
+    return CartPoleEnv()
+"""
+
+
+@pytest.mark.slow
+def test_a_simulator_that_cannot_draw_costs_a_report_only_its_frames(capsys):
+    Path("no_screen.py").write_text(NO_SCREEN)
+    settings = toy("CartPole-v1", stop__updates=2, env__max_failures=2)
+    r2d2.train(settings | {"env.id": "no_screen.py:Raises"}, run_dir="run")
+    for name in "Raises", "Exits", "plain":
+        result = r2d2.report("run", overrides=[f"env.id=no_screen.py:{name}"], episodes=2)
+        page = Path(result["file"]).read_text()
+        assert 'id="slider"' in page and 'id="frame"' not in page
+    assert "takes no render_mode" in capsys.readouterr().err
+    assert main(["eval", "run", "--episodes=1", "--video=film.gif"]) == 2
+    assert "could not draw: OSError('no screen')" in capsys.readouterr().err

@@ -103,7 +103,16 @@ class Simulator:
         return self._peeked[1]
 
     def render(self) -> np.ndarray:
-        return np.asarray(self.env.render())
+        try:
+            picture = np.asarray(self.env.render())
+        except CRASHES as error:
+            raise InputError(
+                f"{self.settings.id} could not draw: {error!r}. Without a screen, use xvfb-run "
+                "or, for MuJoCo, set MUJOCO_GL=egl."
+            ) from None
+        if picture.ndim < 2:
+            raise InputError(f"{self.settings.id} draws no picture with render_mode='rgb_array'.")
+        return picture
 
     def close(self) -> None:
         self._peeked = None

@@ -13,6 +13,7 @@ from r2d2.data.episodes import Episode
 from r2d2.data.random_actions import RandomActions
 from r2d2.data.spec import Arrays
 from r2d2.errors import InputError, RunError
+from r2d2.messages import say
 from r2d2.monitor.findings import Played
 from r2d2.policy.graph import INSPECTED
 from r2d2.tools.evaluate import open_evaluator
@@ -50,7 +51,8 @@ def play_to_show(trained: Trained, played: Played, seed: int) -> Shown:
             film = _Film(evaluator, frames)
             policy = evaluator.policy(trained.weights, seed, trained.rivals)
             _, (episode, *_) = next(play(evaluator.envs, policy, Wanted(1, seed, True), film.add))
-    except (InputError, RunError):  # It has just played, so it is drawing that it cannot do.
+    except (InputError, RunError) as error:  # It has just played, so it cannot draw.
+        say(f"The report has no frames. {error}")
         episode, frames = played.trained[0], {}
     return Shown(episode, _estimates(trained, [episode])[0], frames)
 
@@ -67,8 +69,6 @@ class _Film:
     def add(self) -> None:
         if self._row % self._every == 0:
             frame = self._envs.render()
-            if frame.ndim < 2:
-                raise InputError("It draws no picture.")
             skip = -(-max(frame.shape[:2]) // (2 * _FRAME_SIDE))
             self._frames[self._row] = frame[::skip, ::skip].copy()
         if len(self._frames) > _MOST_FRAMES:
