@@ -8,6 +8,12 @@ agent:
   target_every: 2500
   epsilon: 0.4
   epsilon_period: null
+env:
+  frame_size: 84
+network:
+  torso: auto
+  previous_action: true
+  previous_reward: true
 learner:
   batch_size: 64
 optimizer:

@@ -6,7 +6,13 @@ env:
   kwargs: {repeat_action_probability: 0.0, img_height: 42, img_width: 42}
   normalize_images: true
 agent: {name: r2d2, epsilon: 0.3, epsilon_spread: 3, target_every: 150}
-network: {torso: small, core: lstm, previous_action: false, previous_reward: false}
+network:
+  torso: small
+  core: lstm
+  core_size: 64
+  head_size: 64
+  previous_action: false
+  previous_reward: false
 actors: {count: 1, envs: 16}
 learner: {batch_size: 16, publish_every: 8, threads: 1}
 sequence: {burn_in: 0, length: 8}

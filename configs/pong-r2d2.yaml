@@ -1,4 +1,5 @@
-# R2D2 on Pong with the paper's settings. It needs a GPU and many cores to finish.
+# R2D2 on Pong with the paper's settings. It needs a GPU and many cores to finish. For another
+# game, set env.id.
 base: _r2d2-as-published.yaml
 env:
   id: ALE/Pong-v5

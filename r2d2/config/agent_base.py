@@ -56,6 +56,8 @@ class AgentSettings:
     needs_behaviour: ClassVar[bool] = False
     # Whether acting reads the value estimates, which can then have no inputs of their own.
     acts_on_values: ClassVar[bool] = False
+    # Whether it takes the defaults of config/atari.py.
+    fits_atari: ClassVar[bool] = False
 
     name: str = setting(
         "", "A built-in algorithm, or your own `file.py:Class`.", imports=True, resume="fixed"

@@ -1,6 +1,7 @@
 """The settings of the simulator, its inputs, rewards and tasks."""
 
 import dataclasses
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from r2d2.config.fields import setting
 
 FORMAT = 4  # Of what a run stores. docs/formats.md has the differences.
 
+_ATARI = re.compile(r"ale_py:|ALE/|\w+NoFrameskip-v[04]$")
 # The weights were made for these.
 _INPUTS: dict[str, Any] = {"resume": "fixed", "inherit": "always", "traced": True}
 _PROBLEM: dict[str, Any] = {"scored": True, "problem": True}
@@ -125,6 +127,9 @@ class EnvSettings:
         most=128,
         **_INPUTS,
     )
+    frame_size: int = setting(
+        84, "Height and width of an Atari game's frames, in pixels.", least=12, most=210, **_INPUTS
+    )
     normalize_observations: bool = setting(
         True, "Standardize vector observations by running statistics (SB3's norm_obs).", **_INPUTS
     )
@@ -207,6 +212,11 @@ class EnvSettings:
     def strict(self) -> bool:
         """False for a run that began in format 3 or before. docs/formats.md says what it keeps."""
         return "contract" not in self.exempt
+
+    @property
+    def names_atari(self) -> bool:
+        """Whether every task's id is one of ALE's. It imports nothing."""
+        return all(_ATARI.match(task.id) for task in self.of_each_task())
 
     @property
     def places_itself(self) -> bool:

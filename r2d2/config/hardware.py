@@ -22,6 +22,9 @@ class Hardware(NamedTuple):
     gpu: bool = False  # Each rank has one.
     ranks: int = 1
 
+    def trains_on_gpu(self, config: Config) -> bool:
+        return self.gpu and config.learner.device != "cpu"
+
 
 def fitted(config: Config, hardware: Hardware) -> dict[str, Any]:
     """Further defaults, for a config that has its agent's batch."""
@@ -33,7 +36,7 @@ def fitted(config: Config, hardware: Hardware) -> dict[str, Any]:
     if config.actors.count != 0 and not config.offline:
         scale *= max(1, hardware.cores // _CORES)
     batch_scale = scale
-    if hardware.gpu and config.learner.device != "cpu":
+    if hardware.trains_on_gpu(config):
         if widen_at:  # A GPU would be idle in the narrow stages.
             widen_at = [0] * len(widen_at) + [_GPU_LAST_STAGE]
             batches.append(_GPU_LAST_GROWTH * batches[-1])

@@ -9,6 +9,7 @@ from typing import Any
 from r2d2.config import defaults, layers
 from r2d2.config.agent_base import AgentSettings
 from r2d2.config.agents import BUILT_IN, agent_class
+from r2d2.config.atari import for_atari
 from r2d2.config.checks import contradictions
 from r2d2.config.draft import Draft
 from r2d2.config.fields import choice
@@ -103,8 +104,9 @@ def _entries(values: dict[str, Any], origin: str = "the agent's default") -> lis
 
 def _defaults(agent: type[AgentSettings], entries: list[Entry], hardware: Hardware) -> list[Entry]:
     """The agent's table, with a value for each row that follows the user's entries."""
-    rules = {key: x for key, x in agent.defaults.items() if isinstance(x, defaults.Follows)}
-    table = _entries({key: x for key, x in agent.defaults.items() if key not in rules})
+    own = agent.defaults | for_atari(Draft(agent, entries).config(), hardware)
+    rules = {key: x for key, x in own.items() if isinstance(x, defaults.Follows)}
+    table = _entries({key: x for key, x in own.items() if key not in rules})
     draft = Draft(agent, table + entries)
     stated = {entry.setting for entry in entries}
 

@@ -58,6 +58,7 @@ def migrated(tree: dict[str, Any], new_run: bool = False) -> dict[str, Any]:
 def _from_format_3(tree: dict[str, Any], new_run: bool) -> dict[str, Any]:
     env = tree.setdefault("env", {})
     goals = tree.get("goals", {})
+    env["frame_size"] = 84  # For a new run too, as the torso that it takes over is sized for that.
     if not new_run:
         env["exempt"] = [*env.get("exempt", []), "contract"]
     if goals.get("relabel") == 4:  # The default, which applied only where there were goals.

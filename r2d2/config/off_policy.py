@@ -22,6 +22,7 @@ from r2d2.config.schedule import Scalar
 @dataclass(frozen=True)
 class R2D2Settings(AgentSettings):
     defaults: ClassVar[Table] = tables.R2D2
+    fits_atari: ClassVar[bool] = True
     acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = discount_setting()
@@ -66,6 +67,7 @@ class R2D3Settings(R2D2Settings):
 @dataclass(frozen=True)
 class MemeSettings(R2D2Settings):
     defaults: ClassVar[Table] = tables.MEME
+    fits_atari: ClassVar[bool] = False
 
     tolerance: Scalar = setting(
         0.1,

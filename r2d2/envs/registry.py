@@ -61,13 +61,20 @@ def problems_of(settings: EnvSettings) -> Iterator[tuple[str, str]]:
     """Yields the key and the problem for a mistyped id or wrapper."""
     ids = {"env.id: ": settings.id} if settings.id else {}
     ids |= {f"env.tasks: {name}: ": x["id"] for name, x in settings.tasks.items() if "id" in x}
+    resizes_in_vain = bool(ids) and settings.frame_size != EnvSettings.frame_size
     for where, env_id in ids.items():
         try:
             if is_atari(env_id):
+                resizes_in_vain = False
                 own = features.asked({"env": settings})
                 yield from features.refused_by_form(own, features.Form.ATARI)
         except InputError as error:
             yield where.partition(":")[0], f"{where.removeprefix('env.id: ')}{error}"
+    if resizes_in_vain:
+        yield (
+            "env.frame_size",
+            "env.frame_size is for Atari. Resize others with env.wrappers.",
+        )
     for wrapper in settings.wrappers:
         try:
             import_object(next(iter(wrapper)))

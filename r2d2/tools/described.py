@@ -24,7 +24,7 @@ class _Alike(Group):
 
 def plan_for(source: ConfigSource, overrides: Overrides, hardware: Hardware) -> str:
     config = load_config(source, overrides, hardware=hardware)
-    on_gpu = hardware.gpu and config.learner.device != "cpu"
+    on_gpu = hardware.trains_on_gpu(config)
     device = "GPU:0" if on_gpu else "CPU:0"
     plan = make_plan(config, _Alike(hardware.ranks), device, hardware.cores)
     lines = [f"Learners {hardware.ranks}, each on {'a GPU' if on_gpu else 'the CPU'}."]

@@ -49,6 +49,6 @@ def export(
         lines.append(f"Call it on every step: it applies env.action_repeat={repeat} itself.")
     if names := [Path(name).name for wrapper in config.env.wrappers for name in wrapper]:
         lines.append(f"It needs the simulator inside the run's wrappers: {', '.join(names)}.")
-    if env["id"].startswith("ALE/") or "NoFrameskip" in env["id"]:
+    if config.env.names_atari:
         lines.append("It needs single frames from ale_py's AtariVectorEnv, with stack_num=1.")
     return "\n".join(lines)

@@ -27,7 +27,7 @@ marked ~ can follow a schedule. One marked + can be a list, with a value for eac
 
 A default is what a run with that agent stores in its `config.yaml`. Where agents differ, the cell
 names them. [Larger hardware](speed.md#defaults-for-larger-hardware) gets larger batches and more
-environments.
+environments, and R2D2 has [other defaults on Atari](own-environment.md#atari).
 
 The tables give each size's limit. A run whose sizes together would not fit the host's memory is
 refused before its network is built. Other limits:

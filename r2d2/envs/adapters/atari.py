@@ -20,7 +20,7 @@ FRAMES = 4  # Stacked by default.
 
 
 class Atari:
-    """ALE's preprocessing: 4 frames a step, max-pooled, grey, 84 × 84, up to 30 no-ops.
+    """ALE's preprocessing: 4 frames a step, max-pooled, grey, resized, up to 30 no-ops.
 
     Rewards stay raw and frames single: clipping and stacking happen on the device.
     """
@@ -32,7 +32,8 @@ class Atari:
         for key in ours.keys() & settings.kwargs.keys():
             raise InputError(f"env.kwargs.{key} would change what is stored. Use {ours[key]}.")
         entry: Any = find(settings.id)
-        kwargs = {**entry.kwargs, "frameskip": 4, "num_threads": 1, **as_read(settings.kwargs)}
+        size = dict.fromkeys(("img_height", "img_width"), settings.frame_size)
+        kwargs = entry.kwargs | size | {"frameskip": 4, "num_threads": 1} | as_read(settings.kwargs)
         if settings.time_limit:
             kwargs["max_num_frames_per_episode"] = settings.time_limit * kwargs["frameskip"]
         try:

@@ -98,17 +98,19 @@ def initialized(
     taken = {
         key: theirs[key]
         for key, item in known.items()
-        if item.rules.get("inherit") in wanted
-        and key not in stated
-        and theirs.get(key, ours[key]) != ours[key]
+        if item.rules.get("inherit") in wanted and key not in stated and key in theirs
     }
     if any(theirs[key] != name for key, name in config.network.own_code.items()):
         taken = {key: value for key, value in taken.items() if key.startswith("env.")}  # Another.
     if config.agent.acts_on_values:  # It has no critic, and its defaults say what it can choose.
         taken = {k: x for k, x in taken.items() if k not in ("env.critic_keys", "env.max_choices")}
-    if not taken:
+    if not config.env.names_atari:
+        taken.pop("env.frame_size", None)
+    differing = {key: x for key, x in taken.items() if x != ours[key]}
+    if not differing:
         return config
-    if shown := {key: x for key, x in taken.items() if not known[key].rules.get("internal")}:
+    if shown := {key: x for key, x in differing.items() if not known[key].rules.get("internal")}:
         say(f"As in init.from: {as_overrides(shown)}.")
+    # With those that are equal too, as their defaults may follow the others.
     inherited = layers.flatten({"format": FORMAT} | taken, "init.from", Path())
     return config_from([*inherited, *entries], [], lambda _: (), hardware=hardware)
