@@ -25,7 +25,7 @@ RACES = {
     "breakout": ("breakout", 10, 100, 120),
     "lander": ("lander", 250, 100, 300),
     "pendulum": ("pendulum", -170, 24, 240),
-    "hopper": ("hopper", 3000, 100, 600),
+    "hopper": ("hopper", 3000, 100, 300),
 }
 TASKS, TUNING_SEED = [*UNITS, *RACES], 100
 

@@ -57,8 +57,8 @@ zoo:
     - {envs: 1, threads: 2, settings: {learning_rate: 1.0e-3}}
 rl_games:
   install: [torch==2.13.0, rl-games==1.6.5, envpool==1.2.5]
-  hopper:
-    - {threads: 2, settings: {torch_compile: false}}
+  hopper:  # On two cores, its default of compiling makes it slower.
+    - {threads: 1, settings: {torch_compile: false}}
 sample_factory:
   install: [torch==2.13.0, sample-factory==2.1.1, ale-py==0.12.*, minatar==1.0.*]
   cartpole:
