@@ -40,7 +40,7 @@ def test_a_config_of_format_3_keeps_the_frames_that_it_had(tmp_path):
         del stored["env"][key]
     file = tmp_path / "config.yaml"
     file.write_text(yaml.safe_dump(stored))
-    (tmp_path / "checkpoints").mkdir()
+    (tmp_path / "starts.json").write_text("[]")
     assert load_config(str(file)).env.frame_size == 84
     assert as_trained(file.read_text())["env"]["frame_size"] == 84
 
