@@ -28,6 +28,13 @@ tasks:
     measure: success_rate
     goal: 0.95
     steps: {sac: 30_000}
+  reach:
+    title: Reach, in 5 dimensions
+    env.id: problems.py:Reach
+    env.kwargs: {dimensions: 5}
+    measure: success_rate
+    goal: 0.9
+    steps: {sac: 60_000}
   noisy-logs:
     title: CartPole, from noisy logs
     env.id: CartPole-v1

@@ -61,18 +61,26 @@ tasks:
     title: Hopper
     env.id: Hopper-v5
     random: 16.7
-    goal: {ppo: 2400, sac: 2800}
+    goal: {ppo: 2400, sac: 3000}
     steps: {ppo: 1_000_000, sac: 200_000}
     long: [sac]
-    published: PPO 2,383 at 1M [2]; SAC 2,160 at 300k [5]
+    published: PPO 2,383 at 1M [2]; SAC 2,342 at 200k [5]
   half-cheetah:
     title: HalfCheetah
     env.id: HalfCheetah-v5
     random: -280
-    goal: 7000
+    goal: 8500
     steps: {sac: 200_000}
     long: [sac]
-    published: SAC 6,156 at 100k [5]
+    published: SAC 7,679 at 200k [5]
+  walker-sac:
+    title: Walker2d
+    env.id: Walker2d-v5
+    random: 1.77
+    goal: 3000
+    steps: {sac: 200_000}
+    long: [sac]
+    published: SAC 1,945 at 200k [5]
   breakout:
     title: MinAtar Breakout
     env.id: MinAtar/Breakout-v1
