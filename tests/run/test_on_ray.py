@@ -39,6 +39,7 @@ def test_a_run_stays_on_loopback_and_its_actors_light(tmp_path, transport):
         "Starting",
         "Training",
         "Reading",
+        "It",
         "Stopped",
         "The",
     ]
