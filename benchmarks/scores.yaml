@@ -85,17 +85,34 @@ tasks:
     title: MinAtar Breakout
     env.id: MinAtar/Breakout-v1
     random: 0.4
-    goal: {impala: 25, r2d2: 40}
+    goal: {impala: 30, r2d2: 50}
     steps: {impala: 2_000_000, r2d2: 1_000_000}
     long: [impala, r2d2]
-    published: DQN 10 at 5M; PPO 28 at 10M [3]
+    published: DQN 10 and AC(λ) 17, at 5M [3]
   asterix:
     title: MinAtar Asterix
     env.id: MinAtar/Asterix-v1
     random: 0.4
-    goal: 15
+    goal: 30
     steps: {r2d2: 1_000_000}
     long: [r2d2]
+    published: DQN 17 and AC(λ) 19, at 5M [3]
+  freeway:
+    title: MinAtar Freeway
+    env.id: MinAtar/Freeway-v1
+    random: 0.39
+    goal: 58
+    steps: {r2d2: 1_000_000}
+    long: [r2d2]
+    published: DQN 50 and AC(λ) 47, at 5M [3]
+  space-invaders:
+    title: MinAtar SpaceInvaders
+    env.id: MinAtar/SpaceInvaders-v1
+    random: 4.48
+    goal: 150
+    steps: {r2d2: 1_000_000}
+    long: [r2d2]
+    published: DQN 44 and AC(λ) 185, at 5M [3]
   repeat-previous:
     title: RepeatPreviousMedium, attention core
     env.id: popgym-RepeatPreviousMedium-v0
@@ -118,10 +135,6 @@ tasks:
     title: BipedalWalker
     env.id: BipedalWalker-v3
     steps: {impala: 300_000}
-  space-invaders:
-    title: MinAtar SpaceInvaders
-    env.id: MinAtar/SpaceInvaders-v1
-    steps: {r2d2: 200_000}
   noisy-pendulum:
     title: NoisyPositionOnlyPendulumEasy
     env.id: popgym-NoisyPositionOnlyPendulumEasy-v0

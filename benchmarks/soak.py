@@ -30,6 +30,7 @@ def main() -> None:
     settings = {
         "env.id": "MinAtar/Breakout-v1",
         "env.wrappers": [{f"{SIMULATORS}:Slow": {"step": options.pace}}],
+        "network.torso": "conv",  # It is cheap, so that the run makes many updates.
         "replay.capacity": 20_000,
         "checkpoint.every_seconds": 20,
         "eval.episodes": 8,

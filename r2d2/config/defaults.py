@@ -152,6 +152,7 @@ MEME = R2D2 | {
         lambda config: min(16, config.sequence.length), "at most `sequence.length`"
     ),
     "network.memory": 128,
+    "network.grid_torso": "conv",  # Its exploration was tuned with this one.
     "learner.batch_size": 8,
     "actors.total_envs": 16,
     "replay.min_fill": 1000,

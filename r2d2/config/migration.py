@@ -21,6 +21,7 @@ _BEFORE_THE_KEY: dict[type[AgentSettings], dict[str, Any]] = {
         "env.normalize_rewards": False,
         "goals.relabel": 0.0,
         "learner.widen_at": [],
+        "network.grid_torso": "conv",
         "network.late_norm": True,
         "network.layer_norm": False,
         "network.skip": False,

@@ -23,8 +23,14 @@ class NetworkSettings:
         "auto",
         "Feature extractor for images; auto picks by image size, and mlp flattens them. Vectors "
         "get the MLP, or your own torso if there is no image.",
-        choices=("auto", "mlp", "conv", "small", "dqn", "resnet"),
+        choices=("auto", "mlp", "conv", "pooled", "small", "dqn", "resnet"),
         imports=True,
+    )
+    grid_torso: str = setting(
+        "pooled",
+        "The torso that auto picks for an image with a side under 36. pooled also finds a pattern "
+        "wherever it is, at about twice the cost of conv.",
+        choices=("conv", "pooled"),
     )
     hidden: list[int] = setting(
         [64], "MLP layer widths, like SB3's net_arch.", least=1, most=16_384
@@ -59,6 +65,11 @@ class NetworkSettings:
     @property
     def early_norm(self) -> bool:
         return self.layer_norm and not self.late_norm
+
+    @property
+    def pools_grids(self) -> bool:
+        torso = self.grid_torso if self.torso == "auto" else self.torso
+        return torso == "pooled" and not (self.model or self.encoder)
 
     @property
     def reach(self) -> int:

@@ -82,7 +82,7 @@ class Torsos(Encoder):
                 f"network.torso={name} needs larger images than {leaf.shape}. Use conv."
             )
         if name == "auto":
-            name = "dqn" if side(leaf) >= torsos.DQN_LEAST_SIDE else "conv"
+            name = "dqn" if side(leaf) >= torsos.DQN_LEAST_SIDE else self._settings.grid_torso
         if ":" in name:
             return self._own_torso(leaf.name("torso"), image)
         make = partial(torsos.IMAGE_TORSOS[name], shape, self._settings.early_norm)

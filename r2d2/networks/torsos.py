@@ -52,6 +52,25 @@ def conv(shape: Shape, norm: bool = False) -> keras.Model:
     return keras.Sequential([keras.Input(shape), *stack])
 
 
+def pooled(shape: Shape, norm: bool = False) -> keras.Model:
+    """For small grids. What it learns about a pattern in one place holds in every other.
+
+    Pooling forgets where a pattern was, so a second branch reads each cell in its place.
+    """
+    image = keras.Input(shape)
+    cells = relu(layers.Conv2D, 16, 3, padding="same")(image)
+    patterns = layers.Conv2D(32, 3, padding="same", kernel_initializer="he_uniform")(cells)
+    anywhere = _chained([layers.GlobalMaxPooling2D(), layers.ReLU(), *dense(128, norm)], patterns)
+    in_place = _chained([layers.Flatten(), *dense(64, norm)], cells)
+    return keras.Model(image, layers.Concatenate()([anywhere, in_place]))
+
+
+def _chained(stack: Sequence[layers.Layer], x: Any) -> Any:
+    for layer in stack:
+        x = layer(x)
+    return x
+
+
 def small(shape: Shape, norm: bool = False) -> keras.Model:
     """For a CPU. On 42 × 42 pixels it does a tenth of the arithmetic that `dqn` does on 84 × 84."""
     stack = [relu(layers.Conv2D, *sizes) for sizes in ((16, 6, 3), (32, 3, 2))]
@@ -90,11 +109,9 @@ def resnet(shape: Shape, norm: bool = False) -> keras.Model:
         for _ in range(2):
             branch = layers.Conv2D(channels, 3, padding="same", activation="relu")(layers.ReLU()(x))
             x = x + layers.Conv2D(channels, 3, padding="same")(branch)
-    for layer in layers.ReLU(), layers.Flatten(), *dense(256, norm):
-        x = layer(x)
-    return keras.Model(image, x)
+    return keras.Model(image, _chained([layers.ReLU(), layers.Flatten(), *dense(256, norm)], x))
 
 
-IMAGE_TORSOS = {"conv": conv, "small": small, "dqn": dqn, "resnet": resnet}
+IMAGE_TORSOS = {"conv": conv, "pooled": pooled, "small": small, "dqn": dqn, "resnet": resnet}
 DQN_LEAST_SIDE = 36
 LEAST_SIDES = {"small": 12, "dqn": DQN_LEAST_SIDE}

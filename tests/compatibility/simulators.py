@@ -86,3 +86,26 @@ class Gaps(Walk):
         seen, reward, _, truncated, _ = super().step(action)
         info = {} if self.steps % 2 else {"action_mask": [1, 1]}
         return seen, reward + 1, None, truncated, info | {"wear": float(action)}
+
+
+class Spot(gym.Env):
+    """Six steps, each paid for naming the column of a grid's one lit cell."""
+
+    observation_space = spaces.Box(0, 1, (5, 5, 1))
+    action_space = spaces.Discrete(5)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self._grid(), {}
+
+    def step(self, action):
+        miss = abs(action - self.column)
+        self.steps += 1
+        return self._grid(), -float(miss), self.steps == 6, False, {}
+
+    def _grid(self):
+        row, self.column = self.np_random.integers(5, size=2)
+        grid = np.zeros((5, 5, 1), np.float32)
+        grid[row, self.column] = 1
+        return grid

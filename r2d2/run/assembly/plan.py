@@ -52,9 +52,11 @@ class Plan(NamedTuple):
     def on_gpu(self) -> bool:
         return self.device.startswith("GPU")
 
-    def compiles(self, weights: int, side: int) -> bool:
+    def compiles(self, weights: int, side: int, pools_grids: bool) -> bool:
         """`side` is that of the largest picture, or 0."""
-        small = _is_small(weights, side > _GRID_SIDE)
+        # On a CPU, XLA takes twice as long over the pooled torso's second convolution.
+        cheap_side = 0 if pools_grids else _GRID_SIDE
+        small = _is_small(weights, side > cheap_side)
         return (self.on_gpu or small) if self.xla is None else self.xla
 
     def acts_centrally(self, weights: int) -> bool:

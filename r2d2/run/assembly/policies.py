@@ -91,5 +91,6 @@ def _execution(config: Config, plan: Plan, state: LearnerState, say: Say) -> Exe
         say(f"The step runs uncompiled, which is slower, as XLA refuses it: {reason}")
 
     risky = config.has_own_learning_code
-    compiles = plan.compiles(size, max(map(side, model.read.images), default=0))
+    largest_side = max(map(side, model.read.images), default=0)
+    compiles = plan.compiles(size, largest_side, config.network.pools_grids)
     return Execution(compiles, plan.on_gpu, fall_back if risky else None)
