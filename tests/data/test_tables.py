@@ -95,6 +95,7 @@ def test_a_table_gives_its_episodes_however_it_is_saved(text):
         ("b,3.5", ",3.5", "data row 4, column 'episode' is empty"),
         ("b,3.5", "c,3.5", "data row 5 goes back to an earlier episode"),
         ("2,2,1", "2,2,2", "data row 2, column 'done' holds 2"),
+        ("2,5,0\n", "2,5,0\nTotal,12.5,150,9,13.75,1\n", "data row 6 holds the totals"),
         ("inflow", "Level", "several columns are named"),
         ("inflow", "terminal", "terminal, done could each be the terminal"),
         ("action", "valve", "no column is the action.* demos.columns.action=NAME"),
@@ -103,7 +104,7 @@ def test_a_table_gives_its_episodes_however_it_is_saved(text):
         (CLEAN.partition("\n")[2], "", "no rows"),
         (CLEAN, "", "empty"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_what_cannot_be_read_is_named_with_its_place(old, new, message):
     with pytest.raises(InputError, match=f"log.csv: .*{message}"):

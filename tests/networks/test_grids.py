@@ -1,6 +1,5 @@
 """The torso for small grids."""
 
-
 import keras
 import numpy as np
 import pytest

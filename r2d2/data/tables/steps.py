@@ -40,6 +40,7 @@ def read_steps(path: Path, mapped: Columns) -> Steps:
                 f"{name!r} has {len(values):,} rows, and the reward has {len(rewards):,}. Give "
                 "each a row for every step"
             )
+    _refuse_totals(columns["observation"] + columns["action"] + columns["reward"])
     terminals = _flags(columns["terminal"], len(rewards))
     flagged = terminals | _flags(columns["truncated"], len(rewards))
     last = flagged | _last_by_label(labels, flagged)
@@ -79,6 +80,16 @@ def _one_for_each_row(name: str, values: np.ndarray) -> np.ndarray:
     if values.size != len(values):
         raise BadValue(f"{name!r} has several numbers in a row, and needs one")
     return values.ravel()
+
+
+def _refuse_totals(columns: Named) -> None:
+    """A spreadsheet's row of totals would pass for a step."""
+    for _, values in columns:
+        if not np.allclose(values[-1], values[:-1].sum(0, np.float64), _SAME_WITHIN):
+            return
+    if any((np.count_nonzero(values[:-1], axis=0) > 1).any() for _, values in columns):
+        rows = len(columns[0][1])
+        raise BadValue(f"data row {rows} holds the totals of the rows above it. Remove it")
 
 
 def _flags(columns: Named, rows: int) -> np.ndarray:
