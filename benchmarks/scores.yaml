@@ -110,7 +110,7 @@ tasks:
     env.id: MinAtar/SpaceInvaders-v1
     random: 4.48
     goal: 150
-    steps: {r2d2: 1_000_000}
+    steps: {r2d2: 2_000_000}
     long: [r2d2]
     published: DQN 44 and AC(λ) 185, at 5M [3]
   repeat-previous:
