@@ -40,6 +40,7 @@ def export(out: Path, source: str, overrides: list[str]) -> None:
             pass
         staged = list(map(tf.constant, stager.packing.pack(stager.arrays(stager.latest))))
         stages.execution = Execution(xla=True, queued=True)  # As on a GPU.
+        tf.config.experimental.enable_tensor_float_32_execution(True)
         train = TrainStep(stages).training()
         with unrolling(True):
             text = train.experimental_get_compiler_ir(staged)(stage="stablehlo")

@@ -58,6 +58,33 @@ class FusedAdam(keras.optimizers.Optimizer):
         )
 
 
+class Muon(keras.optimizers.Muon):
+    """Keras's, with less arithmetic for a long matrix, such as the one that reads a picture."""
+
+    def zeropower_via_newtonschulz5(self, x: Tensor, steps: int) -> Tensor:
+        """Each step multiplies x by a polynomial of x xᵀ, so the steps need only that square.
+
+        They multiply its rounding errors by 200,000, which float32 can bear and TF32 cannot.
+        """
+        short, long = sorted(x.shape)
+        saves_work = 2 * long > 3 * short
+        if not saves_work or tf.config.experimental.tensor_float_32_execution_enabled():
+            return super().zeropower_via_newtonschulz5(x, steps)
+        tall = x.shape[0] > x.shape[1]
+        x /= tf.norm(x) + 1e-7
+        square = tf.matmul(x, x, transpose_a=tall, transpose_b=not tall)
+        product = factor = self._polynomial(square)
+        for _ in range(steps - 1):
+            square = factor @ square @ factor
+            factor = self._polynomial(square)
+            product = factor @ product
+        return x @ product if tall else product @ x
+
+    def _polynomial(self, square: Tensor) -> Tensor:
+        identity = tf.eye(square.shape[0])
+        return self.muon_a * identity + self.muon_b * square + self.muon_c * (square @ square)
+
+
 class Optimizers:
     """Frozen weights keep their place in an optimizer, so that a resume can thaw them."""
 
@@ -135,7 +162,7 @@ def _optimizer(settings: Any, share: Tensor) -> keras.optimizers.Optimizer:
     if settings.name == "adam":
         return FusedAdam(rate, settings.momentum, decay(0.999), settings.epsilon)
     if settings.name == "muon":
-        return keras.optimizers.Muon(
+        return Muon(
             rate,
             adam_beta_1=settings.momentum,
             adam_beta_2=decay(0.999),

@@ -65,7 +65,8 @@ class Plan(NamedTuple):
 
     def uses_tf32(self, weights: int, images: bool) -> bool:
         """A small network's time goes to launching kernels, so rounding would buy it nothing."""
-        return not _is_small(weights, images) if self.tf32 is None else self.tf32
+        wanted = not _is_small(weights, images) if self.tf32 is None else self.tf32
+        return wanted and self.on_gpu
 
     def describe(self, group: Group) -> str:
         where = f"actors {len(self.actors)}" if not self.serial else "serial"

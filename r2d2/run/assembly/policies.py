@@ -82,8 +82,7 @@ def _execution(config: Config, plan: Plan, state: LearnerState, say: Say) -> Exe
     model = state.agent.model
     size = sum(math.prod(weight.shape) for weight in model.weights.values())
     images = bool(model.read.images)
-    if plan.on_gpu:
-        tf.config.experimental.enable_tensor_float_32_execution(plan.uses_tf32(size, images))
+    tf.config.experimental.enable_tensor_float_32_execution(plan.uses_tf32(size, images))
 
     def fall_back(reason: str) -> None:
         if plan.xla:
