@@ -5,19 +5,19 @@ tasks:
     title: Pong
     env.id: ALE/Pong-v5
     goal: 17
-    steps: {r2d2: 500_000}
+    steps: {r2d2: 1_200_000}
     published: MR.Q 15 at 1M
   boxing:
     title: Boxing
     env.id: ALE/Boxing-v5
     goal: 70
-    steps: {r2d2: 500_000}
+    steps: {r2d2: 2_000_000}
     published: MR.Q 95 at 1M
   breakout:
     title: Breakout
     env.id: ALE/Breakout-v5
     goal: 25
-    steps: {r2d2: 500_000}
+    steps: {r2d2: 1_000_000}
     published: MR.Q 26 at 1M
   qbert:
     title: Qbert

@@ -45,9 +45,13 @@ class QLearner(Agent):
     def targets(self, batch: Batch, state: Any) -> Tensors:
         return self.target.unroll(batch.sequence, self.target.burn_in(batch))[0]
 
-    def q_loss(self, batch: Batch, taken: Tensor, best: Tensor) -> Loss:
-        """From each row's Q of the action taken, and its value to bootstrap from."""
-        head, returns_t = self.value_head, self._returns(batch, best)
+    def q_loss(self, batch: Batch, taken: Tensor, best: Tensor, penalty_t: Tensor = 0.0) -> Loss:
+        """From each row's Q of the action taken, and its value to bootstrap from.
+
+        `penalty_t` lowers its own step's return, and no earlier one.
+        """
+        head = self.value_head
+        returns_t = self._returns(batch, best) - penalty_t
         target_t, taken_t = head.output(returns_t), taken[:-1]
         error_t, value_t = batch.trained * (target_t - taken_t), head.value(taken_t)
         metrics = {
@@ -59,8 +63,14 @@ class QLearner(Agent):
 
     def first_error(self, batch: Batch) -> Tensor | None:
         extras = batch.sequence.extras
-        target_t = self.value_head.output(self._returns(batch, extras["q_best"]))
-        return batch.trained * (target_t - extras["q_taken"][:-1])
+        taken, best = extras["q_taken"], extras["q_best"]
+        returns_t = self._returns(batch, best) - self.penalty(taken, best)
+        return batch.trained * (self.value_head.output(returns_t) - taken[:-1])
+
+    def penalty(self, taken: Tensor, best: Tensor) -> Tensor:
+        """`float32[T, batch]`: advantage learning's (Bellemare et al. 2016), from each row's Q."""
+        regret = self.value_head.value(best) - self.value_head.value(taken)
+        return getattr(self.settings, "widening", 0.0) * regret[:-1]
 
     def weights_loaded(self) -> None:
         self.move_target(1.0)

@@ -67,10 +67,12 @@ class R2D2(QLearner):
     def loss(self, batch: Batch, prepared: Tensor) -> Loss:
         steps = batch.sequence
         q = self._values(self.model, self.model.unroll(steps, prepared)[0], steps.mask)
-        taken = q.of(steps.action["discrete"])
-        # Double Q: the online network chooses, and the target network says what that is worth.
         later = self._values(self.target, batch.targets, steps.mask)
-        return self.q_loss(batch, taken, later.of(q.best()))
+        action, penalty_t = steps.action["discrete"], 0.0
+        if tf.is_tensor(self.settings.widening) or self.settings.widening:
+            penalty_t = self.penalty(later.of(action), later.of(later.best()))
+        # Double Q: the online network chooses, and the target network says what that is worth.
+        return self.q_loss(batch, q.of(action), later.of(q.best()), penalty_t)
 
     def after_update(self, updates: Tensor) -> None:
         self.move_target(tf.cast(updates % self.settings.target_every == 0, tf.float32))

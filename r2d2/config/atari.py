@@ -6,6 +6,8 @@ from r2d2.config.settings import Config
 
 _ANYWHERE: Table = {
     "agent.target_every": 30,
+    # One step's action matters little, so the largest of many noisy values is mostly noise.
+    "agent.widening": 0.8,
     "replay.alpha": 0.5,
     "replay.min_fill": 10_000,
     # An episode has thousands of steps.
@@ -23,7 +25,8 @@ _ON_A_CPU: Table = {
     "learner.publish_every": 4,
     "replay.ratio": 6,
 }
-_SMALL_FRAMES: Table = {"env.frame_size": 42, "network.torso": "small"}
+_SMALL_FRAMES: Table = {"env.frame_size": 42, "env.frame_stack": 2, "network.torso": "tiny"}
+_SMALL_TORSOS = "auto", "tiny", "small"
 
 _ON_A_GPU: Table = {
     "network.core_size": 512,
@@ -45,5 +48,5 @@ def for_atari(stated: Config, hardware: Hardware) -> Table:
 def _needs_usual_frames(stated: Config) -> bool:
     """Recordings, the papers' torsos and a user's own network are made for 84 × 84."""
     recorded = stated.demos.path or stated.replay.prefill
-    own_network = stated.network.own_code or stated.network.torso not in ("auto", "small")
+    own_network = stated.network.own_code or stated.network.torso not in _SMALL_TORSOS
     return bool(recorded or own_network)

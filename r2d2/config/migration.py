@@ -37,6 +37,7 @@ _BEFORE_THE_KEY: dict[type[AgentSettings], dict[str, Any]] = {
         "agent.joint_actions": False,
         "agent.normalize_values": False,
         "agent.trace_decay": 1.0,
+        "agent.widening": 0.0,
     },
     NAFSettings: {"agent.normalize_values": False},
     SACSettings: {"agent.direct_inputs": False, "agent.normalize_values": False},

@@ -23,7 +23,7 @@ class NetworkSettings:
         "auto",
         "Feature extractor for images; auto picks by image size, and mlp flattens them. Vectors "
         "get the MLP, or your own torso if there is no image.",
-        choices=("auto", "mlp", "conv", "pooled", "small", "dqn", "resnet"),
+        choices=("auto", "mlp", "conv", "pooled", "tiny", "small", "dqn", "resnet"),
         imports=True,
     )
     grid_torso: str = setting(

@@ -1,7 +1,7 @@
 """The settings of the agents that learn from replay or from datasets."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from r2d2.config import defaults as tables
 from r2d2.config.agent_base import (
@@ -17,6 +17,16 @@ from r2d2.config.agent_base import (
 from r2d2.config.defaults import Table
 from r2d2.config.fields import setting
 from r2d2.config.schedule import Scalar
+
+
+def _widening_setting(default: float) -> Any:
+    return setting(
+        default,
+        "Advantage learning's α, which widens the gap between the best action's value and the "
+        "others' by 1 / (1 − α); 0 is off. meme's long-horizon explorers do not use it.",
+        least=0,
+        most=0.99,
+    )
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class R2D2Settings(AgentSettings):
         0.8, "The λ of Q(λ); 1 gives plain n-step returns.", least=0, most=1
     )
     target_every: int = setting(10, "Updates between copies to the target network.", least=1)
+    widening: Scalar = _widening_setting(0.0)
     normalize_values: bool = normalize_values_setting()
     rescale_values: bool = rescale_values_setting()
     joint_actions: bool = joint_actions_setting()
@@ -95,13 +106,7 @@ class MemeSettings(R2D2Settings):
         "horizon that agent.discount gives.",
         above=0,
     )
-    widening: Scalar = setting(
-        0.8,
-        "Advantage learning's α, which widens the gap between the best action's value and the "
-        "others' by 1 / (1 − α); 0 is off. Long-horizon exploring policies do not use it.",
-        least=0,
-        most=0.99,
-    )
+    widening: Scalar = _widening_setting(0.8)
     temperature: float = setting(
         0.1,
         "How randomly the short-horizon exploring policies act, as a softmax temperature on "

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -71,10 +71,15 @@ def _chained(stack: Sequence[layers.Layer], x: Any) -> Any:
     return x
 
 
-def small(shape: Shape, norm: bool = False) -> keras.Model:
+def small(shape: Shape, norm: bool = False, width: int = 256) -> keras.Model:
     """For a CPU. On 42 × 42 pixels it does a tenth of the arithmetic that `dqn` does on 84 × 84."""
     stack = [relu(layers.Conv2D, *sizes) for sizes in ((16, 6, 3), (32, 3, 2))]
-    return keras.Sequential([keras.Input(shape), *stack, layers.Flatten(), *dense(256, norm)])
+    return keras.Sequential([keras.Input(shape), *stack, layers.Flatten(), *dense(width, norm)])
+
+
+def tiny(shape: Shape, norm: bool = False) -> keras.Model:
+    """`small` with half the features. Muon's work grows with the square of their number."""
+    return small(shape, norm, 128)
 
 
 def dqn(shape: Shape, norm: bool = False) -> keras.Model:
@@ -112,6 +117,13 @@ def resnet(shape: Shape, norm: bool = False) -> keras.Model:
     return keras.Model(image, _chained([layers.ReLU(), layers.Flatten(), *dense(256, norm)], x))
 
 
-IMAGE_TORSOS = {"conv": conv, "pooled": pooled, "small": small, "dqn": dqn, "resnet": resnet}
+IMAGE_TORSOS: dict[str, Callable[[Shape, bool], keras.Model]] = {
+    "conv": conv,
+    "pooled": pooled,
+    "tiny": tiny,
+    "small": small,
+    "dqn": dqn,
+    "resnet": resnet,
+}
 DQN_LEAST_SIDE = 36
-LEAST_SIDES = {"small": 12, "dqn": DQN_LEAST_SIDE}
+LEAST_SIDES = {"tiny": 12, "small": 12, "dqn": DQN_LEAST_SIDE}

@@ -50,9 +50,10 @@ def test_impala():
     )
 
 
-@pytest.mark.parametrize("paper", [False, True])
-def test_r2d2_and_its_first_priorities(paper):
+@pytest.mark.parametrize(("paper", "widening"), [(False, 0), (False, 0.7), (True, 0)])
+def test_r2d2_and_its_first_priorities(paper, widening):
     settings = raw_toy("Counting", agent__name="r2d2", sequence__length=12, sequence__burn_in=3)
+    settings["agent.widening"] = widening
     if paper:
         settings |= {"agent.n_steps": 5, "agent.rescale_values": True, "agent.epsilon_period": None}
 
@@ -79,7 +80,9 @@ def test_r2d2_and_its_first_priorities(paper):
             goal = h(slow_n_step(h_inverse(best), reward, last, terminal, 0.99, 5))
         else:
             goal = (slow_lambda(3 + 2 * best, reward, last, terminal, 0.99, 0.8, 12) - 3) / 2
-        return (goal - taken(q, steps.action["discrete"].numpy())[:-1]) * ~last[:-1]
+        action = steps.action["discrete"].numpy()
+        goal -= widening * (evaluator.max(-1) - taken(evaluator, action))[:-1]
+        return (goal - taken(q, action)[:-1]) * ~last[:-1]
 
     assert (q.argmax(-1) != q_target.argmax(-1)).any()
     np.testing.assert_allclose(loss.per_step, 0.5 * error(q_target) ** 2, rtol=1e-3, atol=1e-4)

@@ -21,7 +21,7 @@ def pictures(config):
 @pytest.mark.parametrize("game", ["ALE/Boxing-v5", "ale_py:ALE/Pong-v5", "PongNoFrameskip-v4"])
 def test_a_cpu_gets_small_frames_and_short_sequences(game):
     config = load_config(BOXING | {"env.id": game})
-    assert pictures(config) == (42, "small") and config.sequence.length == 8
+    assert pictures(config) == (42, "tiny") and config.sequence.length == 8
     frames = make_streams(config.env, range(2), 0).reset([0, 1])["observation"]
     assert frames.shape == (2, 42, 42) and frames.std() > 0
 
@@ -76,4 +76,4 @@ def test_another_agent_that_starts_from_a_run_sees_its_frames(tmp_path):
     second = BOXING | short | {"agent.name": "a2c", "init.from": "first", "init.parts": ["torso"]}
     r2d2.train(second | {"actors.total_envs": 2, "learner.batch_size": 2}, run_dir="second")
     stored = as_trained((tmp_path / "second/config.yaml").read_text())
-    assert (stored["env"]["frame_size"], stored["network"]["torso"]) == (42, "small")
+    assert (stored["env"]["frame_size"], stored["network"]["torso"]) == (42, "tiny")
