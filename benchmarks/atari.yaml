@@ -11,7 +11,7 @@ tasks:
     title: Boxing
     env.id: ALE/Boxing-v5
     goal: 70
-    steps: {r2d2: 2_000_000}
+    steps: {r2d2: 1_500_000}
     published: MR.Q 95 at 1M
   breakout:
     title: Breakout
