@@ -6,10 +6,12 @@ agent:
   n_steps: 5
   rescale_values: true
   target_every: 2500
+  widening: 0
   epsilon: 0.4
   epsilon_period: null
 env:
   frame_size: 84
+  frame_stack: null  # 4 on Atari.
 network:
   torso: auto
   previous_action: true

@@ -4,8 +4,9 @@ base: _r2d2-small.yaml
 env:
   id: ALE/Pong-v5
   kwargs: {repeat_action_probability: 0.0, img_height: 42, img_width: 42}
+  frame_stack: 4
   normalize_images: true
-agent: {name: r2d2, epsilon: 0.3, epsilon_spread: 3, target_every: 150}
+agent: {name: r2d2, epsilon: 0.3, epsilon_spread: 3, target_every: 150, widening: 0}
 network:
   torso: small
   core: lstm

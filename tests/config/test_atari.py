@@ -59,6 +59,14 @@ def test_the_papers_preset_takes_any_game_and_keeps_its_settings():
     assert (config.sequence.length, config.agent.target_every) == (80, 2500)
 
 
+@pytest.mark.parametrize("preset", ["pong-r2d2", "pong-cpu-r2d2"])
+def test_a_preset_keeps_its_own_agent_and_four_frames(preset):
+    config = load_config(preset)
+    assert config.agent == load_config(preset, {"env.id": "CartPole-v1"}).agent
+    assert config.agent.widening == 0
+    assert config.env.frame_stack in (None, 4)
+
+
 def test_attention_still_gets_sequences_as_long_as_its_window():
     config = load_config(BOXING | {"network.core": "attention"})
     assert config.sequence.length == min(config.network.reach, 64) > 8
