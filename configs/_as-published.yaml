@@ -1,5 +1,10 @@
 # A base for presets that state their own units and pace, as papers do. It is no preset itself.
-env: {normalize_observations: false, normalize_images: false, normalize_rewards: false}
+env:
+  normalize_observations: false
+  normalize_images: false
+  normalize_rewards: false
+  motion_weight: null
+  terminal_on_life_loss: false
 network: {skip: false, layer_norm: false}
 actors: {envs: 32, stagger: false}
 learner: {batch_size: 32, epochs: 1, minibatches: 1, publish_every: 2}

@@ -18,6 +18,7 @@ TASKS = {
     "cartpole": ("CartPole-v1", "impala"),
     "batch": ("CartPole-v1", "impala"),
     "breakout": ("MinAtar/Breakout-v1", "impala"),
+    "cheetah": ("HalfCheetah-v5", "sac"),
     "hopper": ("Hopper-v5", "ppo"),
     "lander": ("LunarLander-v3", "ppo"),
     "pendulum": ("Pendulum-v1", "sac"),

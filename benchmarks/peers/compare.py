@@ -1,4 +1,4 @@
-"""Compares our speed with PufferLib's, Sample Factory's, RLlib's and Stable-Baselines3's.
+"""Compares our speed with that of the other trainers in trainers.yaml.
 
 Every run's result is kept in the folder, so the command goes on where it stopped.
 """
@@ -26,6 +26,7 @@ RACES = {
     "lander": ("lander", 250, 100, 300),
     "pendulum": ("pendulum", -170, 24, 240),
     "hopper": ("hopper", 3000, 100, 300),
+    "cheetah": ("cheetah", 5000, 8, 1200),
 }
 TASKS, TUNING_SEED = [*UNITS, *RACES], 100
 
@@ -70,7 +71,7 @@ class Runs:
         job = key | {"workload": workload, "goal": goal, "window": window, "limit": limit}
         python = python_with(self._folder / name, TRAINERS[name].get("install", []))
         # A speed only counts if the timed run learns, so these go to their end and are scored.
-        whole = "stop.env_steps" in layout or (goal and name in ("r2d2", "zoo"))
+        whole = "stop.env_steps" in layout or (goal and name in ("r2d2", "zoo", "sbx"))
         score = self._folder / "latest/score.json"
         enough = (lambda lines: score.exists() and score.stat().st_size) if whole else measure
         lines, memory = watch(python, TRAINERS[name].get("script", name), job, score.parent, enough)

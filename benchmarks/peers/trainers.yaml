@@ -18,6 +18,8 @@ r2d2:
     - {}
   hopper:
     - {stop.env_steps: 10_000_000}
+  cheetah:
+    - {}
 r2d2_linear:
   script: r2d2
   batch:
@@ -55,6 +57,11 @@ zoo:
   pendulum:
     - {envs: 1, threads: 1, settings: {learning_rate: 1.0e-3}}
     - {envs: 1, threads: 2, settings: {learning_rate: 1.0e-3}}
+sbx:
+  script: zoo
+  install: [torch==2.13.0, sbx-rl==0.28.*, "gymnasium[mujoco]"]
+  cheetah:
+    - {library: sbx, envs: 1, threads: 1, settings: {learning_starts: 10_000}}
 rl_games:
   install: [torch==2.13.0, rl-games==1.6.5, envpool==1.2.5]
   hopper:  # On two cores, its default of compiling makes it slower.

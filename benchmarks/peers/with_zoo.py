@@ -1,12 +1,12 @@
-"""Stable-Baselines3's PPO and SAC, with the settings that the RL Zoo has tuned for the task."""
+"""PPO and SAC of Stable-Baselines3 or of SBX, with the RL Zoo's settings for the task."""
 
+import importlib
 import json
 import time
 from functools import partial
 from pathlib import Path
 
 import common
-import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
@@ -32,7 +32,9 @@ def main() -> None:
     # Given an id, SB3 sets a render mode, in which LunarLander slowly simulates its exhaust.
     make = partial(common.make, job["workload"])
     envs = make_vec_env(make, layout["envs"], job["seed"])
-    model = getattr(sb3, agent.upper())("MlpPolicy", envs, seed=job["seed"], **layout["settings"])
+    library = importlib.import_module(layout.get("library", "stable_baselines3"))
+    algorithm = getattr(library, agent.upper())
+    model = algorithm("MlpPolicy", envs, seed=job["seed"], **layout["settings"])
     model.learn(10**9, UntilGoal(job))
     mean, _ = evaluate_policy(model, make_vec_env(make, 10, 9000), 100)
     Path(job["folder"], "score.json").write_text(json.dumps({"mean_return": float(mean)}))

@@ -25,7 +25,12 @@ _ON_A_CPU: Table = {
     "learner.publish_every": 4,
     "replay.ratio": 6,
 }
-_SMALL_FRAMES: Table = {"env.frame_size": 42, "env.frame_stack": 2, "network.torso": "tiny"}
+_SMALL_FRAMES: Table = {
+    "env.frame_size": 42,
+    "env.frame_stack": 2,
+    "env.motion_weight": 8,
+    "network.torso": "tiny",
+}
 _SMALL_TORSOS = "auto", "tiny", "small"
 
 _ON_A_GPU: Table = {
@@ -38,15 +43,20 @@ _ON_A_GPU: Table = {
 def for_atari(stated: Config, hardware: Hardware) -> Table:
     if not (stated.agent.fits_atari and stated.env.names_atari):
         return {}
+    # Recordings do not say where a life was lost, and all data must agree on what a value is.
+    anywhere = _ANYWHERE | {"env.terminal_on_life_loss": not _has_recordings(stated)}
     if hardware.trains_on_gpu(stated):
-        return _ANYWHERE | _ON_A_GPU
+        return anywhere | _ON_A_GPU
     if _needs_usual_frames(stated):
-        return _ANYWHERE | _ON_A_CPU
-    return _ANYWHERE | _ON_A_CPU | _SMALL_FRAMES
+        return anywhere | _ON_A_CPU
+    return anywhere | _ON_A_CPU | _SMALL_FRAMES
+
+
+def _has_recordings(stated: Config) -> bool:
+    return bool(stated.demos.path or stated.replay.prefill)
 
 
 def _needs_usual_frames(stated: Config) -> bool:
     """Recordings, the papers' torsos and a user's own network are made for 84 × 84."""
-    recorded = stated.demos.path or stated.replay.prefill
     own_network = stated.network.own_code or stated.network.torso not in _SMALL_TORSOS
-    return bool(recorded or own_network)
+    return bool(_has_recordings(stated) or own_network)

@@ -127,8 +127,20 @@ class EnvSettings:
         most=128,
         **_INPUTS,
     )
+    motion_weight: float | None = setting(
+        None,
+        "Show stacked pictures as the newest and the changes from frame to frame, which weigh this "
+        "many times as much; null shows the frames themselves.",
+        above=0,
+        **_INPUTS,
+    )
     frame_size: int = setting(
         84, "Height and width of an Atari game's frames, in pixels.", least=12, most=210, **_INPUTS
+    )
+    terminal_on_life_loss: bool = setting(
+        False,
+        "On Atari, a value counts no reward beyond a lost life. The episode and its score go on.",
+        resume="replay",
     )
     normalize_observations: bool = setting(
         True, "Standardize vector observations by running statistics (SB3's norm_obs).", **_INPUTS

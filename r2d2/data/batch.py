@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     # The T transitions, from row t of `sequence` to row t + 1. Each is float32[T, batch].
     trained: Tensor  # 1 on a real step; 0 on padding and on an episode's last row.
     reward: Tensor
-    continues: Tensor  # 0 where the step terminated its episode. Truncation leaves it 1.
+    continues: Tensor  # 0 on a terminal step, which a lost life may be. Truncation leaves it 1.
     targets: Any = None  # From `Agent.targets`.
     bonuses: Tensors = {}  # noqa: RUF012  What each term has added to `reward`.
     # float32[batch]. With it as a weight, a sum over all batches has each step of the run once.

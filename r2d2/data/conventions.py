@@ -18,6 +18,7 @@ OTHER_MASKS = frozenset(
     {"action_masks", "avail_actions", "available_actions", "invalid_action_mask"}
     | {"legal_actions", "legal_moves", "valid_actions", "valid_action_mask"}
 )
+LIFE_LOST = "life_lost"  # A flag in an Atari game's `info`.
 SUCCESS_KEYS = ("is_success", "success")
 SIGNATURES = (
     "It must have `reset(self, *, seed=None, options=None)`, which returns the observation and "

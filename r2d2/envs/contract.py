@@ -11,7 +11,7 @@ import numpy as np
 from r2d2.config.environment import EnvSettings
 from r2d2.data import masks
 from r2d2.data.codec import BadValue
-from r2d2.data.conventions import SIGNATURES, SUCCESS_KEYS, refuse_other_masks
+from r2d2.data.conventions import LIFE_LOST, SIGNATURES, SUCCESS_KEYS, refuse_other_masks
 from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.envs.plain import Began, Shown
 from r2d2.envs.values import Listed, Stacked, Values, WrongSize, as_number, one_for_each
@@ -93,6 +93,8 @@ class Contract:
         row["reward"] = finite_numbers(steps.rewards, "reward")
         row["first"] = steps.first
         row["terminal"], row["last"] = self._ends(steps)
+        if self._settings.terminal_on_life_loss:
+            row["terminal"] |= _signal(steps, LIFE_LOST) > 0
         row["valid"] = np.ones(len(steps.first), bool)
         if spec.mask:
             holder = steps.infos if spec.mask == "info" else steps.observations

@@ -21,6 +21,11 @@ _FAMILIES = (
     (r"popgym", "popgym", "tasks"),
     (r"minatar", "minatar.gym", "tasks"),
 )
+# Settings that do nothing elsewhere, each with what to do there.
+_FOR_ATARI = {
+    "frame_size": "Resize others with env.wrappers.",
+    "terminal_on_life_loss": "Set it to false.",
+}
 
 
 def find(env_id: str) -> gym.envs.registration.EnvSpec | Callable[..., gym.Env]:
@@ -61,20 +66,18 @@ def problems_of(settings: EnvSettings) -> Iterator[tuple[str, str]]:
     """Yields the key and the problem for a mistyped id or wrapper."""
     ids = {"env.id: ": settings.id} if settings.id else {}
     ids |= {f"env.tasks: {name}: ": x["id"] for name, x in settings.tasks.items() if "id" in x}
-    resizes_in_vain = bool(ids) and settings.frame_size != EnvSettings.frame_size
+    lacks_atari = bool(ids)
     for where, env_id in ids.items():
         try:
             if is_atari(env_id):
-                resizes_in_vain = False
+                lacks_atari = False
                 own = features.asked({"env": settings})
                 yield from features.refused_by_form(own, features.Form.ATARI)
         except InputError as error:
             yield where.partition(":")[0], f"{where.removeprefix('env.id: ')}{error}"
-    if resizes_in_vain:
-        yield (
-            "env.frame_size",
-            "env.frame_size is for Atari. Resize others with env.wrappers.",
-        )
+    for name, fix in _FOR_ATARI.items():
+        if lacks_atari and getattr(settings, name) != getattr(EnvSettings, name):
+            yield f"env.{name}", f"env.{name} is for Atari. {fix}"
     for wrapper in settings.wrappers:
         try:
             import_object(next(iter(wrapper)))

@@ -85,7 +85,7 @@ def _smoothed(rows: Tensors, spec: SegmentSpec, settings: EnvSettings) -> Tensor
     reward, count = shaped_reward(rows["reward"], settings), spec.reward_smoothing
     if count == 1:
         return reward[spec.history :]
-    terminal = rows["terminal"][spec.history :]
+    terminal = (rows["terminal"] & rows["last"])[spec.history :]
     parts = [
         _zero_unless(same, reward[earlier]) * tf.where(terminal, (count - age) / count, 1 / count)
         for age, (earlier, same) in enumerate(_window(rows["first"], spec.history, count))

@@ -34,14 +34,18 @@ def test_a_gpu_gets_larger_ones_and_a_stored_config_keeps_its_own():
     assert load_config(small.portable(), hardware=gpu).to_dict() == small.to_dict()
 
 
-def test_a_config_of_format_3_keeps_the_frames_that_it_had(tmp_path):
+def test_a_config_of_format_3_takes_none_of_the_newer_defaults(tmp_path):
     stored = load_config(BOXING).portable() | {"format": 3}
-    for key in "frame_size", "format", "exempt":
+    for key in "frame_size", "motion_weight", "terminal_on_life_loss", "format", "exempt":
         del stored["env"][key]
+    del stored["agent"]["widening"]
     file = tmp_path / "config.yaml"
     file.write_text(yaml.safe_dump(stored))
     (tmp_path / "starts.json").write_text("[]")
-    assert load_config(str(file)).env.frame_size == 84
+    repeated = load_config(str(file))
+    env = repeated.env
+    assert repeated.agent.widening == 0
+    assert (env.frame_size, env.motion_weight, env.terminal_on_life_loss) == (84, None, False)
     assert as_trained(file.read_text())["env"]["frame_size"] == 84
 
 
@@ -65,6 +69,12 @@ def test_a_preset_keeps_its_own_agent_and_four_frames(preset):
     assert config.agent == load_config(preset, {"env.id": "CartPole-v1"}).agent
     assert config.agent.widening == 0
     assert config.env.frame_stack in (None, 4)
+    assert config.env.motion_weight is None and not config.env.terminal_on_life_loss
+
+
+def test_a_lost_life_is_terminal_unless_recordings_could_not_say_so():
+    assert load_config(BOXING).env.terminal_on_life_loss
+    assert not load_config(BOXING | {"replay.prefill": "recorded"}).env.terminal_on_life_loss
 
 
 def test_attention_still_gets_sequences_as_long_as_its_window():
@@ -72,9 +82,12 @@ def test_attention_still_gets_sequences_as_long_as_its_window():
     assert config.sequence.length == min(config.network.reach, 64) > 8
 
 
-def test_a_frame_size_is_refused_where_it_would_do_nothing():
-    with pytest.raises(r2d2.InputError, match=r"env\.frame_size is for Atari"):
-        checked_config(toy("CartPole-v1", env__frame_size=42), (), Hardware())
+@pytest.mark.parametrize(
+    ("key", "value"), [("env.frame_size", 42), ("env.terminal_on_life_loss", True)]
+)
+def test_a_setting_for_atari_is_refused_where_it_would_do_nothing(key, value):
+    with pytest.raises(r2d2.InputError, match=f"{key} is for Atari"):
+        checked_config(toy("CartPole-v1") | {key: value}, (), Hardware())
 
 
 @pytest.mark.slow
@@ -85,3 +98,4 @@ def test_another_agent_that_starts_from_a_run_sees_its_frames(tmp_path):
     r2d2.train(second | {"actors.total_envs": 2, "learner.batch_size": 2}, run_dir="second")
     stored = as_trained((tmp_path / "second/config.yaml").read_text())
     assert (stored["env"]["frame_size"], stored["network"]["torso"]) == (42, "tiny")
+    assert stored["env"]["motion_weight"] == 8

@@ -68,6 +68,21 @@ def test_atari_gives_single_frames_and_raw_rewards():
     assert all(x.total == np.sum(rewards, 0)[x.env] > 10 for x in outcomes)
 
 
+@pytest.mark.parametrize("on_life_loss", [False, True])
+def test_a_lost_life_can_be_terminal_while_its_episode_goes_on(on_life_loss):
+    settings = EnvSettings("ALE/Breakout-v5", terminal_on_life_loss=on_life_loss)
+    envs = make_streams(settings, range(1), 0)
+    envs.reset([3])
+    terminal_at = []
+    ends = 0
+    while ends < 2:
+        row = envs.step([np.ones(1, int)])  # It serves, and never moves.
+        terminal_at += [envs.given(0)[1]["lives"]] * int(row["terminal"][0])
+        ends += row["last"][0]
+    assert terminal_at == 2 * ([4, 3, 2, 1, 0] if on_life_loss else [0])
+    assert [outcome.truncated for outcome in envs.outcomes()] == [False, False]
+
+
 def test_an_action_is_not_repeated_past_a_change_of_its_mask():
     class Ledge(gym.Env):
         observation_space, action_space = gym.spaces.Discrete(9), gym.spaces.Discrete(2)

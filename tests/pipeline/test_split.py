@@ -36,7 +36,8 @@ def test_smoothing_spreads_rewards_within_their_episode_and_keeps_their_sum():
     spec = dataclasses.replace(segment_spec(0, 7, 7), reward_smoothing=3)
     segments = {name: field.zeros(1) for name, field in spec.fields().items()}
     segments["reward"][0] = [9, 9, 0, 3, 0, 0, 6, 0, 3, 0]
-    segments["first"][0, [2, 7]] = segments["terminal"][0, 6] = True
+    segments["first"][0, [2, 7]] = segments["last"][0, 6] = True
+    segments["terminal"][0, [3, 6]] = True  # A lost life, and the episode's end.
     batch = to_batch(
         {k: tf.constant(x) for k, x in split(segments, spec).items()}, spec, EnvSettings()
     )

@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode
 from r2d2.config.environment import EnvSettings
 from r2d2.config.features import Form
 from r2d2.config.variables import as_read
+from r2d2.data.conventions import LIFE_LOST
 from r2d2.data.spaces import describe
 from r2d2.envs.plain import Began, Begin, Survey
 from r2d2.envs.registry import find
@@ -44,6 +45,7 @@ class Atari:
         frame = gym.spaces.Box(0, 255, envs.single_observation_space.shape[1:], np.uint8)
         self.core = envs
         self.close = envs.close
+        self._lives = np.zeros(count, int)
         self.spaces = (frame, envs.single_action_space)
 
     def survey(self, settings: EnvSettings, first: Callable[[], Any]) -> Survey:
@@ -68,7 +70,10 @@ class Atari:
 
     def _single(self, stacks: np.ndarray, *others: Any) -> tuple[Any, ...]:
         self._frames = stacks[:, 0].copy()
-        others[-1].pop("env_id", None)
+        info = others[-1]
+        info.pop("env_id", None)
+        info[LIFE_LOST] = info["lives"] < self._lives
+        self._lives = info["lives"].copy()
         return self._frames, *others
 
 
