@@ -5,7 +5,7 @@ tasks:
     title: Pong
     env.id: ALE/Pong-v5
     goal: 17
-    steps: {r2d2: 800_000}
+    steps: {r2d2: 1_200_000}
     published: MR.Q 15 at 1M
   boxing:
     title: Boxing
@@ -17,7 +17,7 @@ tasks:
     title: Breakout
     env.id: ALE/Breakout-v5
     goal: 25
-    steps: {r2d2: 1_000_000}
+    steps: {r2d2: 500_000}
     published: MR.Q 26 at 1M
   qbert:
     title: Qbert

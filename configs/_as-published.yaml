@@ -3,7 +3,6 @@ env:
   normalize_observations: false
   normalize_images: false
   normalize_rewards: false
-  motion_weight: null
   terminal_on_life_loss: false
 network: {skip: false, layer_norm: false}
 actors: {envs: 32, stagger: false}

@@ -25,12 +25,7 @@ _ON_A_CPU: Table = {
     "learner.publish_every": 4,
     "replay.ratio": 6,
 }
-_SMALL_FRAMES: Table = {
-    "env.frame_size": 42,
-    "env.frame_stack": 2,
-    "env.motion_weight": 8,
-    "network.torso": "tiny",
-}
+_SMALL_FRAMES: Table = {"env.frame_size": 42, "env.frame_stack": 2, "network.torso": "tiny"}
 _SMALL_TORSOS = "auto", "tiny", "small"
 
 _ON_A_GPU: Table = {

@@ -127,13 +127,6 @@ class EnvSettings:
         most=128,
         **_INPUTS,
     )
-    motion_weight: float | None = setting(
-        None,
-        "Show stacked pictures as the newest and the changes from frame to frame, which weigh this "
-        "many times as much; null shows the frames themselves.",
-        above=0,
-        **_INPUTS,
-    )
     frame_size: int = setting(
         84, "Height and width of an Atari game's frames, in pixels.", least=12, most=210, **_INPUTS
     )

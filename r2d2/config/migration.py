@@ -17,7 +17,6 @@ _BEFORE_THE_KEY: dict[type[AgentSettings], dict[str, Any]] = {
         "curiosity.at_first": 0.0,
         "env.item_scores": False,
         "env.max_choices": 65_536,
-        "env.motion_weight": None,
         "env.normalize_images": False,
         "env.normalize_rewards": False,
         "env.terminal_on_life_loss": False,
@@ -63,7 +62,7 @@ def _from_format_3(tree: dict[str, Any], new_run: bool) -> dict[str, Any]:
     env = tree.setdefault("env", {})
     goals = tree.get("goals", {})
     # For a new run too, which would otherwise mix its settings with today's defaults for Atari.
-    env |= {"frame_size": 84, "motion_weight": None, "terminal_on_life_loss": False}
+    env |= {"frame_size": 84, "terminal_on_life_loss": False}
     if tree.get("agent", {}).get("name") in ("r2d2", "r2d3"):
         tree["agent"].setdefault("widening", 0.0)
     if not new_run:

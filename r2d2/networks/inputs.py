@@ -67,22 +67,6 @@ def as_image(leaf: Leaf, x: Tensor) -> Tensor:
     return tf.reshape(x, [-1, *x.shape[1:3], math.prod(x.shape[3:])])
 
 
-def as_motion(leaf: Leaf, image: Tensor, frames: int, weight: float) -> Tensor:
-    """The changes between an image's frames, oldest first, and then the newest frame.
-
-    Otherwise a score or a wall that differs between episodes can drown a ball of one pixel.
-    """
-    numbers = 8 if in_bits(leaf) else 1  # For each channel of a frame.
-    # Slicing the short last axis instead takes five times as long.
-    x = flatten(image)
-    next_frame = tf.pad(x[:, numbers:], [[0, 0], [0, numbers]])
-    is_newest = np.arange(x.shape[1]) // numbers % frames == frames - 1
-    scale = math.sqrt(weight)
-    own_share = np.where(is_newest, 1 / scale, -scale).astype(np.float32)
-    next_share = np.where(is_newest, 0, scale).astype(np.float32)
-    return tf.reshape(x * own_share + next_frame * next_share, [-1, *image.shape[1:]])
-
-
 def side(leaf: Leaf) -> int:
     """An image's shorter side."""
     return min(leaf.shape[leaf.picture_axes.index(axis)] for axis in "hw")

@@ -10,7 +10,7 @@ from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Batch, Steps, Tensor, task_t
 from r2d2.data.spec import EnvSpec, Field, Leaf, dotted
 from r2d2.errors import nearest
-from r2d2.networks.inputs import as_image, as_motion, as_vector, flatten, in_bits, rows_of
+from r2d2.networks.inputs import as_image, as_vector, flatten, in_bits, rows_of
 from r2d2.networks.normalizer import (
     ImageNormalizer,
     Moments,
@@ -52,8 +52,6 @@ class Reader:
     def __init__(self, settings: EnvSettings, env: EnvSpec, convolve: bool) -> None:
         self.leaves = env.observations
         self.images = [leaf for leaf in self.leaves if leaf.is_image and convolve]
-        self._frames = env.frame_stack
-        self._motion_weight = settings.motion_weight if env.frame_stack > 1 else None
         self._scored = [leaf.sequence for leaf in self.leaves if leaf.scored]
         self.normalizers: dict[str, Normalizer] = {}  # By the name of the network's part.
         wanted = {True: settings.normalize_images, False: settings.normalize_observations}
@@ -86,8 +84,6 @@ class Reader:
                 if leaf.sequence in self._scored and max(leaf.low) >= 0:
                     inputs.logs.setdefault(leaf.input_name, []).append(self._logs(leaf, x))
                 x = tf.reshape(self._normalizer(leaf, x)(flatten(x)), [-1, *x.shape[1:]])
-            if self._motion_weight and leaf in self.images:
-                x = as_motion(leaf, x, self._frames, self._motion_weight)
             if leaf.kind == "present":
                 x = self._present(steps, leaf)
             elif leaf.sequence is not None:

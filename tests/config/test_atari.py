@@ -36,7 +36,7 @@ def test_a_gpu_gets_larger_ones_and_a_stored_config_keeps_its_own():
 
 def test_a_config_of_format_3_takes_none_of_the_newer_defaults(tmp_path):
     stored = load_config(BOXING).portable() | {"format": 3}
-    for key in "frame_size", "motion_weight", "terminal_on_life_loss", "format", "exempt":
+    for key in "frame_size", "terminal_on_life_loss", "format", "exempt":
         del stored["env"][key]
     del stored["agent"]["widening"]
     file = tmp_path / "config.yaml"
@@ -45,7 +45,7 @@ def test_a_config_of_format_3_takes_none_of_the_newer_defaults(tmp_path):
     repeated = load_config(str(file))
     env = repeated.env
     assert repeated.agent.widening == 0
-    assert (env.frame_size, env.motion_weight, env.terminal_on_life_loss) == (84, None, False)
+    assert (env.frame_size, env.terminal_on_life_loss) == (84, False)
     assert as_trained(file.read_text())["env"]["frame_size"] == 84
 
 
@@ -69,7 +69,7 @@ def test_a_preset_keeps_its_own_agent_and_four_frames(preset):
     assert config.agent == load_config(preset, {"env.id": "CartPole-v1"}).agent
     assert config.agent.widening == 0
     assert config.env.frame_stack in (None, 4)
-    assert config.env.motion_weight is None and not config.env.terminal_on_life_loss
+    assert not config.env.terminal_on_life_loss
 
 
 def test_a_lost_life_is_terminal_unless_recordings_could_not_say_so():
@@ -98,4 +98,3 @@ def test_another_agent_that_starts_from_a_run_sees_its_frames(tmp_path):
     r2d2.train(second | {"actors.total_envs": 2, "learner.batch_size": 2}, run_dir="second")
     stored = as_trained((tmp_path / "second/config.yaml").read_text())
     assert (stored["env"]["frame_size"], stored["network"]["torso"]) == (42, "tiny")
-    assert stored["env"]["motion_weight"] == 8
