@@ -70,11 +70,12 @@ class Runs:
             measure = partial(late_rate, steps=layout["stop.env_steps"])
         job = key | {"workload": workload, "goal": goal, "window": window, "limit": limit}
         python = python_with(self._folder / name, TRAINERS[name].get("install", []))
+        script = TRAINERS[name].get("script", name)
         # A speed only counts if the timed run learns, so these go to their end and are scored.
-        whole = "stop.env_steps" in layout or (goal and name in ("r2d2", "zoo", "sbx"))
+        whole = "stop.env_steps" in layout or (goal and script in ("r2d2", "zoo"))
         score = self._folder / "latest/score.json"
         enough = (lambda lines: score.exists() and score.stat().st_size) if whole else measure
-        lines, memory = watch(python, TRAINERS[name].get("script", name), job, score.parent, enough)
+        lines, memory = watch(python, script, job, score.parent, enough)
         result = key | {"value": measure(lines) or (math.inf if goal else 0), "megabytes": memory}
         result["score"] = json.loads(score.read_text())["mean_return"] if score.exists() else None
         result["last"] = lines[-1] if lines else None
