@@ -12,9 +12,9 @@ from r2d2.agents.agent import Loss, WeightGroup
 from r2d2.agents.twin_critics import TwinCritics, values
 from r2d2.config.off_policy import SACSettings
 from r2d2.config.sections import NetworkConfig
-from r2d2.data.batch import Batch, Noise, Steps, Tensor, Tensors, pursued_t
+from r2d2.data.batch import Batch, Noise, Steps, Stream, Tensor, Tensors, pursued_t
 from r2d2.data.codec import continuous_bounds
-from r2d2.data.spec import EnvSpec
+from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.errors import InputError
 from r2d2.losses.returns import n_step_returns
 from r2d2.losses.statistics import explained_variance
@@ -23,6 +23,7 @@ from r2d2.networks.value_head import PopArt
 
 class SAC(TwinCritics):
     Settings = SACSettings
+    scheduled_context = ("epsilon",)
 
     def __init__(self, config: NetworkConfig, env: EnvSpec, settings: Any) -> None:
         if env.choices:
@@ -47,6 +48,17 @@ class SAC(TwinCritics):
 
     def variables(self) -> dict[str, Any]:
         return {"draws": self._draws}
+
+    def context(self, envs: int) -> Arrays:
+        return {"epsilon": np.full(envs, float(self.settings.epsilon))}
+
+    def step(
+        self, outputs: Tensors, mask: Tensor, noise: Noise, stream: Stream
+    ) -> tuple[Tensors, Tensors, Tensors]:
+        """Outputs of zero are the untrained policy's, whose actions are spread widely."""
+        explores = noise.uniform < stream.context.get("epsilon", 0.0)
+        policy = tf.where(explores[:, None], 0.0, outputs["policy"])
+        return super().step(outputs | {"policy": policy}, mask, noise, stream)
 
     def act(self, outputs: Tensors, mask: Tensor, noise: Noise) -> tuple[Tensors, Tensors]:
         return {"continuous": squashed_sample(outputs["policy"], noise.normal, self._bounds)[0]}, {}
@@ -74,7 +86,7 @@ class SAC(TwinCritics):
         discount_t = settings.discount * batch.continues
         reward_t = batch.reward - discount_t * temperature * log_prob[1:]
         later = head.value(tf.minimum(*values(self.target_critics, fixed["features"], action))[1:])
-        steps_on = settings.n_steps, pursued_t(batch)
+        steps_on = settings.n_steps, settings.trace_decay * pursued_t(batch)
         returns_t = n_step_returns(later, reward_t, discount_t, batch.trained, *steps_on)
         target_t = head.output(returns_t)
         taken = values(self.critics, seen[:-1], steps.action["continuous"][:-1])

@@ -35,6 +35,12 @@ def _online(value: Any, offline: Any) -> Follows:
     )
 
 
+def _trace_decay(value: float) -> Follows:
+    return Follows(
+        lambda config: value if config.agent.n_steps is None else 1, "`1` if `agent.n_steps` is set"
+    )
+
+
 def _widening(*stages: int) -> Follows:
     return Follows(
         lambda config: list(stages) if config.learner.widen_at else stages[0],
@@ -138,9 +144,7 @@ R2D2 = _Q_LEARNING | {
     # Early steps are replayed most, as they are few.
     "replay.ratio": _online(falling(12, 50_000, end=1), offline=4),
     "agent.epsilon": _online({"start": 1, "end": 0.4, "steps": 20_000}, offline=0.4),
-    "agent.trace_decay": Follows(
-        lambda config: 0.8 if config.agent.n_steps is None else 1, "`1` if `agent.n_steps` is set"
-    ),
+    "agent.trace_decay": _trace_decay(0.8),
 }
 
 R2D3 = R2D2 | {"demos.ratio": 1 / 256}
@@ -163,15 +167,30 @@ MEME = R2D2 | {
     "curiosity.scale": 1,
     "agent.epsilon": 0.4,  # Its policies explore, so ε need not begin high.
     "agent.target_every": 3,
-    "agent.trace_decay": Follows(
-        lambda config: 0.9 if config.agent.n_steps is None else 1, "`1` if `agent.n_steps` is set"
-    ),
+    "agent.trace_decay": _trace_decay(0.9),
 }
+
+
+def _random_start(config: Any) -> Any:
+    if config.offline or config.init.from_:
+        return 0
+    return {"start": 1, "end": 0, "steps": 5000, "shape": "step"}
+
 
 SAC: Table = {
     "mix.fresh": 0,
     "replay.alpha": 0,
     "replay.min_fill": 1000,
+    # The order of a dataset says nothing of its worth.
+    "replay.newest_of": Follows(
+        lambda config: 1 if config.replay.prefill else 6, "`1` with `replay.prefill`"
+    ),
+    "agent.trace_decay": _trace_decay(0.5),
+    # A policy that acts too soon finds a poor gait, and then sees no other.
+    "agent.epsilon": Follows(_random_start, "`0` with `init.from`, or in offline training"),
+    # Constraints hold for the actions that training samples.
+    "eval.greedy": Follows(lambda config: not config.constraints, "`false` with `constraints`"),
+    "optimizer.name": "muon",
     "replay.ratio": _online(falling(128, 20_000, end=32), offline=4),
     "optimizer.learning_rate": _online(falling(2e-3, 20_000), offline=1e-3),
     "sequence.burn_in": 2,

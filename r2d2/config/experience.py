@@ -81,6 +81,13 @@ class ReplaySettings:
         least=0,
         most=1,
     )
+    newest_of: int = setting(
+        1,
+        "Each replayed segment is the newest of this many draws, which favours recent "
+        "experience. 1 favours no age.",
+        least=1,
+        most=100,
+    )
     save: bool = setting(True, "Save the replay buffer with the run, and reload it on a resume.")
     carry_over: bool = setting(
         False,

@@ -29,6 +29,7 @@ _BEFORE_THE_KEY: dict[type[AgentSettings], dict[str, Any]] = {
         "optimizer.average": 0.0,
         "optimizer.momentum": 0.9,
         "optimizer.target_kl": 0.0,
+        "replay.newest_of": 1,
     },
     ActorCriticSettings: {"agent.gaussian_entropy": 1.0, "agent.least_advantage": 0.0},
     ImpalaSettings: {"agent.clip": None, "agent.joint_actions": False, "agent.whole_ratio": False},
@@ -41,7 +42,12 @@ _BEFORE_THE_KEY: dict[type[AgentSettings], dict[str, Any]] = {
         "agent.widening": 0.0,
     },
     NAFSettings: {"agent.normalize_values": False},
-    SACSettings: {"agent.direct_inputs": False, "agent.normalize_values": False},
+    SACSettings: {
+        "agent.direct_inputs": False,
+        "agent.epsilon": 0.0,
+        "agent.normalize_values": False,
+        "agent.trace_decay": 1.0,
+    },
 }
 
 

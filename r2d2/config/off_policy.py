@@ -19,6 +19,19 @@ from r2d2.config.fields import setting
 from r2d2.config.schedule import Scalar
 
 
+def _n_steps_setting() -> Any:
+    return setting(
+        None,
+        "The n of n-step returns; null lets a return run to the end of the segment.",
+        least=1,
+        most=1000,
+    )
+
+
+def _trace_decay_setting(default: float) -> Any:
+    return setting(default, "The λ of Q(λ); 1 gives plain n-step returns.", least=0, most=1)
+
+
 def _widening_setting(default: float) -> Any:
     return setting(
         default,
@@ -36,15 +49,8 @@ class R2D2Settings(AgentSettings):
     acts_on_values: ClassVar[bool] = True
 
     discount: Scalar = discount_setting()
-    n_steps: int | None = setting(
-        None,
-        "The n of n-step returns; null lets a return run to the end of the segment.",
-        least=1,
-        most=1000,
-    )
-    trace_decay: Scalar = setting(
-        0.8, "The λ of Q(λ); 1 gives plain n-step returns.", least=0, most=1
-    )
+    n_steps: int | None = _n_steps_setting()
+    trace_decay: Scalar = _trace_decay_setting(0.8)
     target_every: int = setting(10, "Updates between copies to the target network.", least=1)
     widening: Scalar = _widening_setting(0.0)
     normalize_values: bool = normalize_values_setting()
@@ -154,7 +160,8 @@ class SACSettings(AgentSettings):
     defaults: ClassVar[Table] = tables.SAC
 
     discount: Scalar = discount_setting()
-    n_steps: int = setting(3, "The n of n-step returns, not a rollout length.", least=1, most=1000)
+    n_steps: int | None = _n_steps_setting()
+    trace_decay: Scalar = _trace_decay_setting(0.5)
     polyak: Scalar = polyak_setting(0.02)
     normalize_values: bool = normalize_values_setting()
     direct_inputs: bool = setting(
@@ -170,7 +177,10 @@ class SACSettings(AgentSettings):
         "Initial entropy coefficient, which is then learned (SB3's ent_coef=auto_0.1).",
         above=0,
     )
-    target_entropy: Scalar = setting(-1.0, "Target entropy per action dimension; -1 is SB3's auto.")
+    epsilon: Scalar = setting(
+        0.0, "Fraction of training's actions that are random, not the policy's.", least=0, most=1
+    )
+    target_entropy: Scalar = setting(-0.5, "Target entropy per action dimension; SB3's auto is -1.")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-SHAPES = ("linear", "cosine", "exponential", "inverse_sqrt")
+SHAPES = ("linear", "cosine", "exponential", "inverse_sqrt", "step")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Schedule:
         if not self.arrives:
             return self.end + (self.start - self.end) / math.sqrt(1 + step / self.steps)
         done = min(step / self.steps, 1.0)
+        if self.shape == "step":
+            return self.start if done < 1 else self.end
         if self.shape == "exponential":
             return self.start * (self.end / self.start) ** done
         if self.shape == "cosine":

@@ -122,13 +122,13 @@ class Mixer:
                 self._inserts_owed -= int(played(segments).sum())
                 steps += self._insert(segments)[1]
         beta = value_at(recipe.replay.beta, clock)
-        for store, size, source in (
-            (replay, self.size - shown - fresh, REPLAY),
-            (demos, shown, DEMO),
+        for store, size, newest_of, source in (
+            (replay, self.size - shown - fresh, recipe.replay.newest_of, REPLAY),
+            (demos, shown, 1, DEMO),
         ):
             if size and store is not None:
                 with self._lock:
-                    parts.append(Mixed.sampled(store.sample(size, beta), source))
+                    parts.append(Mixed.sampled(store.sample(size, beta, newest_of), source))
         self.made.update(segments=self.size, fresh=fresh, demos=shown)
         segments, *others = zip(*parts, strict=True)
         return Mixed(concatenate(segments), *map(np.concatenate, others)), steps

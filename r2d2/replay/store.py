@@ -89,10 +89,12 @@ class ReplayBuffer:
             self.update(keys, priorities)
         return keys
 
-    def sample(self, size: int, beta: float) -> Sample:
-        slots = self._tree.find(self._random.random(size))
-        keys = self.oldest + (slots - self.oldest) % self._capacity
-        chances = self._tree.get(slots)
+    def sample(self, size: int, beta: float, newest_of: int = 1) -> Sample:
+        """Each segment is the newest of some draws. The weights undo only the priorities."""
+        slots = self._tree.find(self._random.random(newest_of * size))
+        drawn = self.oldest + (slots - self.oldest) % self._capacity
+        keys = drawn.reshape(newest_of, size).max(0)
+        chances = self._tree.get(keys % self._capacity)
         weights = ((chances.min() / chances) ** beta).astype(np.float32)
         return Sample(self.get(keys), keys, weights, self.see(keys))
 

@@ -176,6 +176,35 @@ def test_sac_finds_the_best_action_with_a_critics_input_and_moves_its_temperatur
     assert abs(arrays_of("a")["agent.temperature/0"] - np.log(0.1)) > 0.1
 
 
+def test_sac_starts_with_random_actions_only_in_training():
+    settings = toy("Steering", agent__name="sac", actors__envs=64)
+
+    def settle(state):
+        """Every action is then tanh(0.5), with the least noise."""
+        weights = state.agent.model.weights
+        weights["head.policy/0"].assign(0 * weights["head.policy/0"])
+        weights["head.policy/1"].assign([0.5] * 3 + [-20] * 3)
+
+    def share_random(actions):
+        return (np.abs(actions - np.tanh(0.5)).max(-1) > 0.05).mean()
+
+    for stated, share in ({}, 1), ({"agent.epsilon": 0.3}, 0.3), ({"agent.epsilon": 0}, 0):
+        with pipeline(settings | stated, settle) as parts:
+            segments, _ = batch_of(parts)
+        actions = segments["action.continuous"][segments["valid"] & ~segments["last"]]
+        assert share_random(actions) == pytest.approx(share, abs=0.06)
+
+    r2d2.train(settings | {"stop.updates": 1}, run_dir="a")
+    assert not open_trained("a").graph.first.evaluated(1)  # So ε is 0 in a sampled score too.
+    assert load_config(settings | {"init.from": "a"}).agent.epsilon == 0
+
+
+def test_sac_is_scored_on_its_best_actions_unless_its_constraints_are_for_sampled_ones():
+    settings = toy("Steering", agent__name="sac")
+    assert load_config(settings).eval.greedy
+    assert not load_config(settings | {"constraints.cost.limit": 1}).eval.greedy
+
+
 def test_a_goal_is_confirmed_on_fresh_episodes_without_evaluation():
     lucky = habit("Coin", optimizer__learning_rate=0, log__window=2, stop__updates=100)
     summary = r2d2.train(lucky | {"stop.score": 6.5}, run_dir="a")

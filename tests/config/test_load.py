@@ -126,6 +126,7 @@ def test_schedules():
         assert changed.optimizer.learning_rate == Schedule(2e-3, 1, 100_000, "inverse_sqrt")
     assert Schedule(1, 0.01, 10, "exponential").at(5) == pytest.approx(0.1)
     assert Schedule(1, 0, 3, "cosine").at(1) == pytest.approx(0.75)
+    assert [Schedule(1, 0, 3, "step").at(n) for n in range(5)] == [1, 1, 1, 0, 0]
 
 
 @pytest.mark.parametrize("name", layers.presets())

@@ -75,6 +75,23 @@ def test_frequencies_and_weights_follow_the_formula_after_millions_of_updates():
     np.testing.assert_allclose(sample.weights, weights / weights.max(), rtol=1e-5)
 
 
+@pytest.mark.parametrize("draws", [2, 6])
+def test_the_newest_of_some_draws_follows_the_formula_after_the_buffer_wraps(draws):
+    spec = segment_spec(0, 1, 1)
+    replay, source = ReplayBuffer(spec, 12, 1.0, 0), random_segments(spec, 1)
+    added = np.concatenate([replay.add(next(source), np.ones(1)) for _ in range(29)])
+    keys = added[-len(replay) :]
+    priorities = np.random.default_rng(0).uniform(1, 3, len(keys))
+    replay.update(keys, priorities)
+    sample = replay.sample(50_000, 1.0, draws)
+    none_newer = (priorities.cumsum() / priorities.sum()) ** draws
+    places = sample.keys - keys[0]
+    assert keys[0] > 0
+    shares = np.bincount(places, minlength=len(keys)) / 50_000
+    np.testing.assert_allclose(shares, np.diff(none_newer, prepend=0), atol=0.01)
+    np.testing.assert_allclose(sample.weights, priorities[places].min() / priorities[places], 1e-5)
+
+
 def test_a_late_priority_does_not_land_on_the_slots_next_owner():
     spec = segment_spec(0, 2, 2)
     replay, source = ReplayBuffer(spec, 12, 1.0, 0), random_segments(spec, 1)
