@@ -127,6 +127,10 @@ tasks:
     title: InvertedDoublePendulum
     env.id: InvertedDoublePendulum-v5
     steps: {sac: 30_000}
+  ant:
+    title: Ant
+    env.id: Ant-v5
+    steps: {sac: 100_000}
   walker:
     title: Walker2d
     env.id: Walker2d-v5

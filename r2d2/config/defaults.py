@@ -186,6 +186,8 @@ SAC: Table = {
         lambda config: 1 if config.replay.prefill else 6, "`1` with `replay.prefill`"
     ),
     "agent.trace_decay": _trace_decay(0.5),
+    # A short horizon is quick to learn. A long one sees the fall that a burst of speed leads to.
+    "agent.discount": _online({"start": 0.99, "end": 0.995, "steps": 100_000}, offline=0.99),
     # A policy that acts too soon finds a poor gait, and then sees no other.
     "agent.epsilon": Follows(_random_start, "`0` with `init.from`, or in offline training"),
     # Constraints hold for the actions that training samples.
