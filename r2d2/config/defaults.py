@@ -200,6 +200,7 @@ SAC: Table = {
     "network.head_size": 128,
     "network.core_size": 32,
     "network.layer_norm": True,
+    "network.input_gains": True,
     "actors.total_envs": 8,
     "goals.relabel": None,
     "env.max_choices": 0,

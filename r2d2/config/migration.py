@@ -23,6 +23,7 @@ _BEFORE_THE_KEY: dict[type[AgentSettings], dict[str, Any]] = {
         "goals.relabel": 0.0,
         "learner.widen_at": [],
         "network.grid_torso": "conv",
+        "network.input_gains": False,
         "network.late_norm": True,
         "network.layer_norm": False,
         "network.skip": False,

@@ -18,8 +18,8 @@ class Part(NamedTuple):
 
     @property
     def is_normalizer(self) -> bool:
-        """Of an input. That of the rewards goes with the task."""
-        normalizers = self.network.read.normalizers if self.network else {}
+        """Of an input, as gains are too. That of the rewards goes with the task."""
+        normalizers = self.network.read.parts if self.network else {}
         return not self.own_name.endswith(REWARDS) and self.own_name in normalizers
 
 

@@ -9,7 +9,7 @@ from r2d2.data.spec import Arrays, EnvSpec
 from r2d2.errors import InputError
 from r2d2.learner.parts import Part, select
 from r2d2.learner.state import LearnerState
-from r2d2.networks.reader import REWARDS, TASK_REWARDS
+from r2d2.networks.reader import GAINS, REWARDS, TASK_REWARDS
 from r2d2.policy.policy_set import averaged
 
 _REWARDS_REMEMBERED = 1000.0
@@ -33,7 +33,8 @@ def transfer(state: LearnerState, arrays: Arrays, env: EnvSpec, names: Sequence[
     fitting = {name: found for name in wanted if (found := _fitted(parts[name], arrays, env))}
     if env.tasks != state.agent.env.tasks:
         fitting.pop(TASK_REWARDS, None)
-    misfits = [name for name in wanted if name not in fitting]
+    # Gains begin at 1, which is right for weights that were trained without any.
+    misfits = [name for name in wanted if name not in fitting and parts[name].own_name != GAINS]
     if misfits := [name for name in misfits if names or _must_fit(parts[name], state)]:
         raise InputError(
             f"init.from: that run has no {', '.join(misfits)} of this shape. Give both runs the "
@@ -42,12 +43,16 @@ def transfer(state: LearnerState, arrays: Arrays, env: EnvSpec, names: Sequence[
         )
     stored = dict.fromkeys(k[8:].rpartition("/")[0] for k in arrays if k.startswith("weights."))
     unused = [name for name in stored if name not in parts]
-    if any(x.startswith("normalizer") for x in unused) and any(
-        map(state.agent.model.reads_inputs, fitting)
-    ):
+    reads_inputs = any(map(state.agent.model.reads_inputs, fitting))
+    if reads_inputs and any(x.startswith("normalizer") for x in unused):
         raise InputError(
             "init.from: that run normalized its inputs, and its weights would misread raw ones. "
             "Give this run its env.normalize_observations and env.normalize_images."
+        )
+    if reads_inputs and GAINS in unused:
+        raise InputError(
+            "init.from: that run learned gains for its inputs, and its weights would misread "
+            "inputs without them. Set network.input_gains=true."
         )
     for name, values in fitting.items():
         for weight, value in zip(parts[name].weights.values(), values, strict=True):

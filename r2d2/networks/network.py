@@ -53,7 +53,8 @@ class Network(metaclass=_Initialized):
         self.env = env if self.critic_heads else env.for_policy()
         # Only the critic's heads may depend on these inputs.
         self.critic_inputs = [leaf.input_name for leaf in self.env.observations if leaf.critic]
-        self.read = Reader(config.env, self.env, self.settings.torso != "mlp")
+        convolve = self.settings.torso != "mlp"
+        self.read = Reader(config.env, self.env, convolve, self.settings.input_gains)
         self.precision, self._stored_state = config.precision, config.stored_state
         self._last_layers: dict[str, keras.layers.Dense] = {}
         self._attached: dict[str, keras.layers.Layer] = {}
@@ -118,7 +119,7 @@ class Network(metaclass=_Initialized):
     def parts(self) -> dict[str, Any]:
         """By name, so that runs can share or freeze some of their weights."""
         last = {f"scaled.{name}": layer for name, layer in self._last_layers.items()}
-        return self.own_parts() | self.read.normalizers | last | self._attached
+        return self.own_parts() | self.read.parts | last | self._attached
 
     def part_groups(self) -> dict[str, list[str]]:
         """Further names that `init.parts` and `init.freeze` take, each for several parts."""

@@ -10,6 +10,7 @@ from r2d2.config.environment import EnvSettings
 from r2d2.data.batch import Batch, Steps, Tensor, task_t
 from r2d2.data.spec import EnvSpec, Field, Leaf, dotted
 from r2d2.errors import nearest
+from r2d2.networks.gains import Gains
 from r2d2.networks.inputs import as_image, as_vector, flatten, in_bits, rows_of
 from r2d2.networks.normalizer import (
     ImageNormalizer,
@@ -20,6 +21,7 @@ from r2d2.networks.normalizer import (
 )
 
 REWARDS, TASK_REWARDS = "reward_normalizer", "task_reward_normalizer"
+GAINS = "gains"
 _JOINED = "normalizer"  # Only an observation that is a single array also has one of this name.
 _MOST_APART = 8  # With more vectors than this, they share a normalizer. Each costs compile time.
 _LOG_RANGE = 100.0  # Times the mean, either way.
@@ -37,6 +39,12 @@ class Inputs(dict[str, Tensor]):
     def side_by_side(self, names: list[str]) -> Tensor:
         return self.whole[1] if names == self.whole[0] else tf.concat([self[x] for x in names], -1)
 
+    def put(self, names: list[str], whole: Tensor) -> None:
+        """The inverse of `side_by_side`."""
+        pieces = tf.split(whole, [self[name].shape[-1] for name in names], -1)
+        self.update(zip(names, pieces, strict=True))
+        self.whole = names, whole
+
     def __missing__(self, name: str) -> Tensor:
         raise KeyError(f"no input {name!r} among {', '.join(self)}. {nearest(str(name), self)}")
 
@@ -49,7 +57,7 @@ class Reader:
     from one step to the next.
     """
 
-    def __init__(self, settings: EnvSettings, env: EnvSpec, convolve: bool) -> None:
+    def __init__(self, settings: EnvSettings, env: EnvSpec, convolve: bool, gains: bool) -> None:
         self.leaves = env.observations
         self.images = [leaf for leaf in self.leaves if leaf.is_image and convolve]
         self._scored = [leaf.sequence for leaf in self.leaves if leaf.scored]
@@ -63,6 +71,8 @@ class Reader:
         if settings.format > 2:  # That holds for a picture of flags too.
             self._normalized = [x for x in self._normalized if not x.is_flags]
         flat = [x for x in self._normalized if self._is_vector(x) and not x.critic]
+        self.gains = Gains() if gains and flat else None
+        self._gained = [leaf.input_name for leaf in flat]
         self._joined = flat if settings.format > 2 and len(flat) > _MOST_APART else []
         self._normalized = [x for x in self._normalized if x not in self._joined]
         if settings.normalize_rewards:
@@ -91,7 +101,13 @@ class Reader:
                 x *= self._present(steps, leaf)[..., None]
             parts.setdefault(leaf.input_name, []).append(x)
         inputs.update({name: tf.concat(values, -1) for name, values in parts.items()})
+        if self.gains:
+            inputs.put(self._gained, self.gains(inputs.side_by_side(self._gained)))
         return inputs
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        return self.normalizers | ({GAINS: self.gains} if self.gains else {})
 
     def vectors(self, inputs: dict[str, Tensor], critic: bool = False) -> list[Tensor]:
         """The inputs that are neither images nor sets. Only a `critic` gets its own too."""

@@ -14,6 +14,7 @@ from r2d2.terms.constraints import Constraints
 from r2d2.terms.counts import Counts
 from r2d2.terms.curiosity import Curiosity
 from r2d2.terms.dead_units import DeadUnits
+from r2d2.terms.input_gains import InputGains
 from r2d2.terms.normalization import Normalization
 from r2d2.terms.novelty import Novelty
 from r2d2.terms.pace import Pace
@@ -29,6 +30,8 @@ def make_terms(
     terms = [Normalization(agent, None), BatchNorm(agent, None), DeadUnits(agent, None)]
     if isinstance(agent.value_head, PopArt):
         terms.append(ValueScaling(agent, None))
+    if agent.model.read.gains:
+        terms.append(InputGains(agent, None))
     if config.optimizer.target_kl:
         terms.append(Pace(agent, config.optimizer, config.networks.env.strict))
     if losses := chosen_losses(config.auxiliary):
