@@ -200,7 +200,7 @@ SAC: Table = {
     "network.head_size": 128,
     "network.core_size": 32,
     "network.layer_norm": True,
-    "network.input_gains": True,
+    "network.gains_from": 40,  # Among few inputs, gains turn down some that matter later.
     "actors.total_envs": 8,
     "goals.relabel": None,
     "env.max_choices": 0,

@@ -53,10 +53,11 @@ class NetworkSettings:
         True, "Give the heads the feature extractor's output as well as the recurrent core's."
     )
     layer_norm: bool = setting(False, "Use LayerNorm before the ReLU of each dense layer.")
-    input_gains: bool = setting(
-        False,
-        "Learn a gain for each standardized number of a vector observation, which turns down "
-        "those that explain little.",
+    gains_from: int | None = setting(
+        None,
+        "If an observation's vectors have at least this many standardized numbers, learn a gain "
+        "for each, which turns down those that explain little. null never does.",
+        least=1,
     )
     late_norm: bool = setting(
         False, "Only heads have that LayerNorm, after their ReLU.", internal=True

@@ -52,7 +52,7 @@ def transfer(state: LearnerState, arrays: Arrays, env: EnvSpec, names: Sequence[
     if reads_inputs and GAINS in unused:
         raise InputError(
             "init.from: that run learned gains for its inputs, and its weights would misread "
-            "inputs without them. Set network.input_gains=true."
+            "inputs without them. Give this run its network.gains_from."
         )
     for name, values in fitting.items():
         for weight, value in zip(parts[name].weights.values(), values, strict=True):

@@ -54,7 +54,7 @@ class Network(metaclass=_Initialized):
         # Only the critic's heads may depend on these inputs.
         self.critic_inputs = [leaf.input_name for leaf in self.env.observations if leaf.critic]
         convolve = self.settings.torso != "mlp"
-        self.read = Reader(config.env, self.env, convolve, self.settings.input_gains)
+        self.read = Reader(config.env, self.env, convolve, self.settings.gains_from)
         self.precision, self._stored_state = config.precision, config.stored_state
         self._last_layers: dict[str, keras.layers.Dense] = {}
         self._attached: dict[str, keras.layers.Layer] = {}

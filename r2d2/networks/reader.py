@@ -57,7 +57,9 @@ class Reader:
     from one step to the next.
     """
 
-    def __init__(self, settings: EnvSettings, env: EnvSpec, convolve: bool, gains: bool) -> None:
+    def __init__(
+        self, settings: EnvSettings, env: EnvSpec, convolve: bool, gains_from: int | None
+    ) -> None:
         self.leaves = env.observations
         self.images = [leaf for leaf in self.leaves if leaf.is_image and convolve]
         self._scored = [leaf.sequence for leaf in self.leaves if leaf.scored]
@@ -71,7 +73,8 @@ class Reader:
         if settings.format > 2:  # That holds for a picture of flags too.
             self._normalized = [x for x in self._normalized if not x.is_flags]
         flat = [x for x in self._normalized if self._is_vector(x) and not x.critic]
-        self.gains = Gains() if gains and flat else None
+        wide = gains_from and sum(leaf.size for leaf in flat) >= gains_from
+        self.gains = Gains() if wide else None
         self._gained = [leaf.input_name for leaf in flat]
         self._joined = flat if settings.format > 2 and len(flat) > _MOST_APART else []
         self._normalized = [x for x in self._normalized if x not in self._joined]

@@ -49,7 +49,7 @@ class Curiosity(Term):
         plain = replace(
             config.network, core="none", head_size=0, previous_action=False, previous_reward=False
         )
-        plain = replace(plain, input_gains=False)
+        plain = replace(plain, gains_from=None)
         unpaid = replace(config.env, normalize_rewards=False)
         self.encoder = Model(replace(config, network=plain, env=unpaid), env, {"features": size})
         self.inverse = predictors.inverse_model(env, size)

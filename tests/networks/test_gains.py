@@ -14,14 +14,14 @@ from tests.run_folders import arrays_of
 
 
 class Cluttered(gym.Env):
-    """The best action is the first input. The other 30 are noise."""
+    """The best action is the first input. The other 40 are noise."""
 
-    observation_space = gym.spaces.Box(-1, 1, (31,), np.float64)
+    observation_space = gym.spaces.Box(-1, 1, (41,), np.float64)
     action_space = gym.spaces.Box(-1, 1, (1,), np.float32)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.seen = self.np_random.uniform(-1, 1, 31)
+        self.seen = self.np_random.uniform(-1, 1, 41)
         return self.seen, {}
 
     def step(self, action):
@@ -34,7 +34,7 @@ def gains_of(logits):
 
 
 def test_each_number_of_each_key_has_its_own_and_none_is_shut():
-    settings = toy("", env__frame_stack=2, network__input_gains=True)
+    settings = toy("", env__frame_stack=2, network__gains_from=40)
     with pipeline(settings | {"env.id": "tests.networks.test_many_keys:Sensors"}) as parts:
         steps, read = batch_of(parts)[1].sequence, parts.state.agent.model.read
         read.prime(steps, lambda x: x)
@@ -59,11 +59,11 @@ def test_sac_turns_down_the_inputs_that_are_noise():
 
 @pytest.mark.slow
 def test_weights_are_never_taken_without_the_gains_that_they_were_trained_with():
-    plain = toy("Counting", stop__updates=3, network__input_gains=False)
-    gained = plain | {"network.input_gains": True}
+    plain = toy("Counting", stop__updates=3, network__gains_from=5)
+    gained = plain | {"network.gains_from": 4}
     r2d2.train(plain, run_dir="plain")
     r2d2.train(gained | {"init.from": "plain"}, run_dir="gained")
-    with pytest.raises(r2d2.InputError, match=r"Set network\.input_gains=true"):
+    with pytest.raises(r2d2.InputError, match=r"its network\.gains_from"):
         r2d2.train(plain | {"init.from": "gained"}, run_dir="refused")
 
     init = {"from": "gained", "parts": ["encoder"], "freeze": ["encoder"]}
