@@ -82,9 +82,12 @@ class SAC(TwinCritics):
 
         head, seen = self.value_head, self.seen(outputs["value"], steps)
 
-        # The entropy of the next step counts as a part of this one's reward.
+        # The next step's entropy counts in this one's reward, as far as it differs from the target.
+        # The whole of it is mostly negative, and would pay the agent for ending its episodes.
+        free = int((self._bounds[1] > self._bounds[0]).sum())
+        excess = -log_prob - settings.target_entropy * free
         discount_t = settings.discount * batch.continues
-        reward_t = batch.reward - discount_t * temperature * log_prob[1:]
+        reward_t = batch.reward + discount_t * temperature * excess[1:]
         later = head.value(tf.minimum(*values(self.target_critics, fixed["features"], action))[1:])
         steps_on = settings.n_steps, settings.trace_decay * pursued_t(batch)
         returns_t = n_step_returns(later, reward_t, discount_t, batch.trained, *steps_on)
@@ -98,9 +101,7 @@ class SAC(TwinCritics):
             q_t = head.value(tf.minimum(*values(self.critics, seen[:-1], action[:-1])))
         climb = tf.reduce_sum(tf.stop_gradient(tape.gradient(q_t, action)) * action, -1)
         policy_t = (temperature * log_prob - climb)[:-1] / head.deviation_t(batch)
-        free = int((self._bounds[1] > self._bounds[0]).sum())
-        excess_t = -log_prob[:-1] - settings.target_entropy * free
-        temperature_t = self.log_temperature.value * tf.stop_gradient(excess_t)
+        temperature_t = self.log_temperature.value * tf.stop_gradient(excess[:-1])
 
         metrics = {
             "loss/policy": temperature * log_prob[:-1] - q_t,

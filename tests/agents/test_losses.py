@@ -139,7 +139,8 @@ def test_sac_over_several_steps_and_where_its_gradients_go():
     log_prob = (norm.logpdf(raw, mean, deviation) - np.log(1 - action**2)).sum(-1)
     temperature, (reward, last, terminal) = np.exp(agent.log_temperature.numpy()), facts_of(batch)
     later = 3 + 2 * q(agent.target_critics, target["value"], action).min(0)
-    soft = reward - 0.99 * ~terminal[1:] * temperature * log_prob[1:]
+    excess = -log_prob + 0.5 * action.shape[-1]
+    soft = reward + 0.99 * ~terminal[1:] * temperature * excess[1:]
     goal = (slow_lambda(later, soft, last, terminal, 0.99, 0.5, 12) - 3) / 2
     tried = q(agent.critics, online["value"], steps.action["continuous"].numpy())[:, :-1]
     chosen = 3 + 2 * q(agent.critics, online["value"], action).min(0)
