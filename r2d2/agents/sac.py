@@ -82,12 +82,12 @@ class SAC(TwinCritics):
 
         head, seen = self.value_head, self.seen(outputs["value"], steps)
 
-        # The next step's entropy counts in this one's reward, as far as it differs from the target.
-        # The whole of it is mostly negative, and would pay the agent for ending its episodes.
+        # The entropy of the next step counts as a part of this one's reward.
         free = int((self._bounds[1] > self._bounds[0]).sum())
         excess = -log_prob - settings.target_entropy * free
+        entropy = excess if settings.excess_entropy else -log_prob
         discount_t = settings.discount * batch.continues
-        reward_t = batch.reward + discount_t * temperature * excess[1:]
+        reward_t = batch.reward + discount_t * temperature * entropy[1:]
         later = head.value(tf.minimum(*values(self.target_critics, fixed["features"], action))[1:])
         steps_on = settings.n_steps, settings.trace_decay * pursued_t(batch)
         returns_t = n_step_returns(later, reward_t, discount_t, batch.trained, *steps_on)

@@ -46,6 +46,7 @@ _BEFORE_THE_KEY: dict[type[AgentSettings], dict[str, Any]] = {
     SACSettings: {
         "agent.direct_inputs": False,
         "agent.epsilon": 0.0,
+        "agent.excess_entropy": False,
         "agent.normalize_values": False,
         "agent.trace_decay": 1.0,
     },

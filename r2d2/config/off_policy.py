@@ -181,6 +181,11 @@ class SACSettings(AgentSettings):
         0.0, "Fraction of training's actions that are random, not the policy's.", least=0, most=1
     )
     target_entropy: Scalar = setting(-0.5, "Target entropy per action dimension; SB3's auto is -1.")
+    excess_entropy: bool = setting(
+        True,
+        "Values count only the entropy in excess of its target. The whole of it, as in the paper, "
+        "is mostly negative, and pays the agent for ending its episodes.",
+    )
 
 
 @dataclass(frozen=True)
